@@ -1,0 +1,1 @@
+"""The `forgerl` command: it parses, calls and prints."""

@@ -1,0 +1,1 @@
+"""One module a command. Each imports its heavy packages only when it runs."""

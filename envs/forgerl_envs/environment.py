@@ -1,0 +1,166 @@
+"""The whole story in one page: an environment is three pure functions over immutable states.
+
+`reset` turns parameters into a state, `step` turns a state and a reply into the next, and
+`observe` says what the player sees. Whatever is slow or not deterministic is awaited through the
+`Effects` that they are handed. Fork, replay and crash recovery follow from that.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from types import MappingProxyType
+from typing import Any, Generic, TypeVar
+
+from forgerl.wire import EnvInfo, Observation
+from forgerl_envs.errors import RequestError, quoted, suggest
+from forgerl_envs.keyed import Key
+from forgerl_envs.params import Params, check
+from forgerl_envs.runner import Effects
+
+S = TypeVar("S")
+P = TypeVar("P", bound=Params)
+
+ScriptedPolicy = Callable[[Observation, Key], str]
+"""Chooses a reply from the observation alone. The key is fresh for each decision."""
+
+
+class StopReason(StrEnum):
+    FINALIZED = "finalized"
+    SOLVED = "solved"
+    FAILED = "failed"
+    STEP_LIMIT = "step_limit"
+    BUDGET_EXHAUSTED = "budget_exhausted"
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """What the player sees of a state. `info` is JSON, and holds no answer before the end."""
+
+    prompt: str
+    legal_actions: Sequence[str] = ()
+    info: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Transition(Generic[S]):
+    """What one reply caused. A `stop_reason` ends the episode; `trace` goes into the record."""
+
+    state: S
+    rewards: Mapping[str, float]
+    feedback: str = ""
+    stop_reason: StopReason | None = None
+    success: bool = False
+    trace: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Adaptation:
+    """A reset parameter that follows the player's results, through `values`, easiest first."""
+
+    parameter: str
+    values: Sequence[Any]
+
+
+class Environment(ABC, Generic[P, S]):
+    """Subclass this, or `Puzzle`. An instance holds no episode.
+
+    `LogicMaze(level=3, language="de")` is just a name and reset parameters, kept in `settings`.
+    """
+
+    name: str
+    description: str = ""
+    version: str = "1"
+    """Changes whenever the same parameters and replies would give another episode."""
+    category: str = "arena"
+    levels: int = 1
+    params_type: type[P]
+    views: Sequence[str] = ("full",)
+    languages: Sequence[str] = ("en",)
+    domains: Sequence[str] = ()
+    traps: bool = False
+    trees: bool = False
+    instant: bool = False
+    """True if `step` never waits for an effect, so a batch needs no task for each episode."""
+    policies: Mapping[str, ScriptedPolicy] = MappingProxyType({})
+
+    def __init__(self, **settings: Any) -> None:
+        self.settings = settings
+
+    def __repr__(self) -> str:
+        settings = ", ".join(f"{key}={value!r}" for key, value in self.settings.items())
+        return f"{type(self).__name__}({settings})"
+
+    @abstractmethod
+    async def reset(self, params: P, effects: Effects) -> S: ...
+
+    @abstractmethod
+    async def step(self, state: S, text: str, effects: Effects) -> Transition[S]:
+        """Score any text at all. Raise only `Outage`, when we cannot tell what it deserves."""
+
+    @abstractmethod
+    def observe(self, state: S) -> View: ...
+
+    @abstractmethod
+    async def oracle(self, state: S, effects: Effects) -> str:
+        """The best reply, with hidden state in sight."""
+
+    def guess(self, observation: Observation, key: Key) -> str:
+        """The `random` policy. Override it where answers are free text."""
+        return key.choice(observation.legal_actions or [str(key.below(100))])
+
+    def adaptation(self, params: P) -> Adaptation | None:
+        """The parameter, if any, that must be settled from past results before `reset`."""
+        return None
+
+    def reward_keys(self) -> list[str]:
+        declared = self.params_type.model_fields.get("reward")
+        return list(getattr(declared.annotation, "model_fields", ())) if declared else []
+
+    def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> P:
+        """Check reset parameters. What this environment cannot honour is refused, not ignored."""
+        params = check(self.params_type, data, self.name, also)
+        if params.level > self.levels:
+            raise self._unsupported(f"level {params.level}", f"Its levels are 1 to {self.levels}.")
+        if params.traps and not self.traps:
+            raise self._unsupported("'traps'", "GET /envs says which environments have them.")
+        if params.tree_depth and not self.trees:
+            raise self._unsupported("'tree_depth'", "GET /envs says which environments have it.")
+        if params.view not in self.views:
+            raise self._unsupported(f"view {params.view!r}", suggest(params.view, self.views))
+        if params.domain is not None and params.domain not in self.domains:
+            hint = suggest(params.domain, self.domains)
+            raise self._unsupported(f"domain {quoted(params.domain)}", hint)
+        if params.language not in self.languages:
+            params = params.model_copy(update={"language": self._look_up(params.language)})
+        return params
+
+    def _look_up(self, language: str) -> str:
+        """BCP 47 lookup: any letter case, and `pt-BR` falls back to `pt`."""
+        known = {tag.lower(): tag for tag in self.languages}
+        subtags = language[:100].lower().replace("_", "-").split("-")
+        for length in range(len(subtags), 0, -1):
+            if tag := known.get("-".join(subtags[:length])):
+                return tag
+        raise self._unsupported(f"language {quoted(language)}", suggest(language, self.languages))
+
+    def _unsupported(self, what: str, advice: str) -> RequestError:
+        return RequestError("unsupported", f"{self.name} does not support {what}. {advice}")
+
+    def describe(self) -> EnvInfo:
+        shared = {*Params.model_fields, "reward"}
+        return EnvInfo(
+            name=self.name,
+            version=self.version,
+            description=self.description,
+            category=self.category,
+            levels=self.levels,
+            languages=list(self.languages),
+            domains=list(self.domains),
+            traps=self.traps,
+            trees=self.trees,
+            views=list(self.views),
+            reward=self.reward_keys(),
+            params=[name for name in self.params_type.model_fields if name not in shared],
+            policies=["random", "oracle", *self.policies],
+        )

@@ -1,0 +1,157 @@
+"""An episode is a value: stepping gives a new one, and forking is sharing one."""
+
+import json
+import math
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from forgerl.wire import RECORD_FORMAT, Observation
+from forgerl_envs import registry
+from forgerl_envs.environment import Environment, StopReason, View
+from forgerl_envs.errors import Outage, RequestError
+from forgerl_envs.params import Params
+from forgerl_envs.runner import Effects, Runner
+
+Inputs = Sequence[Mapping[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    text: str
+    reward: float
+    rewards: Mapping[str, float]
+    digest: int
+    inputs: Inputs
+    trace: Mapping[str, Any] | None
+
+    def to_record(self) -> dict[str, Any]:
+        entry = {
+            "text": self.text,
+            "reward": self.reward,
+            "rewards": dict(self.rewards),
+            "digest": f"{self.digest:08x}",
+        }
+        if self.inputs:
+            entry["inputs"] = list(self.inputs)
+        if self.trace:
+            entry["trace"] = dict(self.trace)
+        return entry
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    env: Environment[Any, Any]
+    params: Params
+    inputs: Inputs
+    state: Any
+    view: View
+    digest: int
+    steps: tuple[Step, ...] = ()
+    feedback: str = ""
+    stop_reason: StopReason | None = None
+    success: bool | None = None
+
+    @classmethod
+    async def start(
+        cls,
+        env: Environment[Any, Any],
+        params: Params,
+        runner: Runner,
+        playback: Inputs | None = None,
+    ) -> "Episode":
+        effects = Effects(runner, playback)
+        state = await env.reset(params, effects)
+        view = env.observe(state)
+        digest = _checksum(0, json.dumps(params.to_record(), sort_keys=True), view.prompt)
+        return cls(env, params, tuple(effects.inputs), state, view, digest)
+
+    @property
+    def done(self) -> bool:
+        return self.stop_reason is not None
+
+    @property
+    def total_reward(self) -> float:
+        return math.fsum(step.reward for step in self.steps)
+
+    async def step(self, text: str, runner: Runner, playback: Inputs | None = None) -> "Episode":
+        if self.stop_reason is not None:
+            message = "This episode has ended. Reset to start another."
+            raise RequestError("episode_done", message, 409)
+        effects = Effects(runner, playback)
+        moved = await self.env.step(self.state, text, effects)
+        reward = sum(moved.rewards.values(), 0.0)
+        if not math.isfinite(reward):
+            raise Outage("bad_reward", f"{self.env.name} gave a reward that is no number.", 500)
+        view = self.env.observe(moved.state)
+        digest = _checksum(self.digest, text, view.prompt)
+        step = Step(text, reward, moved.rewards, digest, tuple(effects.inputs), moved.trace)
+        return Episode(
+            self.env,
+            self.params,
+            self.inputs,
+            moved.state,
+            view,
+            digest,
+            (*self.steps, step),
+            moved.feedback,
+            moved.stop_reason,
+            None if moved.stop_reason is None else moved.success,
+        )
+
+    async def best_reply(self, runner: Runner) -> str:
+        """What the `oracle` policy says now."""
+        return await self.env.oracle(self.state, Effects(runner))
+
+    def result(self, episode_id: str) -> dict[str, Any]:
+        """OpenEnv's result, as plain JSON data: this is the hot path, so it builds no model."""
+        last = self.steps[-1] if self.steps else None
+        observation = {
+            "episode_id": episode_id,
+            "env": self.params.env,
+            "seed": self.params.seed,
+            "level": self.params.level,
+            "step_count": len(self.steps),
+            "prompt": self.view.prompt,
+            "feedback": self.feedback,
+            "legal_actions": self.view.legal_actions if self.stop_reason is None else (),
+            "rewards": dict(last.rewards) if last else {},
+            "success": self.success,
+            "stop_reason": self.stop_reason,
+            "info": dict(self.view.info),
+        }
+        return {
+            "observation": observation,
+            "reward": last.reward if last else 0.0,
+            "done": self.stop_reason is not None,
+        }
+
+    def observation(self, episode_id: str = "local") -> Observation:
+        return Observation.model_validate(self.result(episode_id)["observation"])
+
+    def record(self, episode_id: str = "local") -> dict[str, Any]:
+        record = {
+            "format": RECORD_FORMAT,
+            "episode_id": episode_id,
+            "env_version": self.env.version,
+            "params": self.params.to_record(),
+            "steps": [step.to_record() for step in self.steps],
+            "success": self.success,
+        }
+        if self.inputs:
+            record["inputs"] = list(self.inputs)
+        return record
+
+
+async def start(runner: Runner, env: str = "forge", **params: Any) -> Episode:
+    """Start an episode in process: `await start(runner, "logic_maze", seed=7, level=3)`."""
+    environment = registry.get(env)
+    return await Episode.start(environment, environment.parse({"env": env, **params}), runner)
+
+
+def _checksum(previous: int, *texts: str) -> int:
+    """Catches accidents and edits, not forgery: rewards are recomputed, never trusted."""
+    for text in texts:
+        previous = zlib.crc32(text.encode(errors="surrogatepass"), previous)
+    return previous

@@ -1,0 +1,75 @@
+"""Running a record again, and refusing one that does not come out the same."""
+
+import asyncio
+import math
+from typing import Any
+
+from forgerl.wire import RECORD_FORMAT, Record, RecordedInput, RecordStep
+from forgerl_envs import registry
+from forgerl_envs.episode import Episode, Inputs, Step
+from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.params import check
+from forgerl_envs.runner import Runner
+
+
+def read_record(data: Any) -> Record:
+    if isinstance(data, dict) and data.get("format", RECORD_FORMAT) != RECORD_FORMAT:
+        raise RequestError(
+            "record_format",
+            f"This release reads record format {RECORD_FORMAT}, not {quoted(data['format'])}.",
+        )
+    return check(Record, data, "a record")
+
+
+async def replay(record: Record, runner: Runner) -> Episode:
+    """The episode at the record's last step. Raises `RequestError` where the two differ."""
+    env = registry.get(str(record.params.get("env", "forge")))
+    if record.env_version != env.version:
+        raise RequestError(
+            "record_version",
+            f"The record is of {env.name} version {quoted(record.env_version)}, and this is "
+            f"version {env.version!r}. Use the release that wrote it.",
+            409,
+        )
+    params = env.parse({"env": env.name, **record.params})
+    if adaptation := env.adaptation(params):
+        raise _altered(f"its {adaptation.parameter!r} is not the settled value that a reset stores")
+    episode = await Episode.start(env, params, runner, _inputs(record.inputs))
+    for number, recorded in enumerate(record.steps, start=1):
+        if episode.done:
+            raise _altered(f"the episode ends at step {number - 1}, but the record goes on")
+        episode = await episode.step(recorded.text, runner, _inputs(recorded.inputs))
+        if difference := _difference(recorded, episode.steps[-1]):
+            raise _altered(f"at step {number}, {difference}")
+        await asyncio.sleep(0)  # A long record must not hold up other episodes.
+    if "success" in record.model_fields_set and record.success != episode.success:
+        raise _altered(f"its success is {record.success}, but its steps give {episode.success}")
+    return episode
+
+
+def _difference(recorded: RecordStep, step: Step) -> str | None:
+    if not _close(recorded.reward, step.reward):
+        return f"the recorded reward is {recorded.reward:g}, but the reply earns {step.reward:g}"
+    if recorded.rewards is not None:
+        for name in sorted({*recorded.rewards, *step.rewards}):
+            if not _close(recorded.rewards.get(name, 0.0), step.rewards.get(name, 0.0)):
+                return f"the reward component {quoted(name)} differs"
+    if len(recorded.inputs) > len(step.inputs):
+        return "it holds an input that the step does not use"
+    if recorded.trace and recorded.trace != step.trace:
+        return "the recorded trace is not where the reply leads"
+    if recorded.digest not in (None, f"{step.digest:08x}"):
+        return "the parameters, the reply or the prompt differ from those that were recorded"
+    return None
+
+
+def _close(recorded: float, computed: float) -> bool:
+    return math.isclose(recorded, computed, abs_tol=1e-9)
+
+
+def _inputs(recorded: list[RecordedInput]) -> Inputs:
+    return [item.model_dump() for item in recorded]
+
+
+def _altered(cause: str) -> RequestError:
+    return RequestError("record_altered", f"The record does not replay: {cause}.")

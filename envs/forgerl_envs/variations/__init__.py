@@ -1,0 +1,1 @@
+"""Layers over any puzzle: trees, traps, domains, languages and reward shaping."""

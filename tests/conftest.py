@@ -1,0 +1,31 @@
+import pytest
+from hypothesis import settings
+
+from support import Local
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def local():
+    player = Local()
+    yield player
+    player.close()
+
+
+@pytest.fixture(scope="session")
+def server_url(tmp_path_factory):
+    """A real server process on loopback, shared by the tests that need no special flags."""
+    from forgerl_training.local_server import LocalServer
+
+    with LocalServer(data_dir=tmp_path_factory.mktemp("data")) as server:
+        yield server.url
+
+
+@pytest.fixture
+def client(server_url):
+    from forgerl import Client
+
+    with Client(server_url) as client:
+        yield client

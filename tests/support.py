@@ -1,0 +1,62 @@
+"""What many tests share."""
+
+import asyncio
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from forgerl_envs.episode import start
+from forgerl_envs.keyed import Key
+from forgerl_envs.runner import Runner
+
+ROOT = Path(__file__).parent.parent
+FORGERL = [sys.executable, "-m", "forgerl_cli"]
+SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def require(available, reason):
+    """Skip a test whose toolchain or model is missing; in CI, fail it."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+class Local:
+    """Plays episodes in process, without async in the test."""
+
+    def __init__(self, settings=None):
+        self._loop = asyncio.new_event_loop()
+        self.runner = Runner(settings)
+
+    def run(self, awaitable):
+        return self._loop.run_until_complete(awaitable)
+
+    def reset(self, env, **params):
+        return self.run(start(self.runner, env, **params))
+
+    def step(self, episode, *texts):
+        for text in texts:
+            episode = self.run(episode.step(text, self.runner))
+        return episode
+
+    def best_reply(self, episode):
+        return self.run(episode.best_reply(self.runner))
+
+    def finish(self, episode, policy="oracle"):
+        """Play to the end under a policy: a name, or a function of the observation and a key."""
+        if isinstance(policy, str) and policy != "oracle":
+            policy = episode.env.guess if policy == "random" else episode.env.policies[policy]
+        while not episode.done:
+            key = Key().fold("policy", episode.params.seed, len(episode.steps))
+            oracle = policy == "oracle"
+            text = self.best_reply(episode) if oracle else policy(episode.observation(), key)
+            episode = self.step(episode, text)
+        return episode
+
+    def play(self, env, policy="oracle", **params):
+        return self.finish(self.reset(env, **params), policy)
+
+    def close(self):
+        self.run(self.runner.aclose())
+        self._loop.close()

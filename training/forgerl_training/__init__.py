@@ -1,0 +1,1 @@
+"""Evaluation and training. Importing the package loads no torch."""
