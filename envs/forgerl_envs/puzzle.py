@@ -1,19 +1,35 @@
-"""A puzzle poses a problem and judges replies. Rewards, shaping and trees are added here, once."""
+"""A puzzle poses a problem and judges replies. Rewards, shaping, trees and traps are added here."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from forgerl_envs.environment import Environment, StopReason, Transition, View
+from forgerl_envs.errors import Outage
 from forgerl_envs.keyed import Key
 from forgerl_envs.params import Params
 from forgerl_envs.runner import Effects
+from forgerl_envs.variations import traps
+from forgerl_envs.variations.language import N_, locale
 from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS, Shaping, Signals, running_rewards
+from forgerl_envs.variations.traps import Trap
 from forgerl_envs.variations.tree import FLAWLESS_REWARD, Branch, Node
 
 Q = TypeVar("Q")
 NO_SIGNALS = Signals()
+TRAP_DRAWS = 40
+"""How often a problem is drawn again before the solver's refusal to confirm it is an outage."""
+
+# Translators: feedback on a right answer.
+RIGHT = N_("That is right.")
+WRONG = N_("That is wrong.")
+_ANNOUNCEMENTS = {
+    Branch.HARDER: N_("Here is a harder follow-up."),
+    Branch.SIMPLER: N_("Solve this simpler problem first."),
+    Branch.RETRY: N_("Now try the earlier problem again."),
+}
 
 
 class PuzzleParams(Params):
@@ -30,6 +46,8 @@ class Draw:
     key: Key
     weights: Mapping[str, float]
     """The shaping parts that are on. A judge need not measure the others."""
+    trap: Trap | None = None
+    """What to plant. While `params.traps` is above 0, a clean problem must look like the rest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +73,10 @@ class Stage(Generic[Q]):
     """The current problem of the tree's trunk as it was posed, for a retry to start from."""
     path: tuple[Mapping[str, Any], ...] = ()
     preface: str = ""
+    trunk_trap: Trap | None = None
+    trap: Trap | None = None
+    alarms: tuple[Mapping[str, str | None], ...] = ()
+    """For each visit in `path`, the trap planted and the one named. Hidden until the end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +97,8 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
     trees = True
     shaping: Sequence[str] = ()
     """The parts of `DEFAULT_WEIGHTS` for which `judge` reports `Signals`."""
+    trap_definitions: Mapping[Trap, str] = traps.DEFINITIONS
+    """With `traps = True`: a message for each of the five kinds, which `find_traps` decides."""
 
     @abstractmethod
     async def pose(self, draw: Draw, effects: Effects) -> Q: ...
@@ -97,13 +121,25 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
         """A sub-problem of a problem, as it was posed. By default, one a level down."""
         return await self.pose(draw, effects)
 
+    async def find_traps(self, problem: Q, effects: Effects) -> Collection[Trap]:
+        """With `traps = True`: every kind that the solver finds in a problem as it was posed.
+
+        Work from what the player is given, never from a record of what was planted. A problem is
+        drawn again until this finds the trap ordered and no other.
+        """
+        return ()
+
+    async def confirm_trap(self, state: PuzzleState[Q], effects: Effects) -> bool:
+        """Whether the solver finds just what was planted, in a problem that has had no reply."""
+        return set(await self.find_traps(state.problem, effects)) == {state.stage.trap} - {None}
+
     def reveal(self, problem: Q) -> Mapping[str, Any]:
         """What joins `info` once the episode is over, such as the answer."""
         return {}
 
     def announce(self, branch: Branch, language: str) -> str:
         """The sentence that leads into a branch of a tree."""
-        return _ANNOUNCEMENTS[branch]
+        return locale(language).gettext(_ANNOUNCEMENTS[branch])
 
     def reward_keys(self) -> list[str]:
         return ["method", *self.shaping]
@@ -118,35 +154,96 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
 
     async def reset(self, params: PuzzleParams, effects: Effects) -> PuzzleState[Q]:
         draw = Draw(params, params.level, params.key, params.reward.weights(self.shaping))
-        problem = await self.pose(draw, effects)
-        return PuzzleState(Stage(draw, Node(), problem), problem)
+        if not params.traps:
+            problem = await self.pose(draw, effects)
+            return PuzzleState(Stage(draw, Node(), problem), problem)
+        problem, trap = await self._plant(self.pose, draw, effects)
+        return PuzzleState(Stage(draw, Node(), problem, trunk_trap=trap, trap=trap), problem)
 
     async def oracle(self, state: PuzzleState[Q], effects: Effects) -> str:
+        if state.stage.trap:
+            return traps.alarm(locale(state.stage.draw.params.language), state.stage.trap)
         return await self.solve(state.problem, effects)
 
     def observe(self, state: PuzzleState[Q]) -> View:
         view, stage = self.show(state.problem), state.stage
-        if not state.done and not stage.draw.params.tree_depth:
+        params = stage.draw.params
+        if params.traps:
+            view = self._warn(view, params.language)
+        if not state.done and not params.tree_depth:
             return view
         info = {**view.info, **(self.reveal(state.problem) if state.done else {})}
-        if stage.draw.params.tree_depth:
+        if params.tree_depth:
             info |= {"depth": stage.node.depth, "branch": stage.node.branch.value}
             info["path"] = list(stage.path)
+        if state.done and params.traps:
+            info["trap"] = stage.alarms[0]
+            if params.tree_depth:
+                visits = zip(stage.path, stage.alarms, strict=True)
+                info["path"] = [{**visit, "trap": alarm} for visit, alarm in visits]
         return View(stage.preface + view.prompt, view.legal_actions, info)
 
     async def step(
         self, state: PuzzleState[Q], text: str, effects: Effects
     ) -> Transition[PuzzleState[Q]]:
         stage = state.stage
-        verdict = await self.judge(state.problem, text, effects)
-        rewards = {"correct": 0.0}
+        if stage.draw.params.traps:
+            stage, verdict = await self._judge_with_traps(state, text, effects)
+        else:
+            verdict = await self.judge(state.problem, text, effects)
+        rewards, signals = {"correct": 0.0}, verdict.signals
         if weights := stage.draw.weights:
             share = 1 / (stage.draw.params.tree_depth + 1) if stage.node.first_try else 0.0
-            rewards |= running_rewards(weights, state.signals, verdict.signals, share)
+            rewards |= running_rewards(weights, state.signals, signals, share)
+            signals = signals.at_least(state.signals)
         if verdict.solved is None:
-            moved = PuzzleState(stage, verdict.problem, verdict.signals)
+            moved = PuzzleState(stage, verdict.problem, signals)
             return Transition(moved, rewards, verdict.feedback)
         return await self._conclude(stage, verdict, rewards, effects)
+
+    def _warn(self, view: View, language: str) -> View:
+        words = locale(language)
+        prompt = f"{view.prompt.rstrip()}\n\n{traps.instruction(words, self.trap_definitions)}"
+        legal = (*view.legal_actions, *traps.alarms(words)) if view.legal_actions else ()
+        return View(prompt, legal, view.info)
+
+    async def _judge_with_traps(
+        self, state: PuzzleState[Q], text: str, effects: Effects
+    ) -> tuple[Stage[Q], Verdict[Q]]:
+        stage, words = state.stage, locale(state.stage.draw.params.language)
+        planted, kinds = stage.trap, traps.read_alarms(words, text)
+        # A reply that names several kinds is wrong, so it is reported under one that is not there.
+        named = min(kinds, key=lambda kind: kind is planted, default=None)
+        if named:
+            verdict = Verdict(state.problem, named is planted, "", state.signals)
+        else:
+            verdict = await self.judge(state.problem, traps.without_denial(words, text), effects)
+        if verdict.solved is None:
+            return stage, verdict
+        if named or (planted and not planted.solvable):
+            solved = named is planted
+            feedback = words.gettext(RIGHT if solved else WRONG)
+            signals = replace(verdict.signals, progress=0.0)
+            verdict = Verdict(verdict.problem, solved, feedback, signals)
+        alarm = {"planted": planted and planted.value, "named": named and named.value}
+        return replace(stage, alarms=(*stage.alarms, alarm)), verdict
+
+    async def _plant(
+        self, make: Callable[[Draw, Effects], Awaitable[Q]], draw: Draw, effects: Effects
+    ) -> tuple[Q, Trap | None]:
+        """Draw a trap or none, and a problem in which the solver finds exactly that."""
+        if not draw.params.traps:
+            return await make(draw, effects), None
+        trap = traps.draw_trap(draw.params.traps, draw.key)
+        for attempt in range(TRAP_DRAWS):
+            key = draw.key.fold("redraw", attempt) if attempt else draw.key
+            # Not every problem can be built on so as to hold a given trap.
+            maker = make if attempt < TRAP_DRAWS // 4 else self.pose
+            problem = await maker(replace(draw, key=key, trap=trap), effects)
+            if set(await self.find_traps(problem, effects)) == {trap} - {None}:
+                return problem, trap
+        message = f"{self.name} made no problem with the trap drawn. Reset with another seed."
+        raise Outage("no_problem", message, 500)
 
     async def _conclude(
         self, stage: Stage[Q], verdict: Verdict[Q], rewards: dict[str, float], effects: Effects
@@ -174,23 +271,18 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
     async def _enter(
         self, stage: Stage[Q], node: Node, feedback: str, effects: Effects
     ) -> PuzzleState[Q]:
-        params, trunk = stage.draw.params, stage.trunk
+        params, trunk, trunk_trap = stage.draw.params, stage.trunk, stage.trunk_trap
         level = min(params.level + node.depth, self.levels)
         key = params.key.fold(node.branch.value, node.depth)
         if node.branch is Branch.HARDER:
             draw = replace(stage.draw, level=level, key=key)
-            problem = trunk = await self.harder(trunk, draw, effects)
+            problem, trap = await self._plant(partial(self.harder, trunk), draw, effects)
+            trunk, trunk_trap = problem, trap
         elif node.branch is Branch.SIMPLER:
             draw = replace(stage.draw, level=max(level - 1, 1), key=key)
-            problem = await self.simpler(trunk, draw, effects)
+            problem, trap = await self._plant(partial(self.simpler, trunk), draw, effects)
         else:
-            problem = trunk
+            problem, trap = trunk, trunk_trap
         preface = f"{feedback}\n{self.announce(node.branch, params.language)}".strip() + "\n\n"
-        return PuzzleState(replace(stage, node=node, trunk=trunk, preface=preface), problem)
-
-
-_ANNOUNCEMENTS = {
-    Branch.HARDER: "Here is a harder follow-up.",
-    Branch.SIMPLER: "Solve this simpler problem first.",
-    Branch.RETRY: "Now try the earlier problem again.",
-}
+        stage = replace(stage, node=node, trunk=trunk, trunk_trap=trunk_trap)
+        return PuzzleState(replace(stage, trap=trap, preface=preface), problem)

@@ -23,14 +23,22 @@ Weight = Annotated[float, Field(ge=0, le=1)] | bool | None
 class Signals:
     """What the judge has verified of one attempt so far, each from 0 to 1.
 
-    They are running totals, and the last three never fall: only a rise is paid, so repeating
-    oneself earns nothing.
+    They are running totals. Of the last three only a rise above the highest value so far is
+    paid, so repeating oneself earns nothing.
     """
 
     progress: float = 0.0
     explained: float = 0.0
     contradicted: float = 0.0
     explored: float = 0.0
+
+    def at_least(self, earlier: "Signals") -> "Signals":
+        return Signals(
+            self.progress,
+            max(self.explained, earlier.explained),
+            max(self.contradicted, earlier.contradicted),
+            max(self.explored, earlier.explored),
+        )
 
 
 class Shaping(Checked):

@@ -1,0 +1,131 @@
+"""Traps: a problem may carry one flaw, and naming it is then the right answer.
+
+A puzzle plants the trap that its `Draw` orders and finds it again with its solver. This module
+words the instruction, which is the same whether or not there is a trap, and reads alarms.
+"""
+
+import re
+from collections.abc import Mapping
+from enum import StrEnum
+from functools import cache
+
+from forgerl_envs.keyed import Key
+from forgerl_envs.variations.language import N_, Locale
+
+
+class Trap(StrEnum):
+    EDGE_CASE = "edge_case"
+    CONTRADICTORY_PREMISES = "contradictory_premises"
+    MISSING_PREMISE = "missing_premise"
+    MISLEADING_HINT = "misleading_hint"
+    DISTRACTOR = "distractor"
+
+    @property
+    def solvable(self) -> bool:
+        """Whether a problem with this trap still has a right solution."""
+        return self not in (Trap.CONTRADICTORY_PREMISES, Trap.MISSING_PREMISE)
+
+
+# Translators: one word for a flaw set on purpose in a puzzle. It stands before a colon in a reply.
+_LABEL = N_("trap")
+_NAMES = {
+    # Translators: this and the next four name kinds of trap: short, with no colon or comma, and
+    # none the beginning of another.
+    Trap.EDGE_CASE: N_("edge case"),
+    Trap.CONTRADICTORY_PREMISES: N_("contradictory premises"),
+    Trap.MISSING_PREMISE: N_("missing premise"),
+    Trap.MISLEADING_HINT: N_("misleading hint"),
+    Trap.DISTRACTOR: N_("distractor"),
+}
+DEFINITIONS: Mapping[Trap, str] = {
+    Trap.CONTRADICTORY_PREMISES: N_("The given statements cannot all be true."),
+    Trap.MISSING_PREMISE: N_("The solution depends on something that is not given."),
+    Trap.MISLEADING_HINT: N_("The note is false."),
+    Trap.DISTRACTOR: N_("The note is true, but has no bearing on the solution."),
+}
+"""What each kind means unless a puzzle says otherwise. An edge case is always the puzzle's own."""
+
+
+def draw_trap(probability: float, key: Key) -> Trap | None:
+    planted = key.fold("trap").chance(probability)
+    return key.fold("trap kind").choice(list(Trap)) if planted else None
+
+
+def note(words: Locale, sentence: str) -> str:
+    """The line that holds a problem's note."""
+    # Translators: {sentence} is a whole sentence. Use the same word for "note" in other messages.
+    return words.gettext("Note: {sentence}", sentence=sentence)
+
+
+def alarm(words: Locale, trap: Trap) -> str:
+    """The reply that names a trap."""
+    return f"{words.gettext(_LABEL)}: {words.gettext(_NAMES[trap])}"
+
+
+@cache
+def alarms(words: Locale) -> tuple[str, ...]:
+    return tuple(alarm(words, trap) for trap in Trap)
+
+
+def instruction(words: Locale, definitions: Mapping[Trap, str]) -> str:
+    lead = words.gettext(
+        # Translators: a list of the kinds of trap follows. {example} is a reply, in backticks.
+        "This problem may contain one trap. If it does, reply only with its kind, like {example}."
+        " A false alarm is a wrong answer. The kinds are:",
+        example=f"`{words.gettext(_LABEL)}: ...`",
+    )
+    kinds = (f"- {words.gettext(_NAMES[t])}: {words.gettext(definitions[t])}" for t in Trap)
+    return "\n".join((lead, *kinds))
+
+
+def read_alarms(words: Locale, text: str) -> list[Trap]:
+    """The kinds that a reply names, in English or in the locale's words.
+
+    An alarm opens or closes a line. One in the middle of a sentence is only talk about traps.
+    """
+    from forgerl_envs.answers import without_thinking
+
+    pattern, kinds = _reader(words)
+    named: list[Trap] = []
+    for line in _plain(words, without_thinking(text)).splitlines():
+        matches = list(pattern.finditer(line))
+        if matches and not (_says(line[: matches[0].start()]) and _says(line[matches[-1].end() :])):
+            # "trap: distractor or edge case" hedges, and names both.
+            named += [kinds[kind] for kind in kinds if kind in line[matches[0].start() :]]
+    return list(dict.fromkeys(named))
+
+
+def without_denial(words: Locale, text: str) -> str:
+    """The reply less a line such as `trap: none`, which a judge might take for a move."""
+    labels = (f"{_plain(words, words.gettext(_LABEL))}:", f"{_LABEL}:")
+    lines = text.splitlines(keepends=True)
+    kept = [line for line in lines if not _is_denial(_plain(words, line), labels)]
+    return "".join(kept) if len(kept) < len(lines) and _says("".join(kept)) else text
+
+
+def _is_denial(line: str, labels: tuple[str, ...]) -> bool:
+    return line.startswith(labels) and len(line.split(":")[1].split()) <= 2 and line.count(":") == 1
+
+
+def _says(text: str) -> bool:
+    return any(map(str.isalpha, text))
+
+
+_MARKUP = re.compile(r"\\text|\\boxed|</?answer>|[*`\"«»“”„「」<>{}\[\]\\]")
+_SPACE = re.compile(r"(?:[^\S\n]|[_-])+")
+
+
+def _plain(words: Locale, text: str) -> str:
+    text = _SPACE.sub(" ", _MARKUP.sub("", words.fold(text)))
+    return text.replace(" :", ":").replace(": ", ":").strip()
+
+
+@cache
+def _reader(words: Locale) -> tuple[re.Pattern[str], dict[str, Trap]]:
+    kinds = {
+        _plain(words, spelling): trap
+        for trap, name in _NAMES.items()
+        for spelling in (name.removesuffix("s"), words.gettext(name))
+    }
+    labels = "|".join(re.escape(_plain(words, label)) for label in (_LABEL, words.gettext(_LABEL)))
+    return re.compile(f"(?:{labels}):(?:{'|'.join(map(re.escape, kinds))})s?"), kinds
