@@ -1,0 +1,121 @@
+"""The system calls that Python does not wrap. All but `fork` need Linux."""
+
+import ctypes
+import fcntl
+import os
+import signal
+import stat
+import struct
+import sys
+from collections.abc import Iterable
+
+LINUX = sys.platform == "linux"
+
+_libc = ctypes.PyDLL(None, use_errno=True)
+_fork = _libc.fork
+if LINUX:
+    _syscall, _prctl = _libc.syscall, _libc.prctl
+    _syscall.argtypes = _prctl.argtypes = [ctypes.c_long] * 5
+
+_SECCOMP = {"x86_64": 317, "aarch64": 277}.get(os.uname().machine, -1)
+_SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER = 1, 4, 8
+_NOTIF_RECV, _NOTIF_SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
+_CAPABILITY_VERSION, _CAP_DAC_READ_SEARCH = 0x20080522, 1 << 2
+
+# Landlock's rights, and those that each version of it knows.
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_REMOVE, _MAKE_DIR, _MAKE_FILE, _REFER, _TRUNCATE = 16 | 32, 128, 256, 1 << 13, 1 << 14
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_KNOWN_RIGHTS = {1: 2**13 - 1, 2: 2**14 - 1, 3: 2**15 - 1}
+LIST = _READ_DIR
+READ = _EXECUTE | _READ_FILE | _READ_DIR
+WRITE = READ | _WRITE_FILE | _REMOVE | _MAKE_DIR | _MAKE_FILE | _REFER | _TRUNCATE
+
+
+def _checked(name: str, result: int) -> int:
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"{name}: {os.strerror(code)}")
+    return result
+
+
+def fork() -> int:
+    """Skips Python's after-fork hooks: we have one thread, and `random` is to keep its seed."""
+    return _checked("fork", _fork())
+
+
+def adopt_orphans() -> None:
+    _checked("prctl", _prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+
+
+def die_with_parent() -> None:
+    _checked("prctl", _prctl(_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0))
+
+
+def renounce_privileges() -> None:
+    """Root keeps only the power to read, as its Python may lie in another user's home."""
+    _checked("prctl", _prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
+    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
+    _checked("capget", _libc.capget(header, sets))
+    kept = sets[0] & _CAP_DAC_READ_SEARCH
+    _checked("capset", _libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)))
+
+
+def landlock_version() -> int:
+    """0 where there is no Landlock."""
+    return max(0, int(_syscall(_CREATE_RULESET, 0, 0, 1, 0))) if LINUX else 0
+
+
+class Ruleset:
+    """A Landlock ruleset that denies whatever `rules` do not grant."""
+
+    def __init__(self, rules: Iterable[tuple[str, int]]) -> None:
+        known = _KNOWN_RIGHTS.get(landlock_version(), _KNOWN_RIGHTS[3])
+        handled = ctypes.c_uint64(known)
+        made = _syscall(_CREATE_RULESET, ctypes.addressof(handled), 8, 0, 0)
+        self._descriptor = _checked("Landlock", made)
+        for path, rights in rules:
+            try:
+                target = os.open(path, os.O_PATH)
+            except (FileNotFoundError, PermissionError):
+                continue
+            applicable = known if stat.S_ISDIR(os.fstat(target).st_mode) else known & _FILE_RIGHTS
+            rule = ctypes.create_string_buffer(struct.pack("=Qi", rights & applicable, target))
+            added = _syscall(_ADD_RULE, self._descriptor, 1, ctypes.addressof(rule), 0)
+            _checked("Landlock", added)
+            os.close(target)
+
+    def enforce(self) -> None:
+        _checked("Landlock", _syscall(_RESTRICT_SELF, self._descriptor, 0, 0, 0))
+
+
+class Filter:
+    """A compiled seccomp program, laid out ahead of time so that a child only has to load it."""
+
+    def __init__(self, program: bytes, listens: bool) -> None:
+        self._program = ctypes.create_string_buffer(program)
+        header = struct.pack("HP", len(program) // 8, ctypes.addressof(self._program))
+        self._header = ctypes.create_string_buffer(header)
+        self._address = ctypes.addressof(self._header)
+        self._flags = _SPEC_ALLOW | (_NEW_LISTENER if listens else 0)
+
+    def enforce(self) -> int:
+        """Returns the descriptor on which to answer the calls that the filter holds, if any."""
+        loaded = _syscall(_SECCOMP, _SET_MODE_FILTER, self._flags, self._address, 0)
+        return _checked("seccomp", loaded)
+
+
+def held_call(listener: int) -> tuple[int, int, int]:
+    """The ticket, number and first argument of a system call that waits for our word."""
+    notice = bytearray(80)
+    fcntl.ioctl(listener, _NOTIF_RECV, notice)
+    ticket, number, argument = struct.unpack_from("=Q8xi12xQ", notice)
+    return ticket, number, argument
+
+
+def answer_call(listener: int, ticket: int, error: int) -> None:
+    """Let a held call go on, or fail it with `error`."""
+    answer = struct.pack("=QqiI", ticket, 0, -error, 0 if error else _CONTINUE)
+    fcntl.ioctl(listener, _NOTIF_SEND, answer)

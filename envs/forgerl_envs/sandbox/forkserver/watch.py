@@ -1,0 +1,150 @@
+"""Watches one child to its end, and holds it to the limits that the kernel cannot."""
+
+import errno
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from . import census, kernel
+from .protocol import Order, Report
+
+READY = b"ready"
+_CLONE_THREAD = 0x10000
+_CLONE = {"x86_64": 56, "aarch64": 220}.get(os.uname().machine)
+_LOOK_SECONDS = 0.02
+
+
+class Lines(NamedTuple):
+    """What a fork server listens to."""
+
+    pool: socket.socket
+    setup: socket.socket
+    """A child says `READY` here, or what failed, and hangs up before the job's code runs."""
+    exits: int
+    """Readable after SIGCHLD."""
+    parent: int
+
+
+class Watch:
+    def __init__(self, lines: Lines, child: int, order: Order, files: Sequence[int]) -> None:
+        self._lines, self._child, self._order, self._files = lines, child, order, files
+        self._said: list[bytes] = []
+        self._listener: int | None = None
+        self._allowance = {"threads": order.threads, "processes": order.processes}
+        self._code: int | None = None
+        self._cpu_seconds = 0.0
+        self._asleep_ms = self._waited_ms = 0.0
+
+    def report(self) -> Report:
+        try:
+            stopped_for = self._follow()
+        finally:
+            self._clear_away()
+        code, cpu_us = self._code or 0, round(self._cpu_seconds * 1e6)
+        self._hear_setup()
+        if self._listener is not None:
+            os.close(self._listener)
+        if self._said != [READY] and stopped_for != "starved":
+            detail = self._said[-1].decode(errors="replace") if self._said else "it never started"
+            return Report("broken", detail=detail)
+        outcome = stopped_for or self._passed_limit(cpu_us / 1000)
+        if not outcome and code == -signal.SIGKILL:  # No job can send a signal.
+            return Report("broken", detail="it was killed from outside")
+        return Report(outcome or "exited", code, cpu_us)
+
+    def _follow(self) -> str | None:
+        """Wait for the child to end by itself, or return the reason to end it."""
+        lines, poll = self._lines, select.poll()
+        poll.register(lines.exits, select.POLLIN)
+        poll.register(lines.pool, select.POLLIN)
+        if self._order.threads or self._order.processes:
+            poll.register(lines.setup, select.POLLIN)
+        interval = _LOOK_SECONDS
+        next_look = time.monotonic() + interval
+        while True:
+            for source, event in poll.poll(max(0.0, next_look - time.monotonic()) * 1000):
+                if source == lines.exits:
+                    os.read(lines.exits, 4096)
+                    if self._reap(self._child, os.WNOHANG):
+                        return None
+                elif source == lines.pool.fileno():
+                    raise SystemExit  # The pool speaks during a job only by hanging up.
+                elif source == lines.setup.fileno():
+                    self._hear_setup()
+                    if self._listener is not None:
+                        poll.register(self._listener, select.POLLIN)
+                elif event & select.POLLIN:
+                    self._count_start(source)
+                else:
+                    poll.unregister(source)
+            if time.monotonic() >= next_look:
+                if reason := self._look(interval * 1000):
+                    return reason
+                # Irregular, so that a program cannot time its naps to fall between looks.
+                interval = _LOOK_SECONDS * (1 + os.urandom(1)[0] / 128)
+                next_look = time.monotonic() + interval
+
+    def _look(self, interval_ms: float) -> str | None:
+        """Time is counted in looks, so that a pause of the whole machine costs a job nothing."""
+        if os.getppid() != self._lines.parent:
+            raise SystemExit
+        order = self._order
+        alone = self._listener is not None and self._allowance["processes"] == order.processes
+        used = census.usage(self._child, alone or not order.processes)
+        self._waited_ms += interval_ms
+        self._asleep_ms += 0 if used.busy else interval_ms
+        if used.memory_bytes > order.memory_bytes:
+            return "memory"
+        if self._asleep_ms > order.cpu_ms:
+            return "timeout"
+        starved = "starved" if self._waited_ms > order.patience_ms else None
+        return self._passed_limit(used.cpu_ms, used.members) or starved
+
+    def _passed_limit(self, cpu_ms: float, members: tuple[int, ...] = ()) -> str | None:
+        order, files = self._order, self._files
+        if max(os.fstat(files[1]).st_size, os.fstat(files[2]).st_size) > order.output_bytes:
+            return "output_limit"
+        if order.disk_bytes and census.disk_bytes(files[4], members) > order.disk_bytes:
+            return "output_limit"
+        if self._code == -signal.SIGXFSZ:
+            return "output_limit"
+        return "timeout" if cpu_ms > order.cpu_ms else None
+
+    def _hear_setup(self) -> None:
+        while select.select([self._lines.setup], [], [], 0)[0]:
+            message, descriptors, _, _ = socket.recv_fds(self._lines.setup, 300, 1)
+            self._said.append(message)
+            if descriptors:
+                self._listener = descriptors[0]
+
+    def _count_start(self, listener: int) -> None:
+        """RLIMIT_NPROC is shared by a user's processes and ignored for root, so we count."""
+        with suppress(FileNotFoundError, InterruptedError):  # The caller died or was interrupted.
+            ticket, number, flags = kernel.held_call(listener)
+            kind = "threads" if number == _CLONE and flags & _CLONE_THREAD else "processes"
+            allowed = self._allowance[kind] > 0
+            kernel.answer_call(listener, ticket, 0 if allowed else errno.EAGAIN)
+            self._allowance[kind] -= allowed
+
+    def _reap(self, which: int, options: int = 0) -> bool:
+        pid, status, used = os.wait4(which, options)
+        self._cpu_seconds += used.ru_utime + used.ru_stime
+        if pid == self._child:
+            self._code = os.waitstatus_to_exitcode(status)
+        return bool(pid)
+
+    def _clear_away(self) -> None:
+        if self._code is None:
+            os.kill(self._child, signal.SIGKILL)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child, signal.SIGKILL)
+        if self._code is None:
+            self._reap(self._child)
+        with suppress(ChildProcessError):
+            while self._order.processes:
+                self._reap(-self._child)

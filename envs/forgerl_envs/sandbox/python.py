@@ -1,0 +1,122 @@
+"""Call a function in Python files that exist only in memory."""
+
+import json
+import marshal
+from collections import OrderedDict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NoReturn, cast
+
+from forgerl_envs.runner import Effect, Runner, content_key
+from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, Report
+from forgerl_envs.sandbox.limits import ACCIDENTS, Limits, Status, recorded_accident
+from forgerl_envs.sandbox.pool import Pool, Slot
+from forgerl_envs.sandbox.worker import MemoryFile
+
+_COMPILED_FILES = 4096
+_compiled: OrderedDict[tuple[str, str], bytes] = OrderedDict()
+"""Code by path and source. Only trusted runs add to it, and only children ever load it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`value` is what the function returned, `error` a traceback or why the run was cut short.
+
+    Untrusted code controls all of it: judge `value` against what only you know.
+    """
+
+    status: Status
+    value: Any = None
+    error: str = ""
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class RunPython(Effect[Run]):
+    """Call `entry` ("module:function") with the JSON `payload`, in a fresh confined process.
+
+    `files` maps paths such as "app/orders.py" to source. They can import each other and the
+    standard library. Code that is not `trusted` raises `RequestError` where it cannot be confined.
+    A wrong program is a `Run`; a broken sandbox raises `Outage`.
+    """
+
+    kind = "python"
+
+    files: Mapping[str, str]
+    entry: str
+    payload: Any = None
+    limits: Limits = Limits()  # noqa: RUF009
+    trusted: bool = False
+
+    @cached_property
+    def _payload(self) -> str:
+        return json.dumps(self.payload, separators=(",", ":"))
+
+    def key(self) -> tuple[bytes, Limits, bool]:
+        files = (part for file in sorted(self.files.items()) for part in file)
+        return content_key(self.entry, self._payload, *files), self.limits, self.trusted
+
+    async def perform(self, runner: Runner) -> Run:
+        return await runner.resource(Pool).run(self._run, self.trusted)
+
+    def to_record(self, result: Run) -> Any | None:
+        return {"status": result.status} if result.status in ACCIDENTS else None
+
+    def from_record(self, data: Any) -> Run:
+        return self._cut_short(recorded_accident(data))
+
+    async def _run(self, slot: Slot) -> Run:
+        known = {file[0]: code for file in self.files.items() if (code := _recall(file))}
+        job = marshal.dumps((dict(self.files), known, self.entry, self._payload, self.trusted))
+        size = self.limits.output_kb * 1024
+        with MemoryFile(job) as source, MemoryFile() as output, MemoryFile() as result:
+            files = [source.descriptor, output.descriptor, output.descriptor, result.descriptor]
+            report = await slot.run(INTERPRET, self.limits, files)
+            return self._read(report, result.read(size + 1), output.read(size))
+
+    def _read(self, report: Report, result: bytes, output: bytes) -> Run:
+        if report.outcome != "exited":
+            return self._cut_short(cast(Status, report.outcome))
+        printed = output.decode(errors="replace")
+        line, _, code = result.partition(b"\n")
+        match _parsed(line) if report.code == 0 else None:
+            case ["ok", value]:
+                run = Run("ok", value, "", printed)
+            case ["error", str(error)]:
+                run = Run("error", None, error.encode(errors="replace").decode(), printed)
+            case ["memory", _]:
+                return self._cut_short("memory")
+            case _:
+                return Run("crashed", None, self.limits.explain("crashed", report.code), printed)
+        if code and self.trusted:
+            for path, compiled in marshal.loads(code).items():
+                _remember((path, self.files[path]), compiled)
+        return run
+
+    def _cut_short(self, status: Status) -> Run:
+        """With no output, since how much there is depends on when the run was stopped."""
+        return Run(status, error=self.limits.explain(status))
+
+
+def _parsed(line: bytes) -> Any:
+    try:
+        return json.loads(line, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _recall(file: tuple[str, str]) -> bytes | None:
+    if code := _compiled.get(file):
+        _compiled.move_to_end(file)
+    return code
+
+
+def _remember(file: tuple[str, str], code: bytes) -> None:
+    _compiled[file] = code
+    if len(_compiled) > _COMPILED_FILES:
+        _compiled.popitem(last=False)
