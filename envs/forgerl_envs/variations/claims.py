@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
+from forgerl_envs.answers import without_thinking
 from forgerl_envs.variations.language import N_, Locale
 from forgerl_envs.variations.shaping import Signals
 
@@ -58,8 +59,6 @@ def write_claim(words: Locale, name: str, value: bool) -> str:
 
 def read_claims(words: Locale, text: str, names: Iterable[str]) -> list[Claim]:
     """Every `NAME = yes|no` outside the reply's thinking, in English or in the locale's words."""
-    from forgerl_envs.answers import without_thinking
-
     if "=" not in text and "＝" not in text:
         return []
     known = {words.fold(name): name for name in names}

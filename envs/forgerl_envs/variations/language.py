@@ -14,9 +14,11 @@ from typing import Literal
 
 import babel
 from babel.lists import format_list
+from babel.messages import Catalog
 from babel.messages.pofile import read_po
 from babel.numbers import format_decimal
 
+from forgerl_envs.answers import final_answer
 from forgerl_envs.variations.numerals import ascii_digits, native_digits
 
 CATALOGS = Path(__file__).parent.parent / "locales"
@@ -96,8 +98,6 @@ class Locale:
 
     def answer(self, text: str) -> str | None:
         """The reply's final answer, labelled in this language or in English, in ASCII digits."""
-        from forgerl_envs.answers import final_answer
-
         return final_answer(self.read_digits(text), (self.answer_label, "answer"))
 
 
@@ -107,13 +107,18 @@ def locale(tag: str) -> Locale:
     if tag == "en":
         return Locale(tag)
     with (CATALOGS / f"{tag}.po").open("rb") as file:
-        catalog = read_po(file, abort_invalid=True)
+        return from_catalog(tag, read_po(file, abort_invalid=True))
+
+
+def from_catalog(tag: str, catalog: Catalog) -> Locale:
+    """As in gettext, an entry that is empty or marked fuzzy does not count as translated."""
     messages, plurals = {}, {}
     for entry in catalog:
+        if not entry.id or not entry.string or entry.fuzzy:
+            continue
         if isinstance(entry.id, str):
-            if entry.id and entry.string:
-                messages[entry.id] = str(entry.string)
-        elif entry.string and all(entry.string):
+            messages[entry.id] = str(entry.string)
+        elif all(entry.string):
             plurals[entry.id[0]] = tuple(entry.string)
     return Locale(tag, messages, plurals, c2py(catalog.plural_expr))
 

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from functools import cache
 
+from forgerl_envs.answers import without_thinking
 from forgerl_envs.keyed import Key
 from forgerl_envs.variations.language import N_, Locale
 
@@ -38,7 +39,7 @@ _NAMES = {
     Trap.DISTRACTOR: N_("distractor"),
 }
 DEFINITIONS: Mapping[Trap, str] = {
-    Trap.CONTRADICTORY_PREMISES: N_("The given statements cannot all be true."),
+    Trap.CONTRADICTORY_PREMISES: N_("Even without the note, the statements cannot all be true."),
     Trap.MISSING_PREMISE: N_("The solution depends on something that is not given."),
     Trap.MISLEADING_HINT: N_("The note is false."),
     Trap.DISTRACTOR: N_("The note is true, but has no bearing on the solution."),
@@ -83,8 +84,6 @@ def read_alarms(words: Locale, text: str) -> list[Trap]:
 
     An alarm opens or closes a line. One in the middle of a sentence is only talk about traps.
     """
-    from forgerl_envs.answers import without_thinking
-
     pattern, kinds = _reader(words)
     named: list[Trap] = []
     for line in _plain(words, without_thinking(text)).splitlines():
