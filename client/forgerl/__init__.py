@@ -1,1 +1,23 @@
-"""The ForgeRL client."""
+"""The ForgeRL client. It needs only httpx and pydantic."""
+
+from forgerl.async_client import AsyncClient, AsyncEpisode
+from forgerl.client import Client, Episode
+from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure
+from forgerl.wire import EnvInfo, Observation, Record, Result, State
+
+__version__ = "1.0.0"
+
+__all__ = [
+    "AsyncClient",
+    "AsyncEpisode",
+    "Client",
+    "EnvInfo",
+    "Episode",
+    "ForgeRLError",
+    "Observation",
+    "Record",
+    "RequestRefused",
+    "Result",
+    "ServerFailure",
+    "State",
+]

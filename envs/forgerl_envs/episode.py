@@ -130,18 +130,19 @@ class Episode:
     def observation(self, episode_id: str = "local") -> Observation:
         return Observation.model_validate(self.result(episode_id)["observation"])
 
+    def head(self) -> dict[str, Any]:
+        """The part of the record that is fixed at reset."""
+        head = {"env_version": self.env.version, "params": self.params.to_record()}
+        return {**head, "inputs": list(self.inputs)} if self.inputs else head
+
     def record(self, episode_id: str = "local") -> dict[str, Any]:
-        record = {
+        return {
             "format": RECORD_FORMAT,
             "episode_id": episode_id,
-            "env_version": self.env.version,
-            "params": self.params.to_record(),
+            **self.head(),
             "steps": [step.to_record() for step in self.steps],
             "success": self.success,
         }
-        if self.inputs:
-            record["inputs"] = list(self.inputs)
-        return record
 
 
 async def start(runner: Runner, env: str = "forge", **params: Any) -> Episode:

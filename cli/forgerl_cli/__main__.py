@@ -1,0 +1,3 @@
+from forgerl_cli.main import main
+
+main()

@@ -1,0 +1,112 @@
+"""`forgerl serve`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from forgerl_cli.options import LlmUrl, Plugins, role_models
+from forgerl_envs.curriculum import Rules
+from forgerl_envs.runner import RunnerSettings, usable_cores
+from forgerl_server.settings import Limits, Settings
+
+
+def _option(panel: str, help: str, **bounds: Any) -> Any:
+    return typer.Option(help=help, rich_help_panel=panel, **bounds)
+
+
+def _limit(help: str) -> Any:
+    return _option("Limits", help, min=1)
+
+
+def _share(help: str) -> Any:
+    return _option("Curriculum", help, min=0.0, max=1.0)
+
+
+def command(
+    host: Annotated[str, typer.Option(help="The interface to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int,
+        typer.Option(envvar=["FORGERL_PORT", "PORT"], min=0, max=65535, help="0: any free one."),
+    ] = 8000,
+    data_dir: Annotated[Path, typer.Option(help="Where curricula are kept.")] = Path(".forgerl"),
+    token: Annotated[str | None, typer.Option(help="Guards every route but /health.")] = None,
+    plugin: Plugins = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Processes that run code. Default: one a core.")
+    ] = None,
+    allow_unconfined: Annotated[
+        bool,
+        typer.Option("--allow-unconfined", help="Run model-written code even with no isolation."),
+    ] = False,
+    log_seconds: Annotated[
+        float, typer.Option(min=0.1, help="How often rates are logged.")
+    ] = Settings.log_seconds,
+    llm_url: LlmUrl = None,
+    llm_model: Annotated[str | None, typer.Option(help="The model for live agents.")] = None,
+    llm_role: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=MODEL", help="Another model for one role, or `simulated`."),
+    ] = None,
+    llm_timeout: Annotated[
+        float, typer.Option(min=0.1, help="Seconds to wait for the model.")
+    ] = RunnerSettings.llm_timeout,
+    promote_at: Annotated[float, _share("Success that promotes.")] = Rules.promote_at,
+    demote_at: Annotated[float, _share("Success that demotes.")] = Rules.demote_at,
+    easier_share: Annotated[float, _share("Resets at an easier level.")] = Rules.easier_share,
+    curriculum_window: Annotated[
+        int, _option("Curriculum", "Results that a move rests on.", min=1)
+    ] = Rules.window,
+    max_body_bytes: Annotated[int, _limit("In a request or a frame.")] = Limits.body_bytes,
+    max_reply_chars: Annotated[int, _limit("In a model's reply.")] = Limits.reply_chars,
+    max_batch: Annotated[int, _limit("Items in a batch.")] = Limits.batch,
+    max_fork: Annotated[int, _limit("Copies in a fork.")] = Limits.fork,
+    max_record_steps: Annotated[int, _limit("In a posted record.")] = Limits.record_steps,
+    max_json_depth: Annotated[int, _limit("Levels of nesting.")] = Limits.json_depth,
+    max_episodes: Annotated[int, _limit("Unfinished episodes.")] = Limits.episodes,
+    max_finished: Annotated[int, _limit("Finished episodes kept readable.")] = Limits.finished,
+    max_idle_seconds: Annotated[float, _limit("Before an episode is freed.")] = Limits.idle_seconds,
+    stop_with_stdin: Annotated[bool, typer.Option("--stop-with-stdin", hidden=True)] = False,
+) -> None:
+    """Run the environment server. Each flag is also read from FORGERL_<FLAG>."""
+    from forgerl_server import serve
+
+    if demote_at >= promote_at:
+        raise typer.BadParameter("it must lie below --promote-at.", param_hint="--demote-at")
+    if token is not None and not token.strip():
+        raise typer.BadParameter("it is empty, which would guard nothing.", param_hint="--token")
+    settings = Settings(
+        data_dir=data_dir,
+        token=token and token.strip(),
+        plugins=tuple(plugin or ()),
+        log_seconds=log_seconds,
+        curriculum=Rules(promote_at, demote_at, curriculum_window, easier_share),
+        limits=Limits(
+            body_bytes=max_body_bytes,
+            reply_chars=max_reply_chars,
+            batch=max_batch,
+            fork=max_fork,
+            record_steps=max_record_steps,
+            json_depth=max_json_depth,
+            episodes=max_episodes,
+            finished=max_finished,
+            idle_seconds=max_idle_seconds,
+        ),
+        runner=RunnerSettings(
+            workers=workers or usable_cores(),
+            allow_unconfined=allow_unconfined,
+            llm_url=llm_url,
+            llm_model=llm_model,
+            llm_key=os.environ.get("FORGERL_LLM_KEY"),
+            llm_roles=role_models(llm_role),
+            llm_timeout=llm_timeout,
+        ),
+    )
+    if stop_with_stdin:
+        serve.stop_when_stdin_closes()
+    serve.serve(settings, host, port, _announce)
+
+
+def _announce(url: str) -> None:
+    print(f"ForgeRL is serving at {url} (playground: /web, routes: /docs)", flush=True)

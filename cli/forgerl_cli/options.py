@@ -1,0 +1,49 @@
+"""Flags that several commands share."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+Url = Annotated[str | None, typer.Option(help="A running server. Default: start one on loopback.")]
+Token = Annotated[str | None, typer.Option(help="The server's token.")]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", help="A file or module that defines environments. May be repeated."),
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A reset parameter. May be repeated."),
+]
+LlmUrl = Annotated[
+    str | None,
+    typer.Option(help="An OpenAI-compatible endpoint. Its key is read from FORGERL_LLM_KEY."),
+]
+
+
+def reset_params(assignments: list[str] | None) -> dict[str, Any]:
+    """`KEY=VALUE` pairs, each value JSON or else text. `reward.step_cost=0` sets a nested key."""
+    params: dict[str, Any] = {}
+    for assignment in assignments or ():
+        path, equals, text = assignment.partition("=")
+        if not equals or not path.strip():
+            raise typer.BadParameter(f"{assignment!r} is not KEY=VALUE.", param_hint="--set")
+        *parents, key = path.strip().split(".")
+        target = params
+        for parent in parents:
+            if not isinstance(target.get(parent), dict):
+                target[parent] = {}
+            target = target[parent]
+        try:
+            target[key] = json.loads(text)
+        except ValueError:
+            target[key] = text
+    return params
+
+
+def role_models(assignments: list[str] | None) -> dict[str, str]:
+    pairs = [assignment.partition("=") for assignment in assignments or ()]
+    for role, equals, model in pairs:
+        if not (role and equals and model):
+            raise typer.BadParameter(f"{role!r} is not ROLE=MODEL.", param_hint="--llm-role")
+    return {role.strip().lower(): model.strip() for role, _, model in pairs}

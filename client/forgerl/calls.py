@@ -1,0 +1,221 @@
+"""Every call, with its retries and restores, written once and free of I/O.
+
+A call is a generator. It yields a `Send` or a pause in seconds, and the sync or the async client
+carries that out and hands back the response, or the transport's error.
+"""
+
+import json
+import random
+import re
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+from urllib.parse import quote
+from weakref import WeakSet
+
+import httpx
+
+from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure, from_wire
+from forgerl.tracked import Tracked
+from forgerl.wire import EnvInfo, Record, Result
+
+T = TypeVar("T")
+E = TypeVar("E", bound=Tracked)
+Json = dict[str, Any]
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+_LOST = ("unknown_episode", "episode_behind")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FIRST_CONTACT_RETRIES = 5
+_jitter = random.SystemRandom()  # Leaves the caller's seeded stream alone.
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    method: str
+    path: str
+    content: bytes | None = None
+
+
+Call = Generator[Send | float, Any, T]
+
+
+def http_options(url: str, token: str | None, timeout: float) -> Json:
+    headers = {"Content-Type": "application/json"}
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    try:
+        base = httpx.URL(url if "://" in url else f"http://{url}")
+    except httpx.InvalidURL:
+        base = httpx.URL()
+    if base.scheme not in ("http", "https") or not base.host:
+        raise RequestRefused("bad_url", f"{url!r} is no server address like {DEFAULT_URL}.", 400)
+    return {
+        "base_url": base,
+        "headers": headers,
+        # Waiting for one of our own connections is queueing, not a failure.
+        "timeout": httpx.Timeout(timeout, connect=min(timeout, 10), pool=None),
+        # A proxy from the environment cannot reach a server on this machine's loopback.
+        "trust_env": base.host not in ("127.0.0.1", "localhost", "::1"),
+    }
+
+
+class Calls(Generic[E]):
+    def __init__(
+        self, url: str, make: Callable[[Json, list[Json]], E], retries: int, batch_size: int
+    ) -> None:
+        self._url = url
+        self._make = make
+        self._retries = retries
+        self._batch_size = batch_size
+        self._reached = False
+        self._spent: WeakSet[ForgeRLError] = WeakSet()  # Errors that have had their retries.
+
+    def reset(self, env: str | None, params: Json) -> Call[E]:
+        body = params if env is None else {"env": env, **params}
+        response = yield from self._request("POST", "/reset?log=true", body)
+        return self._make(response.json(), [])
+
+    def reset_batch(self, items: Sequence[Mapping[str, Any]]) -> Call[list[E | ForgeRLError]]:
+        replies = yield from self._batch("reset", len(items), lambda at, _: dict(items[at]))
+        return [r if isinstance(r, ForgeRLError) else self._make(r, []) for r in replies]
+
+    def step(self, episode: E, text: str) -> Call[Result]:
+        (outcome,) = yield from self.step_batch([(episode, text)])
+        if isinstance(outcome, ForgeRLError):
+            raise outcome
+        return outcome
+
+    def step_batch(self, moves: Sequence[tuple[E, str]]) -> Call[list[Result | ForgeRLError]]:
+        texts = [_sendable(text) for _, text in moves]
+        counts = [episode.observation.step_count for episode, _ in moves]
+
+        def item(at: int, lost: bool) -> Json:
+            episode = moves[at][0]
+            body = {"episode_id": episode.id, "action": {"text": texts[at]}}
+            restore = {"record": episode._record_data()} if lost and not episode.closed else {}
+            return {**body, "step_count": counts[at], **restore}
+
+        replies = yield from self._batch("step", len(moves), item)
+        return [
+            reply if isinstance(reply, ForgeRLError) else episode._advance(text, reply)
+            for (episode, _), text, reply in zip(moves, texts, replies, strict=True)
+        ]
+
+    def fork(self, episode: E, count: int) -> Call[list[E]]:
+        body = {"count": count, "step_count": episode.observation.step_count}
+        response = yield from self._about(episode, "POST", "/fork?log=true", body)
+        return [self._make(item, list(episode._steps)) for item in response.json()["items"]]
+
+    def workspace(self, episode: E) -> Call[bytes]:
+        path = f"/workspace?step_count={episode.observation.step_count}"
+        return (yield from self._about(episode, "GET", path)).content
+
+    def restore(self, record: Record | Mapping[str, Any]) -> Call[E]:
+        data = record.model_dump(exclude_unset=True) if isinstance(record, Record) else dict(record)
+        response = yield from self._request("POST", "/episodes?log=true", data)
+        return self._make(response.json(), list(data["steps"]))
+
+    def free(self, episodes: Sequence[E]) -> Call[None]:
+        for episode in episodes:
+            episode.closed = True
+        yield from self._batch("delete", len(episodes), lambda at, _: episodes[at].id)
+
+    def envs(self) -> Call[list[EnvInfo]]:
+        return [EnvInfo.model_validate(item) for item in (yield from self.get("/envs"))["items"]]
+
+    def get(self, path: str) -> Call[Json]:
+        return dict((yield from self._request("GET", path)).json())
+
+    def _about(self, episode: E, method: str, tail: str, body: Any = None) -> Call[httpx.Response]:
+        """A request about one episode, which is put back first if the server has lost it."""
+        path = f"/episodes/{quote(episode.id, safe='')}{tail}"
+        for _ in range(self._retries):
+            try:
+                return (yield from self._request(method, path, body))
+            except RequestRefused as error:
+                if error.code not in _LOST or episode.closed:
+                    raise
+            yield from self._request("POST", "/episodes", episode._record_data())
+        return (yield from self._request(method, path, body))
+
+    def _batch(
+        self, route: str, count: int, item: Callable[[int, bool], Any]
+    ) -> Call[list[Json | ForgeRLError]]:
+        """Send all items, and again those that the server lost or failed on."""
+        outcomes: dict[int, Json | ForgeRLError] = {}
+        waiting, lost = list(range(count)), set[int]()
+        for attempt in range(self._retries + 1):
+            for chunk in _chunks(waiting, self._batch_size):
+                body = {"items": [item(at, at in lost) for at in chunk]}
+                replies = yield from self._send_chunk(f"/batch/{route}?log=true", body)
+                outcomes.update(zip(chunk, replies, strict=True))
+            errors = {at: e for at in waiting if isinstance(e := outcomes[at], ForgeRLError)}
+            failed = {at: e for at, e in errors.items() if e.retryable and e not in self._spent}
+            newly_lost = {at for at, e in errors.items() if e.code in _LOST} - lost
+            lost |= newly_lost
+            waiting = sorted({*failed, *newly_lost})
+            if not waiting or attempt == self._retries:
+                break
+            if failed:
+                yield max(_pause(attempt, error) for error in failed.values())
+        return [outcomes[at] for at in range(count)]
+
+    def _send_chunk(self, path: str, body: Json) -> Call[list[Json | ForgeRLError]]:
+        """A chunk that fails as a whole fails item by item, so that no other result is lost."""
+        items = body["items"]
+        try:
+            replies = (yield from self._request("POST", path, body)).json()["items"]
+        except ForgeRLError as error:
+            if error.status == 413 and len(items) > 1:
+                half = len(items) // 2
+                first = yield from self._send_chunk(path, {"items": items[:half]})
+                return first + (yield from self._send_chunk(path, {"items": items[half:]}))
+            return [error] * len(items)
+        return [from_wire(r["error"], r["error"]["status"]) if "error" in r else r for r in replies]
+
+    def _request(self, method: str, path: str, body: Any = None) -> Call[httpx.Response]:
+        send = Send(method, path, None if body is None else json.dumps(body).encode())
+        attempt = 0
+        while True:
+            response = yield send
+            if isinstance(response, httpx.Response):
+                self._reached = True
+                if response.is_success:
+                    return response
+                error = self._refusal(response)
+            else:
+                cause = str(response) or type(response).__name__
+                message = f"No answer from {self._url} ({cause}). Is `forgerl serve` running?"
+                error = ServerFailure("unreachable", message)
+            # A server that was never there is more likely a wrong address than a restart.
+            limit = self._retries if self._reached else min(self._retries, _FIRST_CONTACT_RETRIES)
+            if not error.retryable or attempt >= limit:
+                self._spent.add(error)
+                raise error
+            yield _pause(attempt, error)
+            attempt += 1
+
+    def _refusal(self, response: httpx.Response) -> ForgeRLError:
+        status = response.status_code
+        try:
+            return from_wire(response.json()["error"], status)
+        except (ValueError, KeyError, TypeError):
+            message = f"{self._url} answered {status}, and not as a ForgeRL server does."
+            return from_wire({"code": "unexpected_response", "message": message}, status)
+
+
+def _pause(attempt: int, error: ForgeRLError) -> float:
+    backoff = min(0.1 * 2.0**attempt, 5.0) * _jitter.uniform(0.75, 1.25)
+    return max(backoff, min(error.retry_after or 0.0, 60.0))
+
+
+def _chunks(items: list[int], size: int) -> Iterator[list[int]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _sendable(text: str) -> str:
+    """A lone surrogate, as a cut-off decoder leaves one, is not JSON text."""
+    if not isinstance(text, str):
+        raise TypeError(f"A step takes the model's reply as a str, not {type(text).__name__}.")
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

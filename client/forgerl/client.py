@@ -1,0 +1,114 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import httpx
+
+from forgerl.calls import DEFAULT_URL, Call, Calls, Send, http_options
+from forgerl.errors import ForgeRLError
+from forgerl.tracked import Tracked
+from forgerl.wire import EnvInfo, Record, Result
+
+T = TypeVar("T")
+
+
+class Episode(Tracked):
+    """One episode on a server. `observation`, `reward` and `done` follow its last step."""
+
+    def __init__(self, client: "Client", reply: dict[str, Any], steps: list[Any]) -> None:
+        super().__init__(reply, steps)
+        self._client = client
+
+    def step(self, text: str) -> Result:
+        """Send the model's raw reply."""
+        return self._client._run(self._client._calls.step(self, text))
+
+    def fork(self, count: int = 1) -> "list[Episode]":
+        """Independent copies of the episode as it stands, which will meet the same luck."""
+        return self._client._run(self._client._calls.fork(self, count))
+
+    def workspace(self) -> bytes:
+        """A zip of the project that a finished Forge episode built."""
+        return self._client._run(self._client._calls.workspace(self))
+
+    def close(self) -> None:
+        """Free the episode on the server. Its record stays readable here."""
+        self._client.free([self])
+
+
+class Client:
+    """Plays episodes over HTTP.
+
+    A request that meets an outage is sent again up to `retries` times, with back-off, and an
+    episode that the server has lost is restored from its record. What still fails raises
+    `ServerFailure`. A wrong request raises `RequestRefused` at once.
+    """
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        token: str | None = None,
+        timeout: float = 300.0,
+        retries: int = 10,
+        batch_size: int = 256,
+    ) -> None:
+        self.url = url
+        self._http = httpx.Client(**http_options(url, token, timeout))
+        self._calls: Calls[Episode] = Calls(url, partial(Episode, self), retries, batch_size)
+
+    def reset(self, env: str | None = None, **params: Any) -> Episode:
+        return self._run(self._calls.reset(env, params))
+
+    def reset_batch(self, items: Sequence[Mapping[str, Any]]) -> list[Episode | ForgeRLError]:
+        """An episode for each set of reset parameters, or its error, in order."""
+        return self._run(self._calls.reset_batch(items))
+
+    def step_batch(self, moves: Sequence[tuple[Episode, str]]) -> list[Result | ForgeRLError]:
+        """A result for each episode and reply, or its error, in order."""
+        return self._run(self._calls.step_batch(moves))
+
+    def restore(self, record: Record | Mapping[str, Any]) -> Episode:
+        return self._run(self._calls.restore(record))
+
+    def free(self, episodes: Sequence[Episode]) -> None:
+        """Best effort: the server reclaims by itself what this misses."""
+        self._run(self._calls.free(episodes))
+
+    def envs(self) -> list[EnvInfo]:
+        return self._run(self._calls.envs())
+
+    def curriculum(self) -> dict[str, Any]:
+        return self._run(self._calls.get("/curriculum"))
+
+    def health(self) -> dict[str, Any]:
+        return self._run(self._calls.get("/health"))
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _run(self, call: Call[T]) -> T:
+        outcome = None
+        while True:
+            try:
+                order = call.send(outcome)
+            except StopIteration as finished:
+                return finished.value  # type: ignore[no-any-return]
+            outcome = self._carry_out(order)
+
+    def _carry_out(self, order: Send | float) -> httpx.Response | httpx.TransportError | None:
+        if not isinstance(order, Send):
+            time.sleep(order)
+            return None
+        try:
+            return self._http.request(order.method, order.path, content=order.content)
+        except httpx.TransportError as error:
+            return error

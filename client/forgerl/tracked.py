@@ -1,0 +1,62 @@
+"""The client's own copy of an episode: enough to put it back on any server."""
+
+from typing import Any
+
+from forgerl.wire import RECORD_FORMAT, Observation, Record, Result
+
+
+class Tracked:
+    """What `Episode` and `AsyncEpisode` share."""
+
+    def __init__(self, reply: dict[str, Any], steps: list[dict[str, Any]]) -> None:
+        self._header: dict[str, Any] = reply.pop("log")
+        self._steps = steps
+        self.result = Result.model_validate(reply)
+        self.closed = False
+
+    def __repr__(self) -> str:
+        seen = self.observation
+        return f"<{seen.env} episode, seed {seen.seed}, level {seen.level}, step {seen.step_count}>"
+
+    @property
+    def id(self) -> str:
+        return self.result.observation.episode_id
+
+    @property
+    def observation(self) -> Observation:
+        return self.result.observation
+
+    @property
+    def done(self) -> bool:
+        return self.result.done
+
+    @property
+    def reward(self) -> float:
+        """Of the last step."""
+        return self.result.reward
+
+    @property
+    def total_reward(self) -> float:
+        return float(sum(step["reward"] for step in self._steps))
+
+    def record(self) -> Record:
+        """The same record as the server holds, without asking it."""
+        return Record.model_validate(self._record_data())
+
+    def _record_data(self) -> dict[str, Any]:
+        return {
+            "format": RECORD_FORMAT,
+            "episode_id": self.id,
+            **self._header,
+            "steps": list(self._steps),
+            "success": self.observation.success,
+        }
+
+    def _advance(self, text: str, reply: dict[str, Any]) -> Result:
+        entry = reply.pop("log")
+        result = Result.model_validate(reply)
+        # Two callers who send the same step at once both get its result, but it is one step.
+        if result.observation.step_count > len(self._steps):
+            self._steps.append({"text": text, **entry})
+            self.result = result
+        return result

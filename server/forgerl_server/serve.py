@@ -1,0 +1,94 @@
+"""Runs the application under uvicorn."""
+
+import gc
+import ipaddress
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Callable
+
+import uvicorn
+
+from forgerl_envs.errors import RequestError
+from forgerl_server.app import create_app
+from forgerl_server.monitoring import JsonLines
+from forgerl_server.settings import Settings
+
+_GRACE_SECONDS = 5
+# Longer than any client keeps an idle connection, so that none is closed under a request.
+_KEEP_ALIVE_SECONDS = 75
+
+
+def serve(settings: Settings, host: str, port: int, announce: Callable[[str], None]) -> None:
+    """Serve until SIGINT or SIGTERM. `announce` is given the URL; port 0 takes a free one."""
+    refuse_unguarded_live_mode(settings, host)
+    log_as_json()
+    app = create_app(settings)
+    listener = _listen(host, port)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="websockets-sansio",
+        ws_max_size=settings.limits.body_bytes,
+        ws_per_message_deflate=False,
+        # A trainer that is busy with an update answers no pings, and must not lose its socket.
+        ws_ping_timeout=None,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    # States are many, long-lived and free of cycles: collecting often only costs time.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    # uvicorn raises the signal again after its clean shutdown; that is to end in status 0.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    uvicorn.Server(config).run(sockets=[listener])
+
+
+def refuse_unguarded_live_mode(settings: Settings, host: str) -> None:
+    if settings.runner.llm_url and not settings.token and not _is_loopback(host):
+        message = f"Live agents on {host} would let anyone spend your model's tokens: set --token."
+        raise RequestError("token_required", message)
+
+
+def stop_when_stdin_closes() -> None:
+    """Lets a parent that holds our standard input take us with it, even when it is killed."""
+
+    def wait() -> None:
+        while os.read(0, 1024):
+            pass
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def log_as_json() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines())
+    # Others' lines at level INFO hold URLs, and so tokens and episode ids.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("forgerl").setLevel(logging.INFO)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "unknown host"
+        message = f"Cannot listen on {host}:{port}: {cause}. Choose another --host or --port."
+        raise RequestError("cannot_listen", message) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,44 @@
+"""What the operator decides."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from forgerl_envs.curriculum import Rules
+from forgerl_envs.errors import RequestError
+from forgerl_envs.runner import RunnerSettings
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each is the flag `--max-<name>`, and lies well above real use."""
+
+    body_bytes: int = 64 * 2**20
+    reply_chars: int = 1_000_000
+    batch: int = 4096
+    fork: int = 1024
+    record_steps: int = 2000
+    json_depth: int = 32
+    episodes: int = 50_000
+    """Unfinished ones."""
+    finished: int = 10_000
+    """Finished or abandoned episodes kept readable; the oldest go first."""
+    idle_seconds: float = 3600.0
+
+    def enforce(self, name: str, amount: int, what: str) -> None:
+        """Refuse an amount past the named limit. `what` holds `{}` for the amount."""
+        if amount > (limit := getattr(self, name)):
+            flag = "--max-" + name.replace("_", "-")
+            advice = f"The limit is {limit:,}; the server's {flag} sets it."
+            raise RequestError("limit_exceeded", f"{what.format(f'{amount:,}')}. {advice}", 413)
+
+
+@dataclass(frozen=True)
+class Settings:
+    data_dir: Path | None = None
+    token: str | None = field(default=None, repr=False)
+    plugins: tuple[str, ...] = ()
+    limits: Limits = field(default_factory=Limits)
+    curriculum: Rules = field(default_factory=Rules)
+    runner: RunnerSettings = field(default_factory=RunnerSettings)
+    log_seconds: float = 60.0
+    """How often a busy server logs its rates."""
