@@ -1,6 +1,7 @@
 """Flags that several commands share."""
 
 import json
+import re
 from typing import Annotated, Any
 
 import typer
@@ -47,3 +48,20 @@ def role_models(assignments: list[str] | None) -> dict[str, str]:
         if not (role and equals and model):
             raise typer.BadParameter(f"{role!r} is not ROLE=MODEL.", param_hint="--llm-role")
     return {role.strip().lower(): model.strip() for role, _, model in pairs}
+
+
+def names(values: list[str] | None) -> list[str]:
+    """From a flag that may be repeated, or hold several with commas between."""
+    found = (name.strip() for value in values or () for name in value.split(","))
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def levels(values: list[str] | None) -> list[int]:
+    """From `2`, `1,3` or `1-5`."""
+    found: list[int] = []
+    for name in names(values):
+        span = re.fullmatch(r"(\d{1,3})(?:\s*-\s*(\d{1,3}))?", name)
+        if span is None or not 1 <= int(span[1]) <= int(span[2] or span[1]):
+            raise typer.BadParameter(f"{name!r} is not like 2, 1,3 or 1-5.", param_hint="--level")
+        found += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return list(dict.fromkeys(found))

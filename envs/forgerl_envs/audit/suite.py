@@ -1,0 +1,26 @@
+"""Which checks an environment gets, and running them."""
+
+from collections.abc import AsyncIterator
+
+from forgerl_envs.audit.checks import AuditFailure, AuditScope, Check, Outcome
+from forgerl_envs.audit.conformance import CONFORMANCE
+from forgerl_envs.audit.variations import variation_checks
+from forgerl_envs.puzzle import Puzzle
+from forgerl_envs.registry import AnyEnvironment
+from forgerl_envs.runner import Runner
+
+
+def checks_for(env: AnyEnvironment) -> dict[str, Check]:
+    variations = variation_checks(env) if isinstance(env, Puzzle) else {}
+    return {**CONFORMANCE, **variations, **getattr(env, "audit_checks", {})}
+
+
+async def audit(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> AsyncIterator[Outcome]:
+    for name, check in checks_for(env).items():
+        try:
+            outcome = Outcome(env.name, name, True, await check(env, runner, scope))
+        except AuditFailure as failure:
+            outcome = Outcome(env.name, name, False, str(failure))
+        except Exception as error:  # An environment that raises fails the check, not the audit.
+            outcome = Outcome(env.name, name, False, f"It raised {type(error).__name__}: {error}")
+        yield outcome

@@ -1,0 +1,7 @@
+"""Measuring a policy, the same way before and after training."""
+
+from forgerl_training.evaluation.intervals import Estimate
+from forgerl_training.evaluation.play import Played, play
+from forgerl_training.evaluation.summary import Summary, evaluate
+
+__all__ = ["Estimate", "Played", "Summary", "evaluate", "play"]

@@ -1,0 +1,114 @@
+"""From played episodes to figures."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from statistics import fmean
+from typing import Any
+
+from forgerl import Client
+from forgerl_training.evaluation.intervals import Estimate, mean, rate
+from forgerl_training.evaluation.play import Played, play
+from forgerl_training.policies import Policy
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A figure that does not apply is None. Samples of one seed count as one in every interval."""
+
+    episodes: int
+    samples: int
+    success_rate: Estimate
+    mean_return: Estimate
+    mean_steps: Estimate
+    mean_tokens: Estimate | None
+    """That Forge's agents spent."""
+    recovery_rate: Estimate | None
+    """Of Forge's tasks that went red, the share that ended green."""
+    pass_at_k: Estimate | None
+    """The share of seeds that any of the `samples` solved."""
+    trap_detection: Estimate | None
+    false_alarms: Estimate | None
+    trap_recovery: Estimate | None
+    """Of the attempts lost to a trap or a false alarm, the share won when told the feedback."""
+
+    def to_json(self) -> dict[str, Any]:
+        data: dict[str, Any] = {}
+        for name in (field.name for field in fields(self)):
+            figure = getattr(self, name)
+            if isinstance(figure, Estimate):
+                data |= {name: figure.value, f"{name}_interval": [figure.low, figure.high]}
+            else:
+                data[name] = figure
+        return data
+
+
+def evaluate(
+    client: Client,
+    policy: Policy,
+    params: Mapping[str, Any],
+    episodes: int,
+    seed: int = 0,
+    samples: int = 1,
+    on_played: Callable[[Played], None] = lambda played: None,
+) -> Summary:
+    """Play the seeds from `seed` on, with these reset parameters."""
+    resets = [{**params, "seed": seed + offset} for offset in range(episodes)]
+    groups = []
+    for group in play(client, policy, resets, samples):
+        groups.append(group)
+        for played in group:
+            on_played(played)
+    lost = [group[0] for group in groups if _lost_to_a_trap(group[0])]
+    prefaces = [f"{played.last.feedback}\n\n" for played in lost]
+    retries = play(client, policy, [played.record.params for played in lost], prefaces=prefaces)
+    return summarise(groups, [group[0].success for group in retries])
+
+
+def summarise(groups: Sequence[Sequence[Played]], retries: Sequence[bool] = ()) -> Summary:
+    everything = [played for group in groups for played in group]
+    samples = len(groups[0])
+
+    def per_seed(measure: Callable[[Played], float]) -> Estimate:
+        estimate = mean([fmean(map(measure, group)) for group in groups])
+        assert estimate is not None
+        return estimate
+
+    def share(of: Callable[[Played], float], among: Callable[[Played], int]) -> Estimate | None:
+        trials = sum(map(among, everything))
+        hits = sum(of(played) for played in everything if among(played))
+        return rate(hits, trials, independent=max(trials // samples, 1))
+
+    success = share(lambda played: played.success, lambda _: 1)
+    assert success is not None
+    solved = sum(any(played.success for played in group) for group in groups)
+    has_tokens = all("tokens_used" in played.last.info for played in everything)
+    return Summary(
+        episodes=len(groups),
+        samples=samples,
+        success_rate=success,
+        mean_return=per_seed(lambda played: played.total_reward),
+        mean_steps=per_seed(lambda played: played.last.step_count),
+        mean_tokens=per_seed(lambda p: p.last.info["tokens_used"]) if has_tokens else None,
+        recovery_rate=share(
+            lambda played: played.last.info["tasks_recovered"],
+            lambda played: played.last.info.get("tasks_red", 0),
+        ),
+        pass_at_k=rate(solved, len(groups)) if samples > 1 else None,
+        trap_detection=share(
+            lambda played: _trap(played)["named"] == _trap(played)["planted"],
+            lambda played: bool(_trap(played).get("planted")),
+        ),
+        false_alarms=share(
+            lambda played: bool(_trap(played)["named"]),
+            lambda played: bool(_trap(played)) and not _trap(played)["planted"],
+        ),
+        trap_recovery=rate(sum(retries), len(retries)),
+    )
+
+
+def _trap(played: Played) -> Mapping[str, str | None]:
+    return played.last.info.get("trap") or {}
+
+
+def _lost_to_a_trap(played: Played) -> bool:
+    return not played.success and any(_trap(played).values())
