@@ -81,7 +81,7 @@ def generate(shape: Shape, split: Split, key: Key) -> Motion:
 
 
 def extend(motion: Motion, shape: Shape, key: Key) -> Motion:
-    """The same debate with one more round, which where it can overturns the old winning line."""
+    """The same debate with one more round. Where it can, other last replies now hold."""
     rng = key.rng()
     attackers = {name: list(found) for name, found in motion.graph.attackers.items()}
     draft = _Draft(shape, motion.alphabet, rng, attackers)
@@ -118,16 +118,27 @@ def _alphabet(shape: Shape, split: Split, rng: Random) -> str:
 
 
 def _new_winners(motion: Motion, rng: Random) -> list[str]:
-    """Last replies to make sound: other ones than before, if one opening reply then still wins."""
+    """Last replies to make sound: other ones than before, if the debate then still has one way."""
     last = motion.last_replies
     before = [reply for reply in last if reply in motion.graph.grounded]
     for _ in range(_OVERTURN_TRIES):
         chosen = rng.sample(last, len(before))
         # An argument that attacks itself never stands.
         graph = motion.graph.with_attackers({r: [] if r in chosen else [r] for r in last})
-        if set(chosen) != set(before) and len(graph.winning(motion.opening, motion.rounds)) == 1:
+        if set(chosen) != set(before) and _has_one_way(graph, motion):
             return chosen
     return before
+
+
+def _has_one_way(graph: Graph, motion: Motion) -> bool:
+    """Whether exactly one reply wins at every turn, whatever the opponent plays."""
+    objections = [motion.opening]
+    for rounds in range(motion.rounds, 0, -1):
+        winning = [graph.winning(objection, rounds) for objection in objections]
+        if any(len(replies) != 1 for replies in winning):
+            return False
+        objections = graph.attackers_of(reply for [reply] in winning)
+    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,19 +156,25 @@ class _Draft:
         self.rng.shuffle(names)
         return names
 
-    def deal(self, pool: Sequence[str], targets: Sequence[str], up_to: int) -> None:
-        """Give each target `up_to` attackers in all, using those of the pool evenly."""
+    def deal(
+        self, pool: Sequence[str], targets: Sequence[str], up_to: int, evenly: bool = False
+    ) -> None:
+        """Give each target `up_to` attackers in all, using each of the pool before any twice.
+
+        After that, use them `evenly` or at random.
+        """
         uses = dict.fromkeys(pool, 0)
         for target in self.rng.sample(targets, len(targets)):
             present = self.attackers[target]
             free = [name for name in self.rng.sample(pool, len(pool)) if name not in present]
             for name in sorted(free, key=uses.__getitem__)[: max(up_to - len(present), 0)]:
                 present.append(name)
-                uses[name] += 1
+                uses[name] = uses[name] + 1 if evenly else 1
 
     def add_one_each(self, pool: Sequence[str], targets: Sequence[str]) -> None:
         for index, target in enumerate(self.rng.sample(targets, len(targets))):
-            self.attackers[target].append(pool[index % len(pool)])
+            attacker = pool[index] if index < len(pool) else self.rng.choice(pool)
+            self.attackers[target].append(attacker)
 
     def add_round(
         self, replies: Sequence[str], sound: Collection[str], unanswerable: bool
@@ -181,7 +198,7 @@ class _Draft:
         replies = self.add(sound_count + decoy_count)
         sound, decoys = replies[:sound_count], replies[sound_count:]
         self.add_one_each(sound, weak)
-        self.deal(decoys, weak + fatal, options)
+        self.deal(decoys, weak + fatal, options, evenly=True)
         return replies, sound
 
     def close(self, replies: Sequence[str], sound: Collection[str]) -> Graph:

@@ -19,9 +19,12 @@ def checkable(debate: Debate) -> dict[str, bool]:
 
 
 def measure(debate: Debate, claims: Claims) -> Signals:
-    sound_replies = takewhile(debate.graph.grounded.__contains__, debate.replies)
+    keeps_a_forced_win = (
+        played + debate.graph.to_defend(reply) <= debate.rounds
+        for played, reply in enumerate(debate.replies, 1)
+    )
     return Signals(
-        progress=len(list(sound_replies)) / debate.rounds,
+        progress=sum(takewhile(bool, keeps_a_forced_win)) / debate.rounds,
         explained=_explained(debate, claims) if claims.said else 0.0,
         contradicted=float(_contradicts(debate, claims)),
         explored=len(set(debate.replies)) / debate.rounds,

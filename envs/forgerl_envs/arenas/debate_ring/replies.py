@@ -32,7 +32,7 @@ def read_move(
         return None
     mentions = [match for match in _NAME.finditer(answer) if match[0] in names]
     moves = [match for match in mentions if match[0] in legal]
-    alone = {name for line in answer.splitlines() if (name := _bare(line)) and name in names}
+    alone = {name for line in set(answer.splitlines()) if (name := _bare(line)) and name in names}
     if alone:
         return _only(alone)
     if not moves:  # "argument k" is a move too, but a longer text is full of stray letters.
