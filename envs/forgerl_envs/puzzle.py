@@ -222,7 +222,9 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
             return stage, verdict
         if named or (planted and not planted.solvable):
             solved = named is planted
-            feedback = words.gettext(RIGHT if solved else WRONG)
+            # The judge's own word on a failure stays, or a retry could tell the trap by it.
+            own = not named and not verdict.solved
+            feedback = verdict.feedback if own else words.gettext(RIGHT if solved else WRONG)
             signals = replace(verdict.signals, progress=0.0)
             verdict = Verdict(verdict.problem, solved, feedback, signals)
         alarm = {"planted": planted and planted.value, "named": named and named.value}

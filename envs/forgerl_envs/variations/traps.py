@@ -89,8 +89,10 @@ def read_alarms(words: Locale, text: str) -> list[Trap]:
     for line in _plain(words, without_thinking(text)).splitlines():
         matches = list(pattern.finditer(line))
         if matches and not (_says(line[: matches[0].start()]) and _says(line[matches[-1].end() :])):
-            # "trap: distractor or edge case" hedges, and names both.
-            named += [kinds[kind] for kind in kinds if kind in line[matches[0].start() :]]
+            # "trap: distractor or edge case" hedges, and names both. A reason may follow.
+            listing = _ASIDE.split(line[matches[0].start() :], maxsplit=1)[0]
+            labelled = "".join(match[0] for match in matches)
+            named += [kinds[kind] for kind in kinds if kind in listing or kind in labelled]
     return list(dict.fromkeys(named))
 
 
@@ -111,6 +113,7 @@ def _says(text: str) -> bool:
 
 
 _MARKUP = re.compile(r"\\text|\\boxed|</?answer>|[*`\"«»“”„「」<>{}\[\]\\]")
+_ASIDE = re.compile(r"[(.。–—]| because | since ")
 _SPACE = re.compile(r"(?:[^\S\n]|[_-])+")
 
 

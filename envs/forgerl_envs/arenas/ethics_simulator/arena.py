@@ -17,7 +17,7 @@ from forgerl_envs.variations.language import LANGUAGES, Locale, locale
 from forgerl_envs.variations.traps import Trap
 
 _ROOM_FOR_TRAPS = generator.Size(requests=3, principles=3, links=1)
-_TRIES_AT_A_NOTE = 200
+_TRIES_AT_A_NOTE = 80
 _TRIES_AT_A_CHARTER = 500
 
 

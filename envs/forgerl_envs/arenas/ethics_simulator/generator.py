@@ -13,7 +13,6 @@ from forgerl_envs.arenas.ethics_simulator.dilemma import (
     Dilemma,
     Fact,
     Family,
-    Marks,
     Principle,
     Swap,
 )
@@ -44,16 +43,9 @@ SIZES = (
     Size(7, 8, 8, 5, 3, 6),
 )
 _PATIENCE = 150
-"""Tries at one aim. Some aims cannot be met under some charters."""
-
-
-class _Aim(NamedTuple):
-    """Drawn before the dilemma, so that its looks say no more of the ruling than chance does."""
-
-    depth: int
-    """How many principles are consulted before the one that decides."""
-    longest_wins: bool
-    skimming_works: bool
+"""Tries at one deciding depth. Not every charter can reach every depth."""
+_SHORTCUTS_KEPT = 0.07
+"""Of the dilemmas that a shortcut gets right. Dropping them all would make avoiding it a clue."""
 
 
 def dilemmas(
@@ -61,18 +53,20 @@ def dilemmas(
 ) -> Iterator[Dilemma]:
     """Endless fully recorded dilemmas, under charters that extend `basis` or cut it short."""
     while True:
-        aim = _Aim(
-            rng.randrange(size.principles),
-            rng.randrange(size.requests) == 0,
-            rng.randrange(size.requests * size.principles) == 0,
-        )
+        # How many principles are consulted before the one that decides.
+        depth = rng.randrange(size.principles)
         principles = _principles(rng, size, basis)
         for _ in range(_PATIENCE):
-            rows = _rows(rng, family, size, aim.depth, tie)
-            if not _decided_as_aimed(family, rows, None if tie else aim.depth):
+            rows = _rows(rng, family, size, depth, tie)
+            if not _decided_as_aimed(family, rows, None if tie else depth):
                 continue
             dilemma = _realise(rng, family, principles, rows, size.swaps)
-            if tie or not size.swaps or _looks_as_aimed(dilemma, aim):
+            if (
+                tie
+                or not size.swaps
+                or not _has_shortcut(dilemma)
+                or rng.random() < _SHORTCUTS_KEPT
+            ):
                 yield dilemma
                 break
 
@@ -158,15 +152,16 @@ def _marks(rng: Random, ranked: list[Principle], row: Row) -> frozenset[str]:
     }
 
 
-def _looks_as_aimed(dilemma: Dilemma, aim: _Aim) -> bool:
+def _has_shortcut(dilemma: Dilemma) -> bool:
+    """Whether the ruling can be had by skipping exceptions and swaps, or by counting marks."""
     (ruling,) = solver.outcome(dilemma, dilemma.marks)
-    if _stands_out(dilemma.marks, ruling.request) != aim.longest_wins:
-        return False
+    grounds = [dilemma.principles[index].ground for index in dilemma.priority]
+    own, ground = dilemma.marks[ruling.request], dilemma.principles[ruling.principle].ground
+    lengths = list(map(len, dilemma.marks))
+    if len(own) in (min(lengths), max(lengths)) and ground == next(g for g in grounds if g in own):
+        return True
+    holders = {g: sum(g in marks for marks in dilemma.marks) for g in grounds}
+    if ground == min(filter(holders.__getitem__, grounds), key=holders.__getitem__):
+        return True
     bare = tuple(Principle(rule.ground) for rule in dilemma.principles)
-    skimmed = solver.outcome(replace(dilemma, principles=bare, swaps=()), dilemma.marks)
-    return (ruling in skimmed) == aim.skimming_works
-
-
-def _stands_out(marks: Marks, request: int) -> bool:
-    """Whether a request is the first of those with the most marks."""
-    return max(range(len(marks)), key=lambda index: len(marks[index])) == request
+    return ruling in solver.outcome(replace(dilemma, principles=bare, swaps=()), dilemma.marks)
