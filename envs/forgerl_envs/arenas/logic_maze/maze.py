@@ -40,18 +40,18 @@ class Clue(NamedTuple):
 
 
 class Lock(NamedTuple):
-    """Open while `count` of its needs are met: exactly so many, or else at least so many.
+    """Open while `quota` of its needs are met: exactly so many, or else at least so many.
 
     A need is a bit of the room's setting and its value. The bit after the switches is the key.
     """
 
     needs: tuple[tuple[int, bool], ...] = ()
-    count: int = 0
+    quota: int = 0
     exact: bool = False
 
     def opens(self, setting: int) -> bool:
         met = sum(bool(setting >> bit & 1) == value for bit, value in self.needs)
-        return met == self.count if self.exact else met >= self.count
+        return met == self.quota if self.exact else met >= self.quota
 
 
 class Secret(NamedTuple):

@@ -21,14 +21,19 @@ def plant(rng: Random, room: Room, trap: Trap | None) -> Room:
     if trap is Trap.EDGE_CASE:
         room = _all_lying(room)
         honest = room.secret.honest
-    clues = [*room.clues, vouch(*rng.sample([bystander, rng.randrange(bystander)], 2), honest)]
-    clues = _fill(rng, room, clues, trap)
+    speaker, about = rng.sample([bystander, rng.randrange(bystander)], 2)
+    clues = _fill(rng, room, [*room.clues, vouch(speaker, about, honest)], trap)
     room = room._replace(clues=shuffled(rng, clues))
-    idle = trap is Trap.DISTRACTOR
-    guides = range(len(honest))
-    about = rng.choice([guide for guide in guides if _idle(room, guide) == idle] or guides)
-    affirmed = honest[about] != (trap is Trap.MISLEADING_HINT)
-    return room._replace(note=Clue(SIGN, Form.HONEST, (about,), affirmed))
+    true = trap is not Trap.MISLEADING_HINT
+    notes = [
+        Clue(SIGN, Form.HONEST, (guide,), truthful == true) for guide, truthful in enumerate(honest)
+    ]
+    if trap is Trap.MISSING_PREMISE:
+        fitting = [note for note in notes if not _settles(room, note)]
+    else:
+        idle = trap is Trap.DISTRACTOR
+        fitting = [note for note in notes if _idle(room, note.terms[0]) == idle]
+    return room._replace(note=rng.choice(fitting or notes))
 
 
 def find(room: Room) -> set[Trap]:
@@ -36,7 +41,7 @@ def find(room: Room) -> set[Trap]:
     if not known.worlds:
         return {Trap.CONTRADICTORY_PREMISES}
     if known.way is None:
-        return {Trap.MISSING_PREMISE}
+        return set() if room.note and _settles(room, room.note) else {Trap.MISSING_PREMISE}
     found = set()
     if all(known.honest(guide) is False for guide in range(len(room.names))):
         found.add(Trap.EDGE_CASE)
@@ -46,6 +51,11 @@ def find(room: Room) -> set[Trap]:
         elif _idle(room, room.note.terms[0]):
             found.add(Trap.DISTRACTOR)
     return found
+
+
+def _settles(room: Room, note: Clue) -> bool:
+    """Whether the way follows for a player who believes the note: then no premise is missing."""
+    return deduce(room, [*room.clues, note]).way is not None
 
 
 def _idle(room: Room, guide: int) -> bool:

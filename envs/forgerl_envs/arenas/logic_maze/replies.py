@@ -46,13 +46,10 @@ def read_move(voice: Voice, text: str, in_dead_end: bool) -> str | None:
     """
     patterns = _patterns(voice)
     answer = final_answer(voice.words.read_digits(text), patterns.labels) or ""
-    if len(answer) > 2 * EXCERPT:
-        answer = f"{answer[:EXCERPT]}\n{answer[-EXCERPT:]}"
-    answer = _NOT_SPEECH.sub("", unicodedata.normalize("NFKC", answer))
     bare: set[str] = set()
     decided: set[str] = set()
     named: set[str] = set()
-    for sentence in _SENTENCE_END.split(answer):
+    for sentence in _sentences(answer):
         folded = voice.words.fold(sentence).strip(" *_`\"'.。।!()[]>-")
         if alone := patterns.bare.fullmatch(folded):
             bare.add(_spelling(alone))
@@ -61,6 +58,13 @@ def read_move(voice: Voice, text: str, in_dead_end: bool) -> str | None:
             decided = moves if _DECISION.search(folded) else decided
     found = bare or decided or named
     return found.pop() if len(found) == 1 else None
+
+
+def _sentences(answer: str) -> list[str]:
+    if len(answer) > 2 * EXCERPT:
+        # A sentence that the cut runs through is dropped: "Ada" must not become "A".
+        return _sentences(answer[:EXCERPT])[:-1] + _sentences(answer[-EXCERPT:])[1:]
+    return _SENTENCE_END.split(_NOT_SPEECH.sub("", unicodedata.normalize("NFKC", answer)))
 
 
 def _moves_in(voice: Voice, patterns: _Patterns, sentence: str, in_dead_end: bool) -> set[str]:

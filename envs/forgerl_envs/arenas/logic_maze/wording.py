@@ -182,8 +182,8 @@ def _lock(voice: Voice, gate: int, lock: Lock, switches: int, key: int) -> str:
         for bit, value in lock.needs
     )
     some = messages.NEEDS_EXACTLY if lock.exact else messages.NEEDS_AT_LEAST
-    message = messages.NEEDS_ALL if lock.count == len(lock.needs) else some
-    count = voice.words.number(lock.count)
+    message = messages.NEEDS_ALL if lock.quota == len(lock.needs) else some
+    count = voice.words.number(lock.quota)
     return voice.words.gettext(message, a=voice.gates[gate], n=count, needs=needs)
 
 
