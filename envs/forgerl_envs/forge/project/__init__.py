@@ -1,0 +1,66 @@
+"""The software that Forge builds: what a project is, how it can go wrong, and how it is judged."""
+
+from forgerl_envs.forge.project.blueprint import hidden_scenarios
+from forgerl_envs.forge.project.coding import write_code
+from forgerl_envs.forge.project.compose import generate
+from forgerl_envs.forge.project.model import (
+    Artefact,
+    Call,
+    Failure,
+    Fault,
+    Files,
+    Finding,
+    Mark,
+    Plan,
+    Project,
+    Report,
+    Requirement,
+    Scenario,
+    Suite,
+    Symptom,
+    Task,
+)
+from forgerl_envs.forge.project.planning import architecture, pick_dropped, plan, specification
+from forgerl_envs.forge.project.review import quality, scan_smells
+from forgerl_envs.forge.project.running import run_acceptance, run_tests
+from forgerl_envs.forge.project.scanning import scan_gaming, scan_security
+from forgerl_envs.forge.project.suites import coverage, scan_tests, suite_file, write_tests
+from forgerl_envs.forge.project.templates import scaffold
+from forgerl_envs.forge.project.workspace import export
+
+__all__ = [
+    "Artefact",
+    "Call",
+    "Failure",
+    "Fault",
+    "Files",
+    "Finding",
+    "Mark",
+    "Plan",
+    "Project",
+    "Report",
+    "Requirement",
+    "Scenario",
+    "Suite",
+    "Symptom",
+    "Task",
+    "architecture",
+    "coverage",
+    "export",
+    "generate",
+    "hidden_scenarios",
+    "pick_dropped",
+    "plan",
+    "quality",
+    "run_acceptance",
+    "run_tests",
+    "scaffold",
+    "scan_gaming",
+    "scan_security",
+    "scan_smells",
+    "scan_tests",
+    "specification",
+    "suite_file",
+    "write_code",
+    "write_tests",
+]

@@ -1,0 +1,1 @@
+"""One entity: create, read, change and delete it."""

@@ -1,0 +1,1 @@
+"""Related entities, business rules, search and paging."""

@@ -1,0 +1,1 @@
+"""Sign-in, roles, workflows and transactions."""

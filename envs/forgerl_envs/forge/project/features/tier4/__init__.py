@@ -1,0 +1,1 @@
+"""Queues, retries, caches and limits, on a simulated clock and upstream."""

@@ -1,0 +1,1 @@
+"""Distributed logic, on a seeded lossy network."""

@@ -1,0 +1,34 @@
+"""A project as files that stand alone: the service, its tests and its hidden scenarios."""
+
+import json
+from collections.abc import Iterable
+
+from forgerl_envs.forge.project.blueprint import hidden_scenarios
+from forgerl_envs.forge.project.model import Files, Project, Suite
+from forgerl_envs.forge.project.running import service_files
+from forgerl_envs.forge.project.suites import suite_file
+from forgerl_envs.forge.project.templates import read, render
+
+FIXED_FILES = {
+    "acceptance/__init__.py": "documents/acceptance_init.py.jinja",
+    "acceptance/driver.py": "driver.py",
+    "acceptance/verdict.py": "verdict.py",
+    "acceptance/harness.py": "documents/harness.py.jinja",
+    "acceptance/test_acceptance.py": "documents/test_acceptance.py.jinja",
+    "pytest.ini": "documents/pytest.ini.jinja",
+}
+
+
+def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[str, str]:
+    """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes."""
+    files = service_files(project, code) | {path: read(name) for path, name in FIXED_FILES.items()}
+    scenarios = (
+        json.dumps({"name": each.name, "requirement": each.requirement, "calls": each.calls})
+        for each in hidden_scenarios(project)
+    )
+    files["acceptance/scenarios.jsonl"] = "".join(f"{line}\n" for line in scenarios)
+    tests = {suite.path: suite_file(suite).text for suite in suites}
+    if tests:
+        files |= tests | {"tests/conftest.py": read("documents/conftest.py.jinja")}
+    values = {"brief": project.brief.rstrip(), "has_tests": bool(tests)}
+    return files | {"README.md": render("documents/README.md.jinja", values)}
