@@ -1,0 +1,74 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest
+QUICK := not (slow or model or browser or image or ray or peers)
+
+.DEFAULT_GOAL := help
+.PHONY: help serve demo test lint test-slow test-model test-browser test-peers test-ray image-test \
+	audit bench train dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s%s\n", $$1, $$2}' Makefile
+
+serve: $(VENV)/.base ## Start the server; flags go in ARGS
+	$(BIN)/forgerl serve $(ARGS)
+
+demo: $(VENV)/.base ## Watch one Forge episode
+	$(BIN)/forgerl demo $(ARGS)
+
+test: $(VENV)/.dev ## Run the quick tests
+	$(PYTEST) --numprocesses auto --maxprocesses 4 --dist loadfile -m "$(QUICK)"
+
+lint: $(VENV)/.dev ## Run ruff, strict mypy and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-slow: $(VENV)/.dev ## Sweeps, crashes, API fuzzing and installs
+	$(PYTEST) --numprocesses auto --maxprocesses 4 -m slow
+
+test-model: $(VENV)/.dev ## Train and serve SmolLM2-135M-Instruct
+	$(PYTEST) -m model
+
+test-browser: $(VENV)/.dev ## The playground and the report in Chromium
+	$(PYTEST) -m browser
+
+test-peers: $(VENV)/.dev ## Unsloth, the newest TRL and the old OpenEnv client
+	PATH="$(abspath $(BIN)):$$PATH" bash tests/peers.sh
+
+test-ray: $(VENV)/.ray ## Ray Serve, in a loopback-only network namespace
+	$(PYTEST) -m ray
+
+image-test: $(VENV)/.dev ## Build the image and the Space, and play in them
+	$(PYTEST) -m image
+
+audit: $(VENV)/.base ## Audit every environment at every level
+	$(BIN)/forgerl audit $(ARGS)
+
+bench: $(VENV)/.dev ## Measure speed and memory; keep the machine otherwise idle
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+	$(BIN)/python benchmarks/sandbox.py
+
+dist: $(VENV)/.dev ## Build the wheel, the sdist and SHA256SUMS
+	rm -rf dist
+	$(BIN)/python -m build
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.whl *.tar.gz > SHA256SUMS
+
+$(BIN)/python:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ForgeRL needs Python 3.11 or newer: set PYTHON.")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[train,deploy,dev]"
+	touch $@ $(VENV)/.base
+
+$(VENV)/.ray: $(VENV)/.dev
+	$(INSTALL) ".[ray]"
+	touch $@
