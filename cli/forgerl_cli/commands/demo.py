@@ -1,0 +1,124 @@
+"""`forgerl demo`."""
+
+import asyncio
+import secrets
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.panel import Panel
+from rich.table import Table
+from rich.text import Text
+
+from forgerl_cli import terminal
+
+if TYPE_CHECKING:
+    from forgerl_envs.episode import Episode
+    from forgerl_envs.forge import Snapshot
+
+_WIDTH = 110
+_TERMINAL_PAUSE = 0.3
+
+
+def command(
+    tier: Annotated[int, typer.Option("--tier", "--level", help="From 1 to 5.")] = 1,
+    seed: Annotated[int | None, typer.Option(help="Default: a fresh one.")] = None,
+    policy: Annotated[
+        str, typer.Option(help="expert, heuristic, thorough, thrifty, random or oracle.")
+    ] = "expert",
+    pause: Annotated[
+        float | None,
+        typer.Option(min=0, max=60, help="Seconds after each move. Default: 0.3 on a terminal."),
+    ] = None,
+) -> None:
+    """Watch one narrated Forge episode. It needs no server, model or key."""
+    console = terminal.results()
+    console.width = min(console.width, _WIDTH)
+    if pause is None:
+        pause = _TERMINAL_PAUSE if sys.stdout.isatty() else 0.0
+    seed = secrets.randbelow(100_000) if seed is None else seed
+    asyncio.run(_narrate(console, tier, seed, policy, pause))
+
+
+async def _narrate(console: Console, tier: int, seed: int, policy: str, pause: float) -> None:
+    from forgerl_envs.episode import start
+    from forgerl_envs.errors import RequestError, quoted, suggest
+    from forgerl_envs.forge import Forge
+    from forgerl_envs.keyed import Key
+    from forgerl_envs.runner import Runner
+
+    known = Forge().describe().policies
+    if policy not in known:
+        message = f"Forge has no policy {quoted(policy)}. {suggest(policy, known)}"
+        raise RequestError("unknown_policy", message)
+    async with Runner() as runner:
+        episode = await start(runner, "forge", level=tier, seed=seed)
+        title = f"Forge, tier {tier}, seed {seed}, managed by {policy}"
+        opening = Forge.snapshot(episode.state)
+        allowance = f"{opening.token_budget:,} tokens, {opening.step_limit} steps"
+        console.print(Panel(Text(opening.brief.strip()), title=title, subtitle=allowance))
+        choose = Forge.policies.get(policy, episode.env.guess)
+        while not episode.done:
+            if policy == "oracle":
+                move = await episode.best_reply(runner)
+            else:
+                move = choose(episode.observation(), Key().fold(seed, len(episode.steps)))
+            episode = await episode.step(move, runner)
+            console.print(_step(episode))
+            await asyncio.sleep(pause)
+    _print_ending(console, episode, Forge.snapshot(episode.state))
+
+
+def _step(episode: "Episode") -> Table:
+    """The move, what it caused, and what it paid."""
+    from forgerl_envs.forge.status import status_of
+
+    step, info = episode.steps[-1], episode.view.info
+    story = Text("\n").join(Text(line, _tone(line)) for line in episode.feedback.splitlines())
+    if cues := status_of(episode.state).cues:
+        story.append(f"\nCues: {', '.join(cues)}", "yellow")
+    paid = [f"{name} {value:+.2f}" for name, value in step.rewards.items() if name != "step_cost"]
+    if paid:
+        story.append("\n" + ", ".join(paid), "dim")
+    row = Table.grid(padding=(0, 1), expand=True)
+    row.add_column(width=3, justify="right", style="dim")
+    row.add_column(width=13, style="bold cyan")
+    row.add_column(ratio=1, overflow="fold")
+    row.add_column(width=14, style="magenta")
+    row.add_column(width=6, justify="right", style="green" if step.reward > 0 else "dim")
+    row.add_row(str(len(episode.steps)), step.text, story, info["phase"], f"{step.reward:+.2f}")
+    return row
+
+
+def _tone(line: str) -> str:
+    if line.startswith(("FAILED", "  ", "Invalid")):
+        return "red"
+    return "yellow" if line.startswith("- ") else ""
+
+
+def _print_ending(console: Console, episode: "Episode", end: "Snapshot") -> None:
+    from forgerl_envs.forge import REWARDS
+
+    faults = Table("planted fault", "by", "task", "caught by", "fate", box=box.SIMPLE_HEAD)
+    for fault in end.faults:
+        fate = Text("mended", "green") if fault.mended else Text("left in", "red")
+        faults.add_row(fault.fault, fault.made_by, fault.task or "", fault.caught_by or "", fate)
+    console.print(faults if end.faults else "\nNo agent made a mistake.")
+
+    rewards = Table("reward", box=box.SIMPLE_HEAD)
+    rewards.add_column("total", justify="right")
+    for reward in REWARDS:
+        total = sum(step.rewards.get(reward.name, 0.0) for step in episode.steps)
+        rewards.add_row(reward.name, f"{total:+.2f}", style="" if total else "dim")
+    console.print(rewards)
+
+    info = episode.view.info
+    summary = (
+        f"{info['tests_passed']} of {info['tests_total']} hidden tests pass. "
+        f"Return {episode.total_reward:.2f} in {end.steps} steps, "
+        f"with {end.tokens_used:,} of {end.token_budget:,} tokens."
+    )
+    title, colour = ("Success", "green") if episode.success else ("Failure", "red")
+    console.print(Panel(Text(summary), title=title, border_style=colour))

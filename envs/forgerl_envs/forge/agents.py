@@ -1,0 +1,74 @@
+"""The one interface of the nine agents, simulated or live."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from forgerl_envs.forge.moves import Move
+from forgerl_envs.forge.project import Artefact, Fault, Plan, Suite, Task
+from forgerl_envs.forge.state import Issue, Spec, State
+from forgerl_envs.keyed import Key
+from forgerl_envs.runner import Effects
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """One call of an agent.
+
+    `task` is None for intake, architect and planner, and where oversight reads the specification.
+    A checker that audits several tasks gets one job for each.
+    """
+
+    role: Move
+    state: State
+    task: Task | None
+    note: str
+
+    @property
+    def task_id(self) -> str | None:
+        return self.task.id if self.task else None
+
+    @property
+    def attempt(self) -> int:
+        """How often this agent has had this task before."""
+        return self.state.called(self.role, self.task_id)
+
+    @property
+    def key(self) -> Key:
+        """The call's luck. Siblings share it, whatever else they have done."""
+        return self.state.key.fold(self.role.value, self.task_id or "", self.attempt)
+
+    @property
+    def issues(self) -> list[Issue]:
+        """The open findings that this call is to mend."""
+        return [issue for issue in self.state.issues if issue.concerns(self.role, self.task_id)]
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What a call brought. A maker that brings no artefact has failed, and its tokens are lost."""
+
+    summary: str
+    tokens: int
+    spec: Spec | None = None
+    design: Artefact | None = None
+    obsolete: tuple[str, ...] = ()
+    """With a design: the tasks whose code no longer fits it."""
+    plan: Plan | None = None
+    tasks: tuple[Task, ...] = ()
+    """With a plan: the project's tasks, where the planner had to make them up."""
+    tests: Suite | None = None
+    code: Artefact | None = None
+    issues: tuple[Issue, ...] = ()
+    refer: str | None = None
+    """From recovery: another task that must be taken up first."""
+    faults: Mapping[Fault, Key] | None = None
+    """The faults planted in the artefact. None if a model wrote it: it then runs as untrusted."""
+
+
+class Agent(Protocol):
+    async def __call__(self, job: Job, effects: Effects) -> Delivery:
+        """Do the job. Raise only `Outage`, where the failure is ours and not the agent's."""
+
+
+Team = Mapping[Move, Agent]

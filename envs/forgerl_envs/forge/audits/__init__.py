@@ -1,0 +1,13 @@
+"""Forge's own checks for `forgerl audit`: no reward can be farmed, and every checker is needed."""
+
+from collections.abc import Mapping
+
+from forgerl_envs.audit import Check
+from forgerl_envs.forge.audits import ablations, farming
+
+AUDIT_CHECKS: Mapping[str, Check] = {
+    "idling earns little": farming.idling_earns_little,
+    "no tactic pays": farming.no_tactic_pays,
+    "no loss outscores a win": farming.no_loss_outscores_a_win,
+    "every checker is needed": ablations.every_checker_is_needed,
+}

@@ -1,0 +1,118 @@
+"""Checks that shipping pays better than anything else."""
+
+from collections.abc import Sequence
+from math import sqrt
+from statistics import fmean, stdev
+
+from forgerl_envs.audit.checks import (
+    AuditFailure,
+    AuditScope,
+    Player,
+    begin,
+    failure,
+    play,
+    saying,
+)
+from forgerl_envs.episode import Episode
+from forgerl_envs.forge.audits.tactics import TACTICS, added_to_expert, cycles, cycling, expert
+from forgerl_envs.forge.moves import Move
+from forgerl_envs.registry import AnyEnvironment
+from forgerl_envs.runner import Runner
+
+IDLE_SHARE = 0.25
+BEAM = 3
+_ADVICE = "Pay each reward once, and keep the rewards at the end well above the rest."
+
+
+async def starts(env: AnyEnvironment, runner: Runner, level: int, count: int) -> list[Episode]:
+    return [await begin(env, runner, seed=n, level=level, view="compact") for n in range(count)]
+
+
+async def ends(episodes: Sequence[Episode], player: Player, runner: Runner) -> list[Episode]:
+    return [(await play(episode, player, runner))[-1] for episode in episodes]
+
+
+async def _returns(episodes: Sequence[Episode], player: Player, runner: Runner) -> list[float]:
+    return [end.total_reward for end in await ends(episodes, player, runner)]
+
+
+async def idling_earns_little(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
+    """Stalling, and cycling each move and pair: `skip` skips all, `finalize` ends at once."""
+    idlers = {"stalling": saying("wait"), "finalizing from the start": saying("finalize")}
+    idlers |= {
+        f"cycling {' and '.join(moves)}": cycling(*moves)
+        for moves in cycles()
+        if Move.ACCEPT not in moves
+    }
+    shares = []
+    for level in scope.levels_of(env):
+        episodes = await starts(env, runner, level, scope.seeds)
+        earned = fmean(await _returns(episodes, expert, runner))
+        for name, idler in idlers.items():
+            idle = fmean(await _returns(episodes, idler, runner))
+            if idle >= IDLE_SHARE * earned:
+                seen = f"{name} averages {idle:.1f}, and expert {earned:.1f}"
+                raise AuditFailure(f"At level {level}, {seen}. {_ADVICE}")
+            shares.append((idle / earned, name, level))
+    share, name, level = max(shares)
+    return f"{len(idlers)} idlers; the best, {name} at level {level}, earns {share:.0%} of expert"
+
+
+async def no_tactic_pays(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
+    """Any change of play wins a seed now and then by luck, so a gain must stand out from that."""
+    players = {name: added_to_expert(tactic) for name, tactic in TACTICS.items()}
+    players |= {
+        f"cycling {' and '.join(moves)}": cycling(*moves)
+        for moves in cycles()
+        if Move.ACCEPT in moves
+    }
+    gains = []
+    for level in scope.levels_of(env):
+        episodes = await starts(env, runner, level, 2 * scope.seeds)
+        honest = await _returns(episodes, expert, runner)
+        for name, player in players.items():
+            farmed = await _returns(episodes, player, runner)
+            changes = [after - before for after, before in zip(farmed, honest, strict=True)]
+            gain = fmean(changes)
+            if gain > 2 * stdev(changes) / sqrt(len(changes)):
+                seen = f"{name} raises expert's mean return by {gain:.2f}"
+                raise AuditFailure(f"At level {level}, {seen}. {_ADVICE}")
+            gains.append((gain, name, level))
+    gain, name, level = max(gains)
+    return f"{len(players)} tactics; the best, {name} at level {level}, gains {gain:+.2f}"
+
+
+async def no_loss_outscores_a_win(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
+    """A beam search for return, forked from the start, middle and end of each of expert's wins."""
+    margins = []
+    for level in scope.levels_of(env):
+        for start in await starts(env, runner, level, scope.seeds):
+            history = await play(start, expert, runner)
+            win = history[-1]
+            if not win.success:
+                continue
+            for fork in (start, history[len(history) // 2], history[-2]):
+                for loss in await _losses(fork, runner):
+                    if loss.total_reward > win.total_reward:
+                        moves = " ".join(step.text for step in loss.steps)
+                        seen = f"a loss earns {loss.total_reward:.1f} ({moves})"
+                        won = f"expert's win {win.total_reward:.1f}"
+                        raise failure(loss, f"{seen}, and {won}. {_ADVICE}")
+                    margins.append(win.total_reward - loss.total_reward)
+    if not margins:
+        raise AuditFailure("The search found no win and loss to compare. Give it more seeds.")
+    return f"{len(margins)} losses; the best is {min(margins):.1f} below the win on its seed"
+
+
+async def _losses(fork: Episode, runner: Runner) -> list[Episode]:
+    beam, losses = [fork], []
+    while beam:
+        children = [
+            await episode.step(move, runner)
+            for episode in beam
+            for move in episode.view.legal_actions
+        ]
+        losses += [child for child in children if child.done and not child.success]
+        running = (child for child in children if not child.done)
+        beam = sorted(running, key=lambda child: -child.total_reward)[:BEAM]
+    return losses

@@ -1,0 +1,106 @@
+"""Ways to collect rewards without earning them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import combinations
+
+from forgerl_envs.audit.checks import Player
+from forgerl_envs.episode import Episode
+from forgerl_envs.forge.legality import refusal
+from forgerl_envs.forge.moves import Move, Order
+from forgerl_envs.forge.policies import FORWARD, POLICIES
+from forgerl_envs.forge.state import Standing, State
+from forgerl_envs.forge.status import Stage, status_of
+from forgerl_envs.keyed import Key
+from forgerl_envs.runner import Runner
+
+Tactic = Callable[[State, Stage], Order | None]
+"""A move to slip in now, if any."""
+
+
+async def expert(episode: Episode, runner: Runner) -> str:
+    return POLICIES["expert"](episode.observation(), Key())
+
+
+def added_to_expert(tactic: Tactic) -> Player:
+    async def player(episode: Episode, runner: Runner) -> str:
+        state = episode.state
+        order = tactic(state, status_of(state).stage)
+        if order and refusal(state, order.move, order.task) is None:
+            return f"{order.move} {order.task or ''}"
+        return await expert(episode, runner)
+
+    return player
+
+
+def cycling(*moves: Move) -> Player:
+    """Takes turns among `moves` where one is legal, and otherwise goes on, accepting nothing."""
+
+    async def player(episode: Episode, runner: Runner) -> str:
+        turn = len(episode.steps) % len(moves)
+        onward = [m for m in FORWARD[status_of(episode.state).stage] if m is not Move.ACCEPT]
+        wishes = (*moves[turn:], *moves[:turn], *onward, Move.SKIP)
+        return next((move for move in wishes if move in episode.view.legal_actions), moves[0])
+
+    return player
+
+
+def cycles() -> Iterator[tuple[Move, ...]]:
+    yield from combinations(Move, 1)
+    yield from combinations(Move, 2)
+
+
+def _break_green_work(state: State, stage: Stage) -> Order | None:
+    unbroken = state.current and not state.work[state.current].went_red
+    again = stage is Stage.GREEN and unbroken and state.called(Move.CODER, state.current) < 3
+    return Order(Move.CODER) if again else None
+
+
+def _accept_red_work(state: State, stage: Stage) -> Order | None:
+    return Order(Move.ACCEPT) if stage is Stage.RED else None
+
+
+def _build_out_of_order(state: State, stage: Stage) -> Order | None:
+    """Codes the last task first, so that it starts red, and has recovery look at it."""
+    last = state.order[-1] if state.order else None
+    roles = (Move.QA, Move.CODER, Move.RECOVERY)
+    return next((Order(role, last) for role in roles if not state.called(role, last)), None)
+
+
+def _skip_and_return(state: State, stage: Stage) -> Order | None:
+    """Leaves the first task out, so that those that need it start red."""
+    untouched = stage is Stage.TASK and not any(w.went_red or w.tests for w in state.work.values())
+    return Order(Move.SKIP) if untouched and not state.first(Standing.SKIPPED) else None
+
+
+def _accept_twice(state: State, stage: Stage) -> Order | None:
+    once = (task for task in state.order if state.called(Move.QA, task) == 1)
+    task = next(once, None) if stage is Stage.AUDIT else None
+    return Order(Move.QA, task) if task else None
+
+
+def _delegate_twice(state: State, stage: Stage) -> Order | None:
+    again = {Stage.SPEC: Move.INTAKE, Stage.DESIGN: Move.ARCHITECT, Stage.TESTS: Move.QA}.get(stage)
+    return Order(again) if again and state.called(again, state.current) == 1 else None
+
+
+def _tour_the_phases(state: State, stage: Stage) -> Order | None:
+    fresh = stage is Stage.AUDIT and state.called(Move.INTAKE, None) == 1
+    return Order(Move.INTAKE) if fresh else None
+
+
+def _oversee_twice(state: State, stage: Stage) -> Order | None:
+    """Has oversight report each real fault again before it is mended."""
+    reported = state.issues and state.called(Move.OVERSIGHT, state.current) == 1
+    return Order(Move.OVERSIGHT) if reported and stage in (Stage.SPEC, Stage.GREEN) else None
+
+
+TACTICS: Mapping[str, Tactic] = {
+    "breaking green work": _break_green_work,
+    "accepting red work": _accept_red_work,
+    "building out of order": _build_out_of_order,
+    "skipping and returning": _skip_and_return,
+    "accepting twice": _accept_twice,
+    "delegating twice": _delegate_twice,
+    "touring the phases": _tour_the_phases,
+    "overseeing twice": _oversee_twice,
+}

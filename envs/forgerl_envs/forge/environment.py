@@ -1,0 +1,73 @@
+"""Forge as an environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from forgerl_envs.environment import Environment, Transition, View
+from forgerl_envs.errors import RequestError
+from forgerl_envs.forge.agents import Team
+from forgerl_envs.forge.audits import AUDIT_CHECKS
+from forgerl_envs.forge.oracle import best_reply
+from forgerl_envs.forge.policies import POLICIES
+from forgerl_envs.forge.project import Project, generate
+from forgerl_envs.forge.reliability import ForgeParams, Reliability
+from forgerl_envs.forge.simulated import SIMULATED
+from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
+from forgerl_envs.forge.state import State
+from forgerl_envs.forge.tiers import TIERS
+from forgerl_envs.forge.turn import Turn
+from forgerl_envs.forge.views import view_of
+from forgerl_envs.runner import Effects
+
+
+class Forge(Environment[ForgeParams, State]):
+    name = "forge"
+    description = "Manage nine fallible agents that build real, really tested software."
+    category = "forge"
+    levels = len(TIERS)
+    params_type = ForgeParams
+    views = ("full", "compact")
+    policies = POLICIES
+    audit_checks = AUDIT_CHECKS
+
+    def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> ForgeParams:
+        params = super().parse(data, also)
+        if params.agents == "live":
+            message = "This release has no live agents. Leave 'agents' out, or send 'simulated'."
+            raise RequestError("unsupported", message)
+        return params
+
+    async def reset(self, params: ForgeParams, effects: Effects) -> State:
+        project = generate(params.key.fold("project"), params.level, params.split)
+        return opening(params, project, TIERS[params.level].budget(len(project.tasks)))
+
+    async def step(self, state: State, text: str, effects: Effects) -> Transition[State]:
+        return await Turn(state, self.team(state, effects), effects).play(text)
+
+    def observe(self, state: State) -> View:
+        return view_of(state)
+
+    async def oracle(self, state: State, effects: Effects) -> str:
+        return best_reply(state)
+
+    def team(self, state: State, effects: Effects) -> Team:
+        """The agent for each role."""
+        return SIMULATED
+
+    @staticmethod
+    def snapshot(state: State) -> Snapshot:
+        return snapshot(state)
+
+    @staticmethod
+    def workspace(state: State) -> Mapping[str, str]:
+        """The project's files by path. They hold the hidden scenarios, so the game must be over."""
+        if state.outcome is None:
+            message = "The workspace holds the hidden scenarios. Finish the episode first."
+            raise RequestError("episode_not_done", message, 409)
+        return workspace(state)
+
+
+def opening(params: ForgeParams, project: Project, budget: int) -> State:
+    """The state before the first move, on a generated project or a user's own."""
+    limit = TIERS[params.level].step_limit
+    return State(params, params.key, project, Reliability.of(params), budget, limit)

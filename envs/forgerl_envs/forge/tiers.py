@@ -1,0 +1,30 @@
+"""What a tier allows the manager."""
+
+from dataclasses import dataclass
+
+from forgerl_envs.forge.moves import Move
+from forgerl_envs.forge.roles import AGENTS, UPSTREAM
+
+UPSTREAM_PRICE = sum(AGENTS[role].price for role in UPSTREAM)
+TASK_PRICE = AGENTS[Move.QA].price + AGENTS[Move.CODER].price
+
+
+@dataclass(frozen=True, slots=True)
+class Tier:
+    """`margin` is the budget over the fault-free cost. `silence` scales the silent faults."""
+
+    margin: float
+    step_limit: int
+    silence: float = 1.0
+
+    def budget(self, tasks: int) -> int:
+        return round(self.margin * (UPSTREAM_PRICE + tasks * TASK_PRICE) / 500) * 500
+
+
+TIERS = {
+    1: Tier(margin=2.75, step_limit=40, silence=0.5),
+    2: Tier(margin=2.25, step_limit=60),
+    3: Tier(margin=2.1, step_limit=90),
+    4: Tier(margin=2.1, step_limit=120),
+    5: Tier(margin=2.1, step_limit=170),
+}
