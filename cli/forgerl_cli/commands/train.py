@@ -1,0 +1,90 @@
+"""`forgerl train`."""
+
+import json
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from forgerl_cli import options
+
+if TYPE_CHECKING:
+    from forgerl_training.config import RunConfig
+
+
+def command(
+    config: Annotated[Path | None, typer.Argument(help="A YAML file. Flags override it.")] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(help="One, or several to mix. Default: forge.")
+    ] = None,
+    level: Annotated[int | None, typer.Option("--level", "--tier", min=1)] = None,
+    model: Annotated[
+        str | None, typer.Option(help="A hub name, or a model, adapter or run folder.")
+    ] = None,
+    steps: Annotated[int | None, typer.Option(min=0, help="GRPO updates. Default: 100.")] = None,
+    output: Annotated[
+        str | None, typer.Option(help="The run folder. Default: runs/forgerl.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="Default: 0.")] = None,
+    set_: options.Set = None,
+    url: options.Url = None,
+    token: options.Token = None,
+    plugin: options.Plugins = None,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Continue the run in --output from its checkpoint.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the resolved config as JSON, and stop.")
+    ] = False,
+) -> None:
+    """Train a model with GRPO."""
+    from forgerl_training.config import RunConfig
+    from forgerl_training.errors import TrainingError
+    from forgerl_training.run_folder import RunFolder
+
+    run = _read(config) if config else RunConfig()
+    if resume and not config:
+        run = RunFolder(Path(output or run.output)).config() or run
+    flags = {"model": model, "steps": steps, "output": output, "seed": seed, "url": url}
+    params = options.reset_params(set_) | ({"level": level} if level else {})
+    run = run.with_changes(
+        **{key: value for key, value in flags.items() if value is not None},
+        plugins=list(dict.fromkeys([*run.plugins, *(plugin or ())])),
+        environments=_environments(run, options.names(env), params),
+    )
+    if missing := [name for name in ("torch", "trl", "peft") if not find_spec(name)]:
+        raise TrainingError(f'Training needs {missing[0]}. In the checkout: pip install ".[train]"')
+    if dry_run:
+        from forgerl_training.model.backend import resolve
+
+        print(json.dumps(resolve(run)[0].model_dump(mode="json"), indent=2))
+    else:
+        from forgerl_training.run import train
+
+        train(run, resume=resume, token=token)
+
+
+def _read(path: Path) -> "RunConfig":
+    import yaml
+
+    from forgerl_envs.errors import RequestError
+    from forgerl_envs.text_files import read_text
+    from forgerl_training.config import parse_config
+
+    try:
+        document = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise RequestError("bad_config", f"{path} is not YAML: {error}") from None
+    if not isinstance(document, dict) or list(document) != ["training"]:
+        raise RequestError("bad_config", f"{path} must have one top-level key, `training:`.")
+    return parse_config(document["training"])
+
+
+def _environments(run: "RunConfig", names: list[str], params: dict[str, Any]) -> list[Any]:
+    """`--env` picks from the configured mix or replaces it; `params` go to each environment."""
+    sources = [source.model_dump() for source in run.environments]
+    if names:
+        configured = {source["env"]: source for source in sources}
+        sources = [configured.get(name, {"env": name, "params": {}}) for name in names]
+    return [source | {"params": source["params"] | params} for source in sources]

@@ -1,0 +1,142 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+
+from forgerl_training.errors import TrainingError
+from forgerl_training.hooks import Hook
+from forgerl_training.run import train
+from forgerl_training.run_folder import RunFolder
+from support import ROOT
+
+LAUNCHER = str(ROOT / "training" / "train_forgerl.py")
+LEARNING = {"warmup": {"rounds": 2, "steps": 2}, "epochs": 2, "kl": 0.05, "save_every": 2}
+
+
+def course(run):
+    return [
+        (r["step"], r["reward"], list(r["environments"]["doors"]["levels"])) for r in run.rows()
+    ]
+
+
+def save(config, path):
+    path.write_text(json.dumps({"training": config.model_dump(mode="json")}))
+    return str(path)
+
+
+class Crash(Hook):
+    """Counts the rows that it has seen, and fails at one of them."""
+
+    logs = ("seen.jsonl",)
+
+    def __init__(self, at=None):
+        self.at, self.seen = at, 0
+
+    def after_warmup_step(self, session, row):
+        self.seen += 1
+        session.folder.append("seen.jsonl", self.seen)
+        if self.seen == self.at:
+            raise KeyboardInterrupt
+
+    def after_update(self, session, step, row):
+        self.after_warmup_step(session, row)
+
+    def state(self):
+        return self.seen
+
+    def restore(self, state):
+        self.seen = state
+
+
+@pytest.mark.parametrize("at", [1, 4, 5, 8])
+def test_an_interrupted_run_resumes_to_the_same_end(configure, weights, at):
+    whole = train(configure("whole", steps=5, **LEARNING))
+    config = configure(steps=5, **LEARNING)
+    with pytest.raises(KeyboardInterrupt):
+        train(config, [Crash(at)])
+    resumed = train(config, [Crash()], resume=True)
+    assert course(resumed) == course(whole)
+    assert resumed.rows("seen.jsonl") == list(range(1, 10))
+    torch.testing.assert_close(weights(resumed), weights(whole), atol=1e-3, rtol=0)
+
+
+def test_a_checkpoint_and_a_row_that_were_cut_short_are_discarded(configure):
+    run = train(configure())
+    (run.checkpoints / "checkpoint-3").mkdir()
+    with (run.path / "metrics.jsonl").open("a") as file:
+        file.write('{"step": 3, "rew')
+    assert [row["step"] for row in train(configure(steps=3), resume=True).rows()] == [1, 2, 3]
+
+
+def test_a_run_is_never_overwritten_or_resumed_as_another(configure):
+    with pytest.raises(TrainingError, match="no run to resume"):
+        train(configure(), resume=True)
+    rows = train(configure()).rows()
+    with pytest.raises(TrainingError, match="already holds a run"):
+        train(configure())
+    with pytest.raises(TrainingError, match="`seed` 0, and cannot resume with 1"):
+        train(configure(seed=1), resume=True)
+    assert train(configure(), resume=True).rows() == rows
+
+
+def test_a_new_run_can_start_from_an_earlier_runs_weights(configure, weights):
+    first = train(configure("first"))
+    second = train(configure("second", model=str(first.path), learning_rate=1e-9))
+    torch.testing.assert_close(weights(second), weights(first))
+
+
+@pytest.mark.slow
+def test_after_kill_9_the_optimizer_seeds_and_curriculum_go_on(configure, weights, tmp_path):
+    settings = {"url": None, "curriculum": "run", "steps": 30, "groups": 4, "save_every": 7}
+    settings |= {"warmup": {"rounds": 1, "steps": 50, "learning_rate": 5e-3, "label_smoothing": 0}}
+    settings |= {"lora": {"layers": 2}, "learning_rate": 1e-4}
+    whole, killed = train(configure("whole", **settings)), RunFolder(tmp_path / "run")
+    command = [sys.executable, LAUNCHER, save(configure(**settings), tmp_path / "config.yaml")]
+    with subprocess.Popen(command) as process:
+        while len(killed.rows()) < 10 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    assert 10 <= len(killed.rows()) < 30
+    subprocess.run([sys.executable, LAUNCHER, "--resume", "--output", killed.path], check=True)
+    assert course(killed) == course(whole)
+    assert course(whole)[0][2] != course(whole)[-1][2]
+    torch.testing.assert_close(weights(killed), weights(whole), atol=1e-3, rtol=0)
+
+
+@pytest.mark.slow
+def test_two_processes_under_accelerate_train_one_model(configure, tmp_path):
+    import os
+    import socket
+
+    # Written replies of any length give the processes different numbers of passes.
+    mix = [{"env": "doors"}, {"env": "doors", "params": {"free_text": True}}]
+    config = configure(environments=mix, url=None, groups=1, steps=4, batch_tokens=40, **LEARNING)
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import json, sys, torch\n"
+        "from forgerl_training.config import parse_config\n"
+        "from forgerl_training.hooks import Hook\n"
+        "from forgerl_training.run import train\n"
+        "class Keep(Hook):\n"
+        "    def after_update(self, session, step, row):\n"
+        "        file = session.folder.path / f'{session.rank}-{step}.pt'\n"
+        "        torch.save(session.actor.model.state_dict(), file)\n"
+        "train(parse_config(json.loads(sys.argv[1])), [Keep()])\n"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # `--multi_gpu` only picks torch's launcher; the config's device keeps both on the CPU.
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu"]
+    launch += ["--num_processes=2", "--main_process_ip=127.0.0.1", f"--main_process_port={port}"]
+    loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    subprocess.run(
+        [*launch, script, config.model_dump_json()], env=os.environ | loopback, check=True
+    )
+    run = RunFolder(tmp_path / "run")
+    assert [(row["step"], row["episodes"]) for row in run.rows()] == [(n, 16) for n in (1, 2, 3, 4)]
+    early, first, second = (torch.load(run.path / f"{name}.pt") for name in ("0-1", "0-4", "1-4"))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+    assert not all(torch.equal(first[name], early[name]) for name in first)

@@ -1,0 +1,111 @@
+"""Everything that a training run can be told. `docs/training.md` explains each key."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from forgerl_envs.params import check
+
+Decoding = Literal["auto", "choice", "generate"]
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
+Schedule = Literal["constant", "linear", "cosine", "cosine_warmup"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Source(Section):
+    """One environment of the mix."""
+
+    env: str = "forge"
+    weight: float = Field(1.0, gt=0)
+    params: dict[str, Any] = {}
+    """Reset parameters, such as `level`. The trainer adds `seed`."""
+
+
+class Lora(Section):
+    rank: int = Field(16, ge=1)
+    alpha: float = Field(32, gt=0)
+    layers: int | None = Field(None, ge=1)
+    """How many of the top layers are adapted: by default all on CUDA, and four elsewhere."""
+
+
+class Warmup(Section):
+    """Supervised steps before GRPO. Each round plays new episodes, then trains on all so far."""
+
+    rounds: int = Field(0, ge=0)
+    policy: str = "oracle"
+    episodes: int = Field(16, ge=1)
+    steps: int = Field(10, ge=1)
+    batch_size: int = Field(16, ge=1)
+    learning_rate: float = Field(5e-4, gt=0)
+    random_moves: float = Field(0.3, ge=0, le=1)
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+
+
+class RunConfig(Section):
+    # What is trained. `None` and "auto" are settled by `model.backend.resolve`.
+    model: str | None = None
+    backend: Literal["auto", "unsloth", "transformers"] = "auto"
+    device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
+    precision: Precision = "auto"
+    load_in_4bit: bool | None = None
+    lora: Lora = Lora()
+    context: int = Field(4096, ge=16)
+    """The most tokens in a prompt and its reply."""
+    batch_tokens: int = Field(1024, ge=1)
+    """Tokens in one forward and backward pass. It sets the peak memory, never the result."""
+
+    # What is played.
+    environments: list[Source] = Field([Source()], min_length=1)
+    curriculum: str | None = None
+    """Picks the level of each environment whose `params` give none."""
+    url: str | None = None
+    plugins: list[str] = []
+    """For the server that is started when there is no `url`."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    groups: int = Field(4, ge=1)
+    """Resets in an update, for each process."""
+    group_size: int = Field(8, ge=2)
+    decoding: Decoding = "auto"
+    temperature: float = Field(1.0, gt=0)
+    max_tokens: int = Field(256, ge=1)
+
+    # How it learns.
+    warmup: Warmup = Warmup()
+    steps: int = Field(100, ge=0)
+    """Updates. Each plays `groups` groups, then takes `epochs` optimizer steps on them."""
+    epochs: int = Field(1, ge=1)
+    learning_rate: float = Field(5e-5, gt=0)
+    learning_rate_schedule: Schedule = "constant"
+    clip: float = Field(0.2, gt=0)
+    kl: float = Field(0.0, ge=0)
+    entropy: float = Field(0.01, ge=0)
+    step_weight: float = Field(0.8, ge=0, le=1)
+    """The share of an advantage that compares equal states; the rest compares whole episodes."""
+    min_reward_std: float = Field(0.1, gt=0)
+    max_grad_norm: float = Field(1.0, gt=0)
+    patience: int = Field(20, ge=1)
+    """Updates in a row that may teach nothing before the run stops."""
+
+    # What is kept.
+    output: str = "runs/forgerl"
+    save_every: int = Field(10, ge=1)
+    keep_checkpoints: int = Field(2, ge=2)
+    """At least two, so that one is whole while the next is written."""
+    report_to: list[str] = []
+
+    def with_changes(self, **changes: Any) -> "RunConfig":
+        """A checked copy. A dict changes only the keys that it names in its section."""
+        data = self.model_dump()
+        for key, value in changes.items():
+            nested = isinstance(value, Mapping) and isinstance(data.get(key), dict)
+            data[key] = data[key] | dict(value) if nested else value
+        return parse_config(data)
+
+
+def parse_config(data: Any) -> RunConfig:
+    """Raises a `RequestError` that names a wrong key and the nearest valid one."""
+    return check(RunConfig, data, "The training config")

@@ -1,0 +1,1 @@
+"""The training algorithm. `forgerl_training.run.train` puts these parts together."""

@@ -1,0 +1,285 @@
+"""TRL's GRPOTrainer, fed one sample a decision.
+
+TRL supplies the clipped loss with its KL and entropy terms, the optimizer, mixed precision,
+checkpoints and reporting. This class supplies the samples and their log-probabilities. Import it
+after the model is loaded: Unsloth replaces `trl.GRPOTrainer` when it is imported.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any
+
+import torch
+from accelerate.utils import gather_object
+from datasets import Dataset
+from transformers import PrinterCallback, TrainerCallback
+from trl import GRPOConfig, GRPOTrainer
+
+from forgerl_training.grpo.experience import Experience, collect
+from forgerl_training.grpo.monitor import Monitor, logs_of
+from forgerl_training.grpo.schedule import Timeline
+from forgerl_training.grpo.warmup import Lessons
+from forgerl_training.hooks import Hook, Session
+from forgerl_training.model.decisions import Decision
+
+_REFERENCE = "reference.pt"
+
+
+@dataclass
+class _Batch:
+    """The samples of one forward pass, and what the first epoch found out about them."""
+
+    decisions: list[Decision]
+    advantages: list[float]
+    rows: int
+    """TRL gathers tensors from all processes, so each pads to the same number of rows."""
+    old: torch.Tensor | None = None
+    reference: torch.Tensor | None = None
+
+
+class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
+    def __init__(self, session: Session, hooks: Sequence[Hook], monitor: Monitor) -> None:
+        self._session, self._hooks, self._monitor = session, hooks, monitor
+        self._timeline = Timeline(session.config)
+        super().__init__(
+            model=session.actor.model,
+            processing_class=session.actor.tokenizer,
+            args=_arguments(session, self._timeline),
+            # TRL insists on these two. The server poses the problems and pays the rewards.
+            reward_funcs=_unused_reward,
+            train_dataset=Dataset.from_dict({"prompt": [""]}),
+            callbacks=[_Events(self)],
+        )
+        self.remove_callback(PrinterCallback)
+        # Given `beta` at construction, TRL would copy the adapter as it is before the warm-up.
+        self.beta = session.config.kl
+        self._weights = [weight for weight in self.model.parameters() if weight.requires_grad]
+        for weight in self._weights:
+            # TRL 1.15 casts QLoRA adapters to bfloat16, which fp16 training cannot unscale.
+            weight.data = weight.data.float()
+        self._lessons = Lessons(session)
+        self._lesson_wait = 0.0
+        self._experience: Experience | None = None
+        self._batches: list[_Batch] = []
+        self._reference: list[torch.Tensor] = []
+
+    def get_train_dataloader(self) -> Any:
+        return torch.utils.data.DataLoader([{}] * self._timeline.total, batch_size=None)
+
+    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
+        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(
+            optimizer or self.optimizer, lambda taken: self._timeline.rate_factor(taken)
+        )
+        return self.lr_scheduler
+
+    def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
+        """Leave the gradient of one optimizer step, summed over all processes, in the weights."""
+        self.model.train()
+        taken = self.state.global_step
+        losses = self._imitate(taken) if taken < self._timeline.supervised else self._improve(taken)
+        total = torch.zeros((), device=self.args.device)
+        for loss in losses:
+            if loss.requires_grad:
+                self.accelerator.backward(loss)
+            total += loss.detach()
+        for weight in self._weights:
+            # Processes make different numbers of passes, which DistributedDataParallel forbids.
+            gradient = torch.zeros_like(weight) if weight.grad is None else weight.grad
+            weight.grad = self.accelerator.reduce(gradient, "sum")
+        return total * self._session.processes
+
+    def _imitate(self, taken: int) -> Iterator[torch.Tensor]:
+        actor, smoothing = self._session.actor, self._session.config.warmup.label_smoothing
+        labels, self._lesson_wait = self._lessons.batch(taken)
+        terms = sum(gather_object([sum(label.length for label in labels)]))
+        for run in actor.batches(labels):
+            scores = actor.score([labels[index] for index in run], temperature=1.0)
+            yield -scores.log_probs.lerp(scores.uniform_log_probs, smoothing).sum() / terms
+
+    def _improve(self, taken: int) -> Iterator[torch.Tensor]:
+        finished, epoch = self._timeline.position(taken)
+        if taken == self._timeline.supervised:
+            # Adam's moments describe the supervised loss, whose gradients are of another size.
+            self.optimizer.state.clear()
+            self._reference = [weight.detach().clone() for weight in self._weights]
+        if epoch == 0:
+            self._experience = collect(self._session, self._hooks, finished + 1)
+            self._batches = self._split(self._experience)
+        shares = [sum(decision.length for decision in b.decisions) for b in self._batches]
+        terms = sum(gather_object([sum(shares)]))
+        for batch, share in zip(self._batches, shares, strict=True):
+            yield self._clipped_loss(batch) * share / max(terms, 1)
+
+    def _split(self, experience: Experience) -> list[_Batch]:
+        samples = experience.samples
+        runs = self._session.actor.batches([sample.decision for sample in samples])
+        sizes = list(zip_longest(*gather_object([[len(run) for run in runs]]), fillvalue=0))
+        runs += [[]] * (len(sizes) - len(runs))
+        batches = [
+            _Batch([samples[i].decision for i in run], [samples[i].advantage for i in run], rows)
+            for rows, run in zip(map(max, sizes), runs, strict=True)
+        ]
+        if self.beta:
+            with torch.no_grad(), self._reference_weights():
+                for batch in batches:
+                    batch.reference = self._score(batch)[0]
+        return batches
+
+    def _score(self, batch: _Batch) -> list[torch.Tensor]:
+        """Log-probabilities, entropies and their mask, as TRL lays them out."""
+        tensors = [torch.zeros(0, 1, device=self.args.device)] * 3
+        if batch.decisions:
+            scores = self._session.actor.score(batch.decisions, self._session.config.temperature)
+            tensors = [scores.log_probs, scores.entropies, scores.mask]
+        # The spare column is for TRL's metrics, which ignore the mask of a single column.
+        padding = (0, 1, 0, batch.rows - len(batch.decisions))
+        return [torch.nn.functional.pad(tensor, padding) for tensor in tensors]
+
+    def _clipped_loss(self, batch: _Batch) -> torch.Tensor:
+        log_probs, entropies, mask = self._score(batch)
+        if batch.old is None:
+            batch.old = log_probs.detach()
+        advantages = batch.advantages + [0.0] * (batch.rows - len(batch.advantages))
+        inputs = {
+            "prompt_ids": mask[:, :0],
+            "prompt_mask": mask[:, :0],
+            "completion_ids": mask,
+            "completion_mask": mask,
+            "advantages": mask.new_tensor(advantages),
+            "old_per_token_logps": batch.old,
+            "ref_per_token_logps": batch.reference,
+        }
+        # `compute_loss` would not do: Unsloth's runs the model itself, on all of the vocabulary.
+        return self._compute_loss((log_probs, entropies), inputs)
+
+    def _get_per_token_logps_and_entropies(self, scored: Any, *_: Any, **__: Any) -> Any:
+        """`_compute_loss` hands its first argument on to here, in place of a model."""
+        return (*scored, None)
+
+    @contextmanager
+    def _reference_weights(self) -> Iterator[None]:
+        """The policy as it was when the first update began."""
+        present = [weight.data for weight in self._weights]
+        self._set_weights(self._reference)
+        try:
+            yield
+        finally:
+            self._set_weights(present)
+
+    def _set_weights(self, values: Sequence[torch.Tensor]) -> None:
+        for weight, value in zip(self._weights, values, strict=True):
+            weight.data = value
+        self._session.actor.forget()
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" not in logs:
+            return
+        taken, experience = self.state.global_step, self._experience
+        if experience is not None:
+            logs |= {name: v for name, v in experience.row.items() if isinstance(v, int | float)}
+        super().log(logs, start_time)
+        if experience is None:
+            due = self._monitor.after_lesson(taken, logs, self._lesson_wait)
+        else:
+            due = self._monitor.after_epoch(taken, logs, experience)
+        if self._session.stopping or self._monitor.problem:
+            # A checkpoint holds no samples, so it can only be made between two updates.
+            due = self.control.should_training_stop = self._timeline.position(taken)[1] == 0
+        self.control.should_save = due
+
+    def save_now(self) -> None:
+        self._save_checkpoint(self.model, None)
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        super()._save_checkpoint(model, trial)
+        self.accelerator.wait_for_everyone()
+        if self._session.is_main:
+            folder = self._session.folder
+            checkpoint = folder.checkpoints / f"checkpoint-{self.state.global_step}"
+            torch.save(self._reference, checkpoint / _REFERENCE)
+            state = {
+                "step": self._timeline.position(self.state.global_step)[0],
+                "optimizer_steps": self.state.global_step,
+                "hooks": [hook.state() for hook in self._hooks],
+            }
+            folder.seal(checkpoint, state, logs_of(self._hooks))
+
+    def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
+        super()._load_optimizer_and_scheduler(checkpoint)
+        if checkpoint is not None:
+            self._reference = torch.load(f"{checkpoint}/{_REFERENCE}", self.args.device)
+
+
+class _Events(TrainerCallback):  # type: ignore[misc]
+    def __init__(self, trainer: ForgeTrainer) -> None:
+        self._trainer = trainer
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        trainer = self._trainer
+        # A resumed optimizer holds the rate of the old schedule, which `steps` may have lengthened.
+        for group in trainer.optimizer.param_groups:
+            group["lr"] = args.learning_rate * trainer._timeline.rate_factor(state.global_step)
+        trainer._monitor.start(state.global_step)
+
+    def on_pre_optimizer_step(self, *_: Any, **__: Any) -> None:
+        """Skip a step that would spoil the weights. Under fp16, the loss scaler does that."""
+        trainer = self._trainer
+        finite = torch.stack([weight.grad.isfinite().all() for weight in trainer._weights]).all()
+        if trainer.accelerator.scaler is None and not finite:
+            trainer.model.zero_grad(set_to_none=True)
+
+    def on_optimizer_step(self, *_: Any, **__: Any) -> None:
+        self._trainer._session.actor.forget()
+
+
+def _unused_reward(**_: Any) -> list[float]:
+    raise AssertionError("Rewards come from the server.")
+
+
+def _arguments(session: Session, timeline: Timeline) -> Any:
+    """Unsloth changes TRL's defaults, so everything that matters is stated."""
+    config = session.config
+    cuda = config.device == "cuda"
+    return GRPOConfig(
+        output_dir=str(session.folder.checkpoints),
+        run_name=session.folder.path.name,
+        seed=config.seed,
+        max_steps=timeline.total,
+        use_cpu=config.device == "cpu",
+        fp16=cuda and config.precision == "float16",
+        bf16=cuda and config.precision == "bfloat16",
+        gradient_checkpointing=cuda,
+        num_generations=config.group_size,
+        per_device_train_batch_size=config.group_size,
+        gradient_accumulation_steps=1,
+        auto_find_batch_size=False,
+        optim="adamw_torch",
+        learning_rate=config.learning_rate,
+        adam_beta1=0.9,
+        adam_beta2=0.99,
+        weight_decay=0.0,
+        max_grad_norm=config.max_grad_norm,
+        loss_type="bnpo",
+        importance_sampling_level="token",
+        epsilon=config.clip,
+        epsilon_high=config.clip,
+        delta=None,
+        beta=0.0,
+        use_bias_correction_kl=True,
+        entropy_coef=config.entropy,
+        top_entropy_quantile=1.0,
+        router_aux_loss_coef=0.0,
+        disable_dropout=True,
+        use_vllm=False,
+        torch_empty_cache_steps=None,
+        ignore_data_skip=True,
+        logging_steps=1,
+        logging_nan_inf_filter=False,
+        log_completions=False,
+        report_to=config.report_to,
+        disable_tqdm=True,
+        save_strategy="no",
+        save_total_limit=config.keep_checkpoints,
+    )

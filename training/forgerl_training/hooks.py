@@ -1,0 +1,93 @@
+"""Where other code joins a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from forgerl import Client
+from forgerl_envs.keyed import Key
+from forgerl_training.config import RunConfig
+from forgerl_training.grpo.rollouts import Assignment, Group, Played, play
+from forgerl_training.grpo.statistics import Outcome
+from forgerl_training.model.decisions import Sample
+from forgerl_training.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from forgerl_training.model.actor import Actor
+
+
+@dataclass
+class Session:
+    """A run in progress, as one of its processes sees it."""
+
+    config: RunConfig
+    actor: "Actor"
+    client: Client
+    folder: RunFolder
+    rank: int = 0
+    processes: int = 1
+    stopping: bool = False
+    """Set it, in every process, to end the run in good order after the present step."""
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def key(self, *purpose: str | int) -> Key:
+        """Randomness that is the same in every process, and after a resume."""
+        return Key().fold("training", self.config.seed, *purpose)
+
+    def play(
+        self,
+        assignments: Sequence[Assignment],
+        size: int,
+        key: Key,
+        temperature: float | None = None,
+    ) -> Played:
+        """Let the model play a group of `size` episodes for each assignment."""
+        return play(
+            self.client,
+            lambda _, observations, keys: self.actor.act(observations, keys, temperature),
+            assignments,
+            size,
+            key,
+            # Generation is slow enough to hide the server, and gains more from one large batch.
+            lanes=2 if self.config.decoding == "choice" else 1,
+        )
+
+
+class Hook:
+    """Override what you need. `step` counts updates from 1.
+
+    Every process calls every method. Write files only where `session.is_main`.
+    """
+
+    logs: tuple[str, ...] = ()
+    """Files that the hook appends to in the run folder. A resume cuts them back as well."""
+
+    def start(self, session: Session, step: int) -> None:
+        """The model is loaded and has had `step` updates. A new run has had no warm-up yet."""
+
+    def plan(self, session: Session, step: int, planned: list[Assignment]) -> list[Assignment]:
+        """What to reset for this update, for all processes together. They must agree."""
+        return planned
+
+    def samples(self, session: Session, step: int, groups: Sequence[Group]) -> list[Sample]:
+        """More to learn from, given this process's groups. Advantages are in standard units."""
+        return []
+
+    def observe(self, session: Session, step: int, outcomes: Sequence[Outcome]) -> None:
+        """How the groups of all processes went."""
+
+    def after_warmup_step(self, session: Session, row: dict[str, Any]) -> None:
+        """The weights have changed, and `row` is about to be added to `warmup.jsonl`."""
+
+    def after_update(self, session: Session, step: int, row: dict[str, Any]) -> None:
+        """The weights have changed, and `row` is about to be added to `metrics.jsonl`."""
+
+    def state(self) -> Any:
+        """JSON for the checkpoint."""
+        return None
+
+    def restore(self, state: Any) -> None:
+        """Called before `start` when resuming, with what `state` returned."""

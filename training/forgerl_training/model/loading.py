@@ -1,0 +1,111 @@
+"""Loading a model with its LoRA adapter.
+
+transformers, PEFT and TRL are imported late here, since Unsloth must be imported before them.
+"""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from forgerl_training.config import RunConfig
+from forgerl_training.errors import TrainingError
+from forgerl_training.model.actor import Actor
+from forgerl_training.run_folder import find_adapter
+
+# Models below this size learn nothing by free generation, so they choose among legal moves.
+GENERATES_FROM_PARAMETERS = 1_000_000_000
+_PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+
+
+def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
+    """`config` is resolved. Its `model` is a hub name, or a model, adapter or run folder."""
+    name = str(config.model)
+    adapter = find_adapter(Path(name))
+    if adapter is not None:
+        name = json.loads((adapter / "adapter_config.json").read_text())["base_model_name_or_path"]
+    elif Path(name).is_dir():
+        # The adapter remembers this name, and must find its base from any directory.
+        name = str(Path(name).resolve())
+    torch.manual_seed(config.seed)
+    load = _with_unsloth if config.backend == "unsloth" else _with_transformers
+    try:
+        model, tokenizer = load(config, name, adapter, trainable)
+    except (OSError, ValueError, NotImplementedError) as error:
+        reason = " ".join(str(error).split())[:300]
+        raise TrainingError(f"Cannot load the model {name!r}: {reason}") from error
+    if tokenizer.pad_token is None:
+        tokenizer.pad_token = tokenizer.eos_token
+    for module in model.modules():
+        # bitsandbytes 0.50 repacks CPU weights on inference, into a form with no backward pass.
+        if hasattr(module, "support_avx512bf16_for_cpu"):
+            module.support_avx512bf16_for_cpu = False
+    if config.decoding == "auto":
+        large = model.num_parameters() >= GENERATES_FROM_PARAMETERS
+        config = config.with_changes(decoding="generate" if large else "choice")
+    return Actor(model, tokenizer, config)
+
+
+def _with_transformers(
+    config: RunConfig, name: str, adapter: Path | None, trainable: bool
+) -> tuple[Any, Any]:
+    from peft import LoraConfig, PeftModel, get_peft_model
+    from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+    from transformers.utils.logging import disable_progress_bar
+
+    disable_progress_bar()
+    dtype = getattr(torch, config.precision)
+    device = torch.cuda.current_device() if config.device == "cuda" else config.device
+    options = {"dtype": dtype, "device_map": {"": device}}
+    if config.load_in_4bit:
+        options["quantization_config"] = BitsAndBytesConfig(
+            load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
+        )
+    model = AutoModelForCausalLM.from_pretrained(name, **options)
+    if adapter is not None:
+        model = PeftModel.from_pretrained(model, adapter, is_trainable=trainable)
+    elif trainable:
+        model = get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **_lora(config, model)))
+    return model, AutoTokenizer.from_pretrained(name)
+
+
+def _with_unsloth(
+    config: RunConfig, name: str, adapter: Path | None, trainable: bool
+) -> tuple[Any, Any]:
+    os.environ.setdefault("UNSLOTH_DISABLE_STATISTICS", "1")
+    from unsloth import FastLanguageModel
+
+    model, tokenizer = FastLanguageModel.from_pretrained(
+        model_name=str(adapter or name),
+        max_seq_length=config.context,
+        dtype=getattr(torch, config.precision),
+        load_in_4bit=config.load_in_4bit,
+    )
+    if adapter is None and trainable:
+        model = FastLanguageModel.get_peft_model(
+            model,
+            use_gradient_checkpointing="unsloth",
+            random_state=config.seed,
+            **_lora(config, model),
+        )
+    return model, tokenizer
+
+
+def _lora(config: RunConfig, model: Any) -> dict[str, Any]:
+    depth = model.config.get_text_config().num_hidden_layers
+    adapted = min(config.lora.layers or depth, depth)
+    return {
+        "r": config.lora.rank,
+        "lora_alpha": config.lora.alpha,
+        "lora_dropout": 0.0,
+        "target_modules": _projections(model),
+        "layers_to_transform": list(range(depth - adapted, depth)) if adapted < depth else None,
+    }
+
+
+def _projections(model: Any) -> list[str] | None:
+    """`None` leaves the choice to PEFT, which knows the architectures that name them otherwise."""
+    names = {name.rpartition(".")[2] for name, _ in model.named_modules()}
+    return _PROJECTIONS if names.issuperset(_PROJECTIONS) else None

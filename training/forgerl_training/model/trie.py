@@ -1,0 +1,154 @@
+"""Reading logits cheaply on a CPU, by never computing a shared prefix twice.
+
+All queries of a pass form one trie, run as a single row in which each token attends to its
+ancestors. What the frozen lower layers made of a token is kept for the whole run; what the
+adapted top layers made of it is kept until the weights change.
+"""
+
+import os.path
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from forgerl_training.model.decisions import Tokens
+from forgerl_training.model.reader import Query
+
+CACHE_BYTES = 2**30
+# Decoders whose forward pass is only: embed, rotate, full-attention layers, norm, linear head.
+_PLAIN_DECODERS = {"llama", "qwen2", "qwen3"}
+_ROOT = -1
+
+
+@dataclass(frozen=True)
+class _Pass:
+    """The trie's nodes that one pass reads, parents first."""
+
+    nodes: torch.Tensor
+    tokens: torch.Tensor
+    positions: torch.Tensor
+    sees: torch.Tensor
+    """`sees[i, j]`: node j is node i or one of its ancestors."""
+    wanted: list[int]
+
+
+class _Stage:
+    """Consecutive layers, and their output, keys and values for each node that they have seen."""
+
+    def __init__(self, layers: Sequence[Any], decoder: Any, capacity: int) -> None:
+        self._layers = layers
+        self._rotary = decoder.rotary_emb
+        self._device = decoder.device
+        self._hidden = torch.empty(capacity, decoder.config.hidden_size, device=self._device)
+        self._pairs: dict[int, torch.Tensor] = {}
+        self.known = torch.zeros(capacity, dtype=torch.bool, device=self._device)
+
+    def compute(self, batch: _Pass, hidden: torch.Tensor) -> torch.Tensor:
+        return self._run(hidden, batch.positions, batch.sees, cache=None)
+
+    @torch.no_grad()  # type: ignore[untyped-decorator]
+    def recall(self, batch: _Pass, hidden: torch.Tensor) -> torch.Tensor:
+        new = ~self.known[batch.nodes]
+        if new.any():
+            self._writing, self._reading = batch.nodes[new], batch.nodes
+            output = self._run(hidden[new], batch.positions[new], batch.sees[new], cache=self)
+            self._hidden[self._writing] = output
+            self.known[self._writing] = True
+        return self._hidden[batch.nodes]
+
+    def update(
+        self, key: torch.Tensor, value: torch.Tensor, layer: int, *_: Any
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """What an attention layer of transformers calls on its key-value cache."""
+        pair = torch.cat([key.to(value.dtype), value]).permute(2, 0, 1, 3)
+        if layer not in self._pairs:
+            self._pairs[layer] = pair.new_empty(len(self.known), *pair.shape[1:])
+        self._pairs[layer][self._writing] = pair
+        keys, values = self._pairs[layer][self._reading].permute(1, 2, 0, 3)
+        return keys[None], values[None]
+
+    def _run(
+        self, hidden: torch.Tensor, positions: torch.Tensor, sees: torch.Tensor, cache: Any
+    ) -> torch.Tensor:
+        hidden = hidden[None]
+        rotation = self._rotary(hidden, positions[None])
+        mask = torch.where(sees, 0.0, -torch.inf)[None, None]
+        for layer in self._layers:
+            hidden = layer(
+                hidden, attention_mask=mask, position_embeddings=rotation, past_key_values=cache
+            )
+        return hidden[0]
+
+
+class TrieReader:
+    @staticmethod
+    def suits(model: Any) -> bool:
+        config = model.config
+        return config.model_type in _PLAIN_DECODERS and not getattr(config, "sliding_window", None)
+
+    def __init__(self, model: Any, cache_bytes: int = CACHE_BYTES) -> None:
+        self._decoder = model.get_decoder()
+        self._head = model.get_output_embeddings()
+        layers = list(self._decoder.layers)
+        adapted = [any(p.requires_grad for p in layer.parameters()) for layer in layers]
+        frozen = adapted.index(True) if any(adapted) else len(layers)
+        self._layers = layers[:frozen], layers[frozen:]
+        pair_bytes = 2 * layers[0].self_attn.k_proj.out_features * self._head.weight.element_size()
+        self._capacity = cache_bytes // (len(layers) * pair_bytes + 8 * model.config.hidden_size)
+        self._start_over(0)
+
+    def logits(self, queries: Sequence[Query], vocabulary: Sequence[int] | None) -> torch.Tensor:
+        batch = self._plant(queries)
+        weight = self._head.weight
+        # The residual stream stays in float32; only the products take the model's precision.
+        hidden = self._decoder.embed_tokens(batch.tokens).float()
+        with torch.autocast(weight.device.type, weight.dtype, weight.dtype != torch.float32):
+            hidden = self._frozen.recall(batch, hidden)
+            through = self._adapted.compute if torch.is_grad_enabled() else self._adapted.recall
+            hidden = self._decoder.norm(through(batch, hidden)[batch.wanted])
+        if vocabulary is None:
+            return self._head(hidden.to(weight.dtype)).float()
+        return hidden @ weight[list(vocabulary)].float().T
+
+    def cost(self, tokens: Tokens, previous: Tokens) -> int:
+        return len(tokens) - len(os.path.commonprefix([tokens, previous]))
+
+    def forget(self) -> None:
+        self._adapted.known.fill_(False)
+
+    def _start_over(self, needed: int) -> None:
+        self._capacity = max(self._capacity, needed)
+        self._children: dict[tuple[int, int], int] = {}
+        self._frozen, self._adapted = (
+            _Stage(layers, self._decoder, self._capacity) for layers in self._layers
+        )
+
+    def _plant(self, queries: Sequence[Query]) -> _Pass:
+        """Add the queries to the trie, emptying it first if they do not fit."""
+        children = self._children
+        places: dict[int, int] = {}
+        columns: list[tuple[int, int, int]] = []
+        parents: list[int] = []
+        wanted: list[int] = []
+        for query in queries:
+            node, path = _ROOT, [_ROOT]
+            for position, token in enumerate(query.tokens):
+                node = children.setdefault((node, token), len(children))
+                if node not in places:
+                    places[node] = len(columns)
+                    columns.append((node, token, position))
+                    parents.append(path[-1])
+                path.append(places[node])
+            wanted += path[-query.last :]
+        if len(children) > self._capacity:
+            self._start_over(len(columns))
+            return self._plant(queries)
+        sees = np.eye(len(columns), dtype=bool)
+        for place, parent in enumerate(parents):
+            if parent != _ROOT:
+                sees[place] |= sees[parent]
+        device = self._decoder.device
+        nodes, tokens, positions = torch.tensor(columns, device=device).T
+        return _Pass(nodes, tokens, positions, torch.from_numpy(sees).to(device), wanted)

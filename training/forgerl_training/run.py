@@ -1,0 +1,167 @@
+"""A training run from start to end."""
+
+import os
+import platform
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
+from filelock import FileLock, Timeout
+from rich.console import Console
+from rich.progress import Progress
+
+from forgerl import Client
+from forgerl_envs import registry
+from forgerl_training.config import RunConfig
+from forgerl_training.errors import TrainingError
+from forgerl_training.grpo import plan
+from forgerl_training.grpo.monitor import Monitor, logs_of
+from forgerl_training.grpo.schedule import Timeline
+from forgerl_training.hooks import Hook, Session
+from forgerl_training.local_server import LocalServer
+from forgerl_training.model.backend import resolve
+from forgerl_training.model.loading import load_actor
+from forgerl_training.run_folder import METRICS, WARMUP, RunFolder
+
+_PACKAGES = ("openenv-forgerl", "torch", "transformers", "trl", "peft", "accelerate", "unsloth")
+# A resumed run may change these. Any other change would make it a different run.
+_CHANGEABLE = {
+    *("steps", "patience", "url", "output", "save_every", "keep_checkpoints", "report_to"),
+    *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
+    *("entropy", "temperature"),
+}
+
+
+def train(
+    config: RunConfig, hooks: Sequence[Hook] = (), *, resume: bool = False, token: str | None = None
+) -> RunFolder:
+    """Train, and return the run's folder. `token` is for the server at `config.url`.
+
+    Raises `TrainingError` when the run cannot start, or when a guard stops it with a checkpoint.
+    """
+    config, explanation = resolve(config)
+    if Timeline(config).total == 0:
+        raise TrainingError("There is nothing to do: `steps` and `warmup.rounds` are both 0.")
+    folder = RunFolder(Path(config.output))
+    world = PartialState(cpu=config.device == "cpu")
+    console = Console(stderr=True, quiet=not world.is_main_process, markup=False, soft_wrap=True)
+    console.print(explanation)
+    with ExitStack() as stack:
+        url, saved = config.url, {}
+        if world.is_main_process:
+            stack.enter_context(_claim(folder))
+            _check_earlier_run(config, folder, resume)
+            saved = folder.rewind(logs_of(hooks)) if resume else {}
+            if url is None:
+                server = LocalServer(data_dir=folder.server_data, plugins=config.plugins)
+                url = stack.enter_context(server).url
+        url, saved = broadcast_object_list([url, saved])
+        client = stack.enter_context(Client(url, token=token))
+        plan.try_resets(config, client)
+        for plugin in config.plugins if config.warmup.rounds else ():
+            registry.load_plugin(plugin)  # Scripted teachers run in this process.
+        actor = load_actor(config)
+        config = plan.settle_views(actor.config, client)
+        session = Session(config, actor, client, folder, world.process_index, world.num_processes)
+        console.print(f"Model: {config.model}, decoding by {config.decoding}.")
+        if session.is_main:
+            folder.write("config.json", config.model_dump(mode="json"))
+            folder.write("versions.json", _versions(session))
+        for hook, state in zip(hooks, saved.get("hooks", ()), strict=False):
+            hook.restore(state)
+        if saved.get("optimizer_steps", 0) < Timeline(config).total:
+            _optimise(session, hooks, console)
+        if session.is_main:
+            _conclude(folder, console)
+    return folder
+
+
+def _optimise(session: Session, hooks: Sequence[Hook], console: Console) -> None:
+    from forgerl_training.grpo.trainer import ForgeTrainer
+
+    checkpoint = session.folder.last_checkpoint()
+    plain = not (console.is_terminal or console.is_jupyter)
+    with Progress(console=console, disable=plain) as progress:
+        monitor = Monitor(session, hooks, progress)
+        trainer = ForgeTrainer(session, hooks, monitor)
+        try:
+            trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+            problem = monitor.problem
+        except TrainingError as error:
+            problem = error.message
+            trainer.save_now()
+    if problem:
+        raise TrainingError(
+            f"Training stopped. {problem} A checkpoint is saved: continue from it with "
+            f"`forgerl train --resume --output {session.folder.path}`."
+        )
+
+
+def _conclude(folder: RunFolder, console: Console) -> None:
+    folder.publish_adapter()
+    rows = folder.rows(WARMUP) + folder.rows(METRICS)
+    totals = {
+        key: sum(r[key] for r in rows) for key in ("seconds", "cpu_seconds", "server_seconds")
+    }
+    share = totals["server_seconds"] / totals["seconds"]
+    folder.write("summary.json", totals | {"server_share": share})
+    console.print(
+        f"Trained for {totals['seconds']:.0f} s, {share:.0%} of it waiting for the server. "
+        f"The adapter is in {folder.adapter}."
+    )
+
+
+@contextmanager
+def _claim(folder: RunFolder) -> Iterator[None]:
+    folder.path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder.path / ".lock", timeout=0).acquire()
+    except Timeout:
+        raise TrainingError(f"Another run is writing to {folder.path}.") from None
+    with lock:
+        yield
+
+
+def _check_earlier_run(config: RunConfig, folder: RunFolder, resume: bool) -> None:
+    earlier = folder.config()
+    if earlier is None:
+        if resume:
+            raise TrainingError(f"There is no run to resume in {folder.path}.")
+        return
+    if not resume:
+        raise TrainingError(
+            f"{folder.path} already holds a run. Continue it with --resume, or choose another "
+            "--output."
+        )
+    old, new = _identity(earlier), _identity(config)
+    if config.decoding == "auto":
+        new["decoding"] = old["decoding"]
+    for was, now in zip(old["environments"], new["environments"], strict=False):
+        if "view" in was["params"]:
+            now["params"].setdefault("view", was["params"]["view"])
+    for key in old:
+        if old[key] != new[key]:
+            raise TrainingError(
+                f"The run in {folder.path} has `{key}` {old[key]!r}, and cannot resume with "
+                f"{new[key]!r}. To go on from its weights, start a new run with "
+                f"--model {folder.path}."
+            )
+
+
+def _identity(config: RunConfig) -> dict[str, Any]:
+    return config.model_dump(mode="json", exclude=_CHANGEABLE)
+
+
+def _versions(session: Session) -> dict[str, Any]:
+    packages = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            packages[package] = metadata.version(package)
+    used = {source.env for source in session.config.environments}
+    environments = {env.name: env.version for env in session.client.envs() if env.name in used}
+    machine = {"system": platform.system(), "cores": os.cpu_count(), "processes": session.processes}
+    return {"packages": packages, "environments": environments, "machine": machine}

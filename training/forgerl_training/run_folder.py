@@ -1,0 +1,120 @@
+"""What a run keeps on disk. Reading it needs no torch."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from forgerl_training.config import RunConfig, parse_config
+from forgerl_training.errors import TrainingError
+
+METRICS, WARMUP, RECORDS = "metrics.jsonl", "warmup.jsonl", "records.jsonl"
+CHECKPOINT_FORMAT = 1
+# Written last: a checkpoint without it was cut short.
+_SEAL = "forgerl_state.json"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def adapter(self) -> Path:
+        return self.path / "adapter"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def server_data(self) -> Path:
+        """The data folder of the run's own server, which holds its curricula."""
+        return self.path / "server"
+
+    def config(self) -> RunConfig | None:
+        """The resolved config, if a run has started here."""
+        file = self.path / "config.json"
+        return parse_config(_read_json(file)) if file.is_file() else None
+
+    def trained_config(self) -> RunConfig | None:
+        """That of the run which this folder is, or is an adapter or checkpoint of."""
+        path = self.path.resolve()
+        places = [path, *path.parents[:2]] if (path / "adapter_config.json").is_file() else [path]
+        # A model's folder has a `config.json` too, but no `versions.json`.
+        runs = (RunFolder(place) for place in places if (place / "versions.json").is_file())
+        return next((run.config() for run in runs), None)
+
+    def rows(self, log: str = METRICS) -> list[dict[str, Any]]:
+        """The whole lines of a log, also of a run that is still writing it."""
+        file = self.path / log
+        lines = file.read_bytes().split(b"\n")[:-1] if file.is_file() else []
+        return [json.loads(line) for line in lines]
+
+    def append(self, log: str, row: Any) -> None:
+        with (self.path / log).open("a", encoding="utf-8") as file:
+            file.write(json.dumps(row, allow_nan=False) + "\n")
+
+    def write(self, name: str, data: Any) -> None:
+        _write_json(self.path / name, data)
+
+    def last_checkpoint(self) -> Path | None:
+        sealed = (seal.parent for seal in self.checkpoints.glob(f"checkpoint-*/{_SEAL}"))
+        return max(sealed, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+
+    def publish_adapter(self) -> None:
+        """Copy the last checkpoint's adapter to where PEFT can load it by a fixed name."""
+        self.adapter.mkdir(exist_ok=True)
+        if checkpoint := self.last_checkpoint():
+            for file in checkpoint.glob("adapter_*"):
+                shutil.copy(file, self.adapter)
+
+    def seal(self, checkpoint: Path, state: dict[str, Any], logs: Iterable[str]) -> None:
+        """Complete a checkpoint with `state`, the curricula, and how long each log is."""
+        if self.server_data.is_dir():
+            shutil.copytree(self.server_data, checkpoint / "server", dirs_exist_ok=True)
+        sizes = {log: file.stat().st_size for log in logs if (file := self.path / log).is_file()}
+        _write_json(checkpoint / _SEAL, {"format": CHECKPOINT_FORMAT, "logs": sizes, **state})
+
+    def rewind(self, logs: Iterable[str]) -> dict[str, Any]:
+        """Undo what happened after the last whole checkpoint, and return that one's state."""
+        checkpoint = self.last_checkpoint()
+        state: dict[str, Any] = _read_json(checkpoint / _SEAL) if checkpoint else {}
+        if state.get("format", CHECKPOINT_FORMAT) > CHECKPOINT_FORMAT:
+            raise TrainingError(f"{checkpoint} was written by a later ForgeRL. Upgrade to resume.")
+        for folder in self.checkpoints.glob("checkpoint-*"):
+            if not (folder / _SEAL).is_file():
+                shutil.rmtree(folder)
+        for log in logs:
+            if (file := self.path / log).is_file():
+                with file.open("r+b") as stream:
+                    stream.truncate(min(file.stat().st_size, state.get("logs", {}).get(log, 0)))
+        shutil.rmtree(self.server_data, ignore_errors=True)
+        if checkpoint and (checkpoint / "server").is_dir():
+            shutil.copytree(checkpoint / "server", self.server_data)
+        return state
+
+
+def find_adapter(path: Path) -> Path | None:
+    """The newest adapter in a run folder, or an adapter folder itself; `None` for anything else."""
+    run = RunFolder(path)
+    for folder in (path, run.last_checkpoint(), run.adapter):
+        if folder is not None and (folder / "adapter_config.json").is_file():
+            return folder
+    if (path / "versions.json").is_file():
+        raise TrainingError(f"The run in {path} has saved no checkpoint yet.")
+    return None
+
+
+def _read_json(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError as error:
+        raise TrainingError(f"{file} is not JSON: {error}.") from None
+
+
+def _write_json(file: Path, data: Any) -> None:
+    draft = file.with_name(file.name + ".part")
+    draft.write_text(json.dumps(data, indent=2) + "\n", encoding="utf-8")
+    draft.replace(file)
