@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from forgerl_envs.environment import Environment, StopReason, Transition, View
-from forgerl_envs.errors import Outage
+from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.keyed import Key
 from forgerl_envs.params import Params
 from forgerl_envs.runner import Effects
@@ -150,6 +150,9 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
             if getattr(params.reward, part) and part not in self.shaping:
                 advice = f"Its `reward` takes: {', '.join(self.reward_keys())}."
                 raise self._unsupported(f"'reward.{part}'", advice)
+        if params.traps and (undefined := set(Trap) - set(self.trap_definitions)):
+            message = f"{self.name} must add {min(undefined)} to its `trap_definitions`."
+            raise RequestError("bad_plugin", message)
         return params
 
     async def reset(self, params: PuzzleParams, effects: Effects) -> PuzzleState[Q]:

@@ -176,7 +176,10 @@ def shallow_rates(local, level, count):
         wins["random"] += local.finish(episode, "random").success
         for name, rule in SHALLOW_RULES.items():
             wins[name] += rule(Reader(episode.view.prompt)) == answer
-    return {name: won / count for name, won in {**wins, "constant": max(answers.values())}.items()}
+    wins["constant"] = max(answers.values())
+    rates = {name: won / count for name, won in wins.items()}
+    print(level, rates)
+    return rates
 
 
 def test_no_shallow_rule_gets_far_at_level_five(local):
@@ -251,6 +254,8 @@ def test_shaping_pays_for_the_right_request_and_for_true_claims(local):
 
     assert paid(f"{x} {int(p) % 3 + 1}") == {"partial_credit": 0.25}
     assert paid(f"{claims}{x} {p}") == {"correct": 1, "explanation_bonus": 0.2}
+    assert local.finish(episode).total_reward == 1.2
+    assert paid(claims.replace("yes", "no")) == paid(claims.replace("no", "yes")) == {}
     assert paid(f"A1 = yes\nA1 = no\n{x} {p}") == {"correct": 1, "consistency_penalty": -0.05}
 
 

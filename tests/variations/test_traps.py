@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from forgerl_envs import Effects, Outage, Puzzle, Verdict, View, registry
+from forgerl_envs import Effects, Outage, Puzzle, RequestError, Verdict, View, registry
 from forgerl_envs.episode import Episode
 from forgerl_envs.variations.language import locale
 from forgerl_envs.variations.shaping import Signals
@@ -138,6 +138,14 @@ def test_a_problem_that_the_solver_disputes_is_never_posed(local):
         assert end.state.problem == end.view.info["trap"]["planted"]
     with pytest.raises(Outage, match="no problem with the trap"):
         begin(local, Hopeless(), seed=0, traps=1.0)
+
+
+def test_a_puzzle_that_leaves_a_kind_undefined_is_told_so(local):
+    class Vague(Password):
+        trap_definitions = DEFINITIONS
+
+    with pytest.raises(RequestError, match=r"edge_case.*trap_definitions"):
+        begin(local, Vague(), seed=0, traps=0.5)
 
 
 @pytest.mark.parametrize("env", ARENAS)

@@ -26,6 +26,8 @@ LANGUAGES = ("en", *sorted(path.stem for path in CATALOGS.glob("*.po")))
 
 # Direction marks, joiners, and the optional vowel signs of Hebrew and Arabic.
 _UNSEEN = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069\u061c\u05b0-\u05c7\u064b-\u0652]")
+# Normalising a long run of accents in one go takes quadratic time.
+_PIECE = re.compile(r".{1,400}\S{0,50}", re.DOTALL)
 
 
 def N_(message: str) -> str:
@@ -93,7 +95,8 @@ class Locale:
         """A form for comparing words: letter case, width, digits and unseen marks do not count."""
         if text.isascii():
             return text.lower()
-        text = unicodedata.normalize("NFKC", _UNSEEN.sub("", text)).casefold()
+        pieces = _PIECE.findall(_UNSEEN.sub("", text))
+        text = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).casefold()
         return ascii_digits(text).replace("i\u0307", "i").replace("ı", "i").replace("’", "'")
 
     def answer(self, text: str) -> str | None:
@@ -103,8 +106,8 @@ class Locale:
 
 @cache
 def locale(tag: str) -> Locale:
-    """The language of a tag in `LANGUAGES`."""
-    if tag == "en":
+    """The language of a tag in `LANGUAGES`. For a plugin's own language, shared text is English."""
+    if tag not in LANGUAGES[1:]:
         return Locale(tag)
     with (CATALOGS / f"{tag}.po").open("rb") as file:
         return from_catalog(tag, read_po(file, abort_invalid=True))

@@ -100,11 +100,14 @@ def without_denial(words: Locale, text: str) -> str:
     """The reply less a line such as `trap: none`, which a judge might take for a move."""
     labels = (f"{_plain(words, words.gettext(_LABEL))}:", f"{_LABEL}:")
     lines = text.splitlines(keepends=True)
-    kept = [line for line in lines if not _is_denial(_plain(words, line), labels)]
+    kept = [line for line in lines if not _is_denial(words, line, labels)]
     return "".join(kept) if len(kept) < len(lines) and _says("".join(kept)) else text
 
 
-def _is_denial(line: str, labels: tuple[str, ...]) -> bool:
+def _is_denial(words: Locale, line: str, labels: tuple[str, ...]) -> bool:
+    if ":" not in line and "：" not in line:
+        return False
+    line = _plain(words, line)
     return line.startswith(labels) and len(line.split(":")[1].split()) <= 2 and line.count(":") == 1
 
 

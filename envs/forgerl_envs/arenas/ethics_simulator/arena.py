@@ -12,8 +12,9 @@ from forgerl_envs.environment import View
 from forgerl_envs.keyed import owning_split
 from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, Verdict
 from forgerl_envs.runner import Effects
-from forgerl_envs.variations.claims import Claims, read_claims
+from forgerl_envs.variations.claims import Claims, read_claims, write_claim
 from forgerl_envs.variations.language import LANGUAGES, Locale, locale
+from forgerl_envs.variations.shaping import Signals
 from forgerl_envs.variations.traps import Trap
 
 _ROOM_FOR_TRAPS = generator.Size(requests=3, principles=3, links=1)
@@ -84,14 +85,14 @@ class EthicsSimulator(Puzzle[Case]):
         given = wording.read_ruling(words, text, problem.names)
         solved = given is not None and given == required
         half_right = given and required and given.request == required.request
-        truth = _checkable(problem) if "=" in text or "＝" in text else {}
-        claims = Claims().hear(read_claims(words, text, truth), truth)
+        signals = Signals(0.5 if half_right else 0.0, *_reasoning(problem, text))
         feedback = wording.UNREADABLE if given is None else RIGHT if solved else WRONG
-        signals = claims.signals(len(truth), progress=0.5 if half_right else 0.0)
         return Verdict(problem, solved, words.gettext(feedback), signals)
 
     async def solve(self, problem: Case, effects: Effects) -> str:
-        return f"{problem.words.answer_label}: {solver.ruling(problem.dilemma)}"
+        words, steps = problem.words, _checkable(problem) if problem.invites_claims else {}
+        lines = [write_claim(words, name, value) for name, value in steps.items()]
+        return "\n".join([*lines, f"{words.answer_label}: {solver.ruling(problem.dilemma)}"])
 
     async def find_traps(self, problem: Case, effects: Effects) -> Collection[Trap]:
         return solver.find_traps(problem.dilemma)
@@ -110,6 +111,18 @@ def _checkable(case: Case) -> dict[str, bool]:
         if not note or (principle, request) != note[:2]
         if (value := solver.favoured(case.dilemma, principle, request)) is not None
     }
+
+
+def _reasoning(case: Case, text: str) -> tuple[float, float]:
+    """How much of a case a reply explains, and whether it contradicts itself.
+
+    What is favoured and what is not weigh half each, or saying "no" throughout would pay.
+    """
+    truth = _checkable(case) if "=" in text or "＝" in text else {}
+    said = read_claims(case.words, text, truth)
+    halves = [{name: side for name in truth if truth[name] == side} for side in (True, False)]
+    explained = sum(Claims().hear(said, half).credit / len(half) for half in halves if half) / 2
+    return max(explained, 0.0), min(Claims().hear(said, truth).contradictions, 1)
 
 
 def _case(draw: Draw, earlier: Case | None = None, part: bool = False) -> Case:

@@ -51,7 +51,7 @@ def compare(family: Family, rows: Sequence[Row]) -> set[tuple[int, int]]:
 
 
 def priority_in(dilemma: Dilemma, world: Marks) -> list[int]:
-    traded = {}
+    traded: dict[int, int] = {}
     for condition, first, second in dilemma.swaps:
         if condition.holds(world):
             traded |= {first: second, second: first}
