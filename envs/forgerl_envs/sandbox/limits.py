@@ -2,11 +2,9 @@
 
 import signal
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 Status = Literal["ok", "error", "timeout", "memory", "crashed", "output_limit"]
-ACCIDENTS: tuple[Status, ...] = ("timeout", "memory")
-"""Ends that another run of the same code might not meet. Records hold them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +38,6 @@ class Limits:
             "memory": f"The program ran past its memory limit of {self.memory_mb} MB.",
             "output_limit": f"The program wrote more than {self.output_kb} KB of output{disk}.",
         }[status]
-
-
-def recorded_accident(data: Any) -> Status:
-    """A record can only ever claim that a run failed."""
-    for status in ACCIDENTS:
-        if data == {"status": status}:
-            return status
-    raise ValueError(f"a recorded run has just a status, one of {', '.join(ACCIDENTS)}")
 
 
 def _signal(number: int) -> str:

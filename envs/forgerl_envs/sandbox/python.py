@@ -4,14 +4,16 @@ import json
 import marshal
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, cast
 
-from forgerl_envs.runner import Effect, Runner, content_key
+from forgerl_envs.runner import Runner, content_key
+from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, Report
-from forgerl_envs.sandbox.limits import ACCIDENTS, Limits, Status, recorded_accident
+from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import Pool, Slot
+from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.worker import MemoryFile
 
 _COMPILED_FILES = 4096
@@ -33,7 +35,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class RunPython(Effect[Run]):
+class RunPython(Confined[Run]):
     """Call `entry` ("module:function") with the JSON `payload`, in a fresh confined process.
 
     `files` maps paths such as "app/orders.py" to source. They can import each other and the
@@ -46,7 +48,7 @@ class RunPython(Effect[Run]):
     files: Mapping[str, str]
     entry: str
     payload: Any = None
-    limits: Limits = Limits()  # noqa: RUF009
+    limits: Limits = field(default_factory=Limits)
     trusted: bool = False
 
     @cached_property
@@ -60,11 +62,8 @@ class RunPython(Effect[Run]):
     async def perform(self, runner: Runner) -> Run:
         return await runner.resource(Pool).run(self._run, self.trusted)
 
-    def to_record(self, result: Run) -> Any | None:
-        return {"status": result.status} if result.status in ACCIDENTS else None
-
-    def from_record(self, data: Any) -> Run:
-        return self._cut_short(recorded_accident(data))
+    def cut_short(self, status: Status) -> Run:
+        return Run(status, error=self.limits.explain(status))
 
     async def _run(self, slot: Slot) -> Run:
         known = {file[0]: code for file in self.files.items() if (code := _recall(file))}
@@ -77,26 +76,22 @@ class RunPython(Effect[Run]):
 
     def _read(self, report: Report, result: bytes, output: bytes) -> Run:
         if report.outcome != "exited":
-            return self._cut_short(cast(Status, report.outcome))
+            return self.cut_short(cast(Status, report.outcome))
         printed = output.decode(errors="replace")
         line, _, code = result.partition(b"\n")
         match _parsed(line) if report.code == 0 else None:
             case ["ok", value]:
                 run = Run("ok", value, "", printed)
             case ["error", str(error)]:
-                run = Run("error", None, error.encode(errors="replace").decode(), printed)
+                run = Run("error", None, steady(error), printed)
             case ["memory", _]:
-                return self._cut_short("memory")
+                return self.cut_short("memory")
             case _:
                 return Run("crashed", None, self.limits.explain("crashed", report.code), printed)
         if code and self.trusted:
             for path, compiled in marshal.loads(code).items():
                 _remember((path, self.files[path]), compiled)
         return run
-
-    def _cut_short(self, status: Status) -> Run:
-        """With no output, since how much there is depends on when the run was stopped."""
-        return Run(status, error=self.limits.explain(status))
 
 
 def _parsed(line: bytes) -> Any:

@@ -1,0 +1,69 @@
+"""The folder in which a command runs."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+
+from forgerl_envs.errors import RequestError, quoted
+
+MAX_FILES = 2000
+_MAX_DEPTH = 20
+_MAX_NAME_BYTES = 200
+_MAX_PATH_BYTES = 800
+
+
+def check_paths(files: Mapping[str, object]) -> None:
+    """Raise `RequestError` unless every path names a file of its own, inside the folder."""
+    if len(files) > MAX_FILES:
+        raise RequestError("bad_files", f"A run takes {MAX_FILES} files, not {len(files)}.")
+    for name in files:
+        parts = name.split("/")
+        plain = name.isprintable() and not {"", ".", ".."} & set(parts)
+        if not plain or len(parts) > _MAX_DEPTH or _too_long(name, parts):
+            message = f"{quoted(name)} is not a plain relative path, such as 'app/orders.py'."
+            raise RequestError("bad_files", message)
+        if any(str(parent) in files for parent in PurePosixPath(name).parents):
+            raise RequestError("bad_files", f"{quoted(name)} lies inside another file.")
+
+
+def _too_long(name: str, parts: list[str]) -> bool:
+    longest = max(len(part.encode()) for part in parts)
+    return len(name.encode()) > _MAX_PATH_BYTES or longest > _MAX_NAME_BYTES
+
+
+def create(files: Mapping[str, str | bytes]) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix="forgerl-run-")).resolve()
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(as_bytes(content))
+    except OSError:
+        remove(folder)
+        raise
+    return folder
+
+
+def as_bytes(content: str | bytes) -> bytes:
+    return content.encode(errors="replace") if isinstance(content, str) else content
+
+
+def collect(folder: Path, name: str) -> bytes:
+    """A file that the command left, or nothing."""
+    try:
+        with open(os.open(folder / name, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+            return file.read()
+    except (FileNotFoundError, IsADirectoryError, PermissionError):
+        return b""
+
+
+def remove(folder: Path) -> None:
+    try:
+        for entry in folder.iterdir():
+            entry.unlink()
+        folder.rmdir()
+    except OSError:
+        # A command can nest folders deeper than `shutil.rmtree` recurses, and lock us out of them.
+        for tool in (["/bin/chmod", "-R", "u+rwX"], ["/bin/rm", "-rf"]):
+            subprocess.run([*tool, folder], capture_output=True, check=False)

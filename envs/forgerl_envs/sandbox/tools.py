@@ -1,0 +1,185 @@
+"""JavaScript, Rust and pytest, as confined commands.
+
+Before first use, and again whenever a tool ends oddly, it is given a program that is known to be
+right. That tells a broken tool, which is an error, from a wrong program, which is a score.
+"""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Literal
+from xml.etree import ElementTree
+
+from forgerl_envs.errors import Outage
+from forgerl_envs.runner import Effects, Runner, RunnerSettings
+from forgerl_envs.sandbox import toolchains
+from forgerl_envs.sandbox.command import Exit, RunCommand
+from forgerl_envs.sandbox.limits import Limits, Status
+from forgerl_envs.sandbox.text import steady
+from forgerl_envs.sandbox.toolchains import Toolchain
+
+Tool = Literal["node", "rustc", "pytest"]
+Files = Mapping[str, str | bytes]
+
+DEFAULT_LIMITS = Limits()
+COMPILER_LIMITS = Limits(cpu_ms=20_000, memory_mb=2048, disk_mb=64, threads=96, processes=8)
+PYTEST_LIMITS = Limits(cpu_ms=60_000, memory_mb=1024, disk_mb=128, threads=256)
+_NODE_THREADS = 12
+_NODE_MB = 128  # Its threads' stacks and its own heap.
+_CONTROL_LIMITS = Limits(cpu_ms=20_000)
+
+
+def _node(node: Toolchain, files: Files, stdin: str, limits: Limits) -> RunCommand:
+    argv = (*node.argv, f"--max-old-space-size={limits.memory_mb}", "main.js")
+    limits = replace(
+        limits, threads=limits.threads + _NODE_THREADS, memory_mb=limits.memory_mb + _NODE_MB
+    )
+    return RunCommand(argv, files, stdin, limits, node.readable, node.variables)
+
+
+def _rustc(rustc: Toolchain, files: Files) -> RunCommand:
+    argv = (*rustc.argv, "main.rs", "-o", "main")
+    return RunCommand(
+        argv, files, "", COMPILER_LIMITS, rustc.readable, rustc.variables, keep="main"
+    )
+
+
+def _built(rustc: Toolchain, image: bytes, stdin: str, limits: Limits) -> RunCommand:
+    libraries = tuple(path for path in rustc.readable if path.endswith("/lib"))
+    return RunCommand(("main",), {}, stdin, limits, libraries, image=image)
+
+
+def _pytest(pytest: Toolchain, files: Files, tests: str, limits: Limits) -> RunCommand:
+    report = ".report.xml"
+    options = ("-qq", "--tb=short", "-pno:cacheprovider", "--continue-on-collection-errors")
+    argv = (*pytest.argv, *options, "--rootdir=.", f"--junitxml={report}", f"./{tests}")
+    return RunCommand(argv, files, "", limits, pytest.readable, pytest.variables, keep=report)
+
+
+async def _afresh(runner: Runner, command: RunCommand) -> Exit:
+    return await replace(command, trusted=True).perform(runner)
+
+
+async def _try_node(runner: Runner, node: Toolchain) -> Exit:
+    return await _afresh(runner, _node(node, {"main.js": "require('fs')"}, "", _CONTROL_LIMITS))
+
+
+async def _try_rustc(runner: Runner, rustc: Toolchain) -> Exit:
+    compiled = await _afresh(runner, _rustc(rustc, {"main.rs": "fn main() {}"}))
+    if compiled.status != "ok":
+        return compiled
+    return await _afresh(runner, _built(rustc, compiled.kept, "", _CONTROL_LIMITS))
+
+
+async def _try_pytest(runner: Runner, pytest: Toolchain) -> Exit:
+    files = {"test_it.py": "def test_it(): pass"}
+    return await _afresh(runner, _pytest(pytest, files, "test_it.py", PYTEST_LIMITS))
+
+
+_TOOLS: Mapping[
+    Tool, tuple[Callable[[], Toolchain], Callable[[Runner, Toolchain], Awaitable[Exit]]]
+] = {
+    "node": (toolchains.find_node, _try_node),
+    "rustc": (toolchains.find_rustc, _try_rustc),
+    "pytest": (toolchains.find_pytest, _try_pytest),
+}
+
+
+class _Proven:
+    """The toolchains that have worked for this runner."""
+
+    def __init__(self, settings: RunnerSettings) -> None:
+        self.found: dict[Tool, Toolchain] = {}
+        self.locks = {tool: asyncio.Lock() for tool in _TOOLS}
+
+    async def aclose(self) -> None:
+        self.found.clear()
+
+
+async def toolchain(runner: Runner, tool: Tool) -> Toolchain:
+    """Raises `RequestError`, with how to install it, if the tool is missing or does not work."""
+    proven = runner.resource(_Proven)
+    async with proven.locks[tool]:
+        if tool not in proven.found:
+            find, control = _TOOLS[tool]
+            found = await asyncio.to_thread(find)
+            if (ended := await control(runner, found)).status != "ok":
+                raise toolchains.unusable(tool, f"it fails in the sandbox ({_cause(ended)})")
+            proven.found[tool] = found
+        return proven.found[tool]
+
+
+def _cause(ended: Exit) -> str:
+    return " ".join((ended.stderr or ended.stdout or ended.error).split())[-300:]
+
+
+async def _checked(
+    effects: Effects, tool: Tool, command: RunCommand, odd: Callable[[Exit], bool]
+) -> Exit:
+    ended = await effects.run(command)
+    if ended.status in ("error", "crashed") and odd(ended):
+        runner = effects.runner
+        control = await _TOOLS[tool][1](runner, await toolchain(runner, tool))
+        if control.status != "ok":
+            runner.resource(_Proven).found.pop(tool, None)
+            message = f"{tool} has stopped working ({_cause(control)}). Nothing was scored."
+            raise Outage("sandbox_failed", message)
+    return ended
+
+
+async def run_javascript(
+    effects: Effects, files: Files, stdin: str = "", limits: Limits = DEFAULT_LIMITS
+) -> Exit:
+    """Run `main.js` with node."""
+    command = _node(await toolchain(effects.runner, "node"), files, stdin, limits)
+    return await _checked(effects, "node", command, lambda ended: not ended.stdout)
+
+
+async def compile_rust(effects: Effects, files: Files) -> Exit:
+    """Compile `main.rs`. The program is in `kept`, and the compiler's complaints in `stderr`."""
+    command = _rustc(await toolchain(effects.runner, "rustc"), files)
+    return await _checked(effects, "rustc", command, lambda ended: " --> " not in ended.stderr)
+
+
+async def run_rust(
+    effects: Effects, program: bytes, stdin: str = "", limits: Limits = DEFAULT_LIMITS
+) -> Exit:
+    """Run what `compile_rust` made."""
+    command = _built(await toolchain(effects.runner, "rustc"), program, stdin, limits)
+    ended = await _checked(effects, "rustc", command, lambda ended: ended.code == 127)
+    return replace(ended, stderr=re.sub(r"(thread '[^'\n]{0,80}') \(\d+\)", r"\1", ended.stderr))
+
+
+@dataclass(frozen=True, slots=True)
+class PytestRun:
+    """`status` is `ok` if tests ran and none failed. Skipped tests are in neither list.
+
+    The code under test shares pytest's process, so code that sets out to can forge all of this.
+    """
+
+    status: Status
+    passed: tuple[str, ...]
+    failed: tuple[str, ...]
+    output: str
+
+
+async def run_pytest(
+    effects: Effects, files: Files, tests: str = "tests", limits: Limits = PYTEST_LIMITS
+) -> PytestRun:
+    """Run pytest on `tests`, a folder or file among `files`, with their root on the import path."""
+    command = _pytest(await toolchain(effects.runner, "pytest"), files, tests, limits)
+    ended = await _checked(effects, "pytest", command, lambda ended: not ended.kept)
+    try:
+        cases = list(ElementTree.fromstring(ended.kept).iter("testcase"))
+    except (ElementTree.ParseError, ValueError, LookupError):
+        cases = []
+    outcomes = {
+        f"{case.get('classname')}::{case.get('name')}".lstrip(":"): {part.tag for part in case}
+        for case in cases
+    }
+    bad = {"failure", "error"}
+    passed = tuple(name for name, tags in outcomes.items() if not tags & {*bad, "skipped"})
+    failed = tuple(name for name, tags in outcomes.items() if tags & bad)
+    status = "error" if ended.status == "ok" and not passed else ended.status
+    return PytestRun(status, passed, failed, steady(ended.stdout + ended.stderr or ended.error))
