@@ -52,7 +52,7 @@ def as_bytes(content: str | bytes) -> bytes:
 def collect(folder: Path, name: str) -> bytes:
     """A file that the command left, or nothing."""
     try:
-        with open(os.open(folder / name, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
+        with os.fdopen(os.open(folder / name, os.O_RDONLY | os.O_NOFOLLOW), "rb") as file:
             return file.read()
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         return b""

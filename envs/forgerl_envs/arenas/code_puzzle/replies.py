@@ -1,0 +1,86 @@
+"""Finds the code in a reply, fenced or bare."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from forgerl_envs.answers import without_thinking
+from forgerl_envs.arenas.code_puzzle.languages import PYTHON, Language
+
+_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+#.-]*)[^`]*")
+_TAGS = re.compile(r"^[ \t]*<(?:answer|code|solution)>|</(?:answer|code|solution)>[ \t]*$", re.M)
+_IMPORT = re.compile(r"import \w|from [\w.]+ import |use \w+::|const .{1,200} = require\(")
+_INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " "}
+
+
+class Block(NamedTuple):
+    tag: str
+    code: str
+
+
+def extract(language: Language, reply: str) -> str | None:
+    """The last piece of code that declares `solve`, with what it needs from other blocks."""
+    text = without_thinking(reply).replace("\r\n", "\n").translate(_INVISIBLE)
+    text = _TAGS.sub("", text.encode(errors="replace").decode())
+    blocks = list(_blocks(text))
+    tagged = [block.code for block in blocks if block.tag in ("", *language.tags)]
+    for candidates in (tagged, [block.code for block in blocks], [_bare(language, text)]):
+        solving = [code for code in candidates if "solve" in language.declares.findall(code)]
+        if solving:
+            return _with_needs(language, solving[-1], [c for c in tagged if c not in solving])
+    return None
+
+
+def _blocks(text: str) -> Iterator[Block]:
+    """A fence may open after words or close after code, and the last may never close."""
+    fence, tag, lines = "", "", list[str]()
+    for line in text.split("\n"):
+        bare = line.strip()
+        if not fence:
+            start = bare.find("```")
+            if opened := _FENCE.fullmatch(bare, max(start, 0)):
+                fence, tag, lines = opened[1], opened[2].lower(), []
+        elif bare.startswith(fence) or bare.endswith(fence):
+            last = [] if bare.startswith(fence) else [line.rstrip().rstrip(fence[0])]
+            yield Block(tag, _tidy([*lines, *last]))
+            fence = ""
+        else:
+            lines.append(line)
+    if fence:
+        yield Block(tag, _tidy(lines))
+
+
+def _tidy(lines: list[str]) -> str:
+    return textwrap.dedent("\n".join(lines)).strip("\n").rstrip()
+
+
+def _bare(language: Language, text: str) -> str:
+    """From the first line that opens code to the last that can belong to it."""
+    lines = _tidy(text.split("\n")).strip("`").split("\n")
+    opens = (i for i, line in enumerate(lines) if language.opening.match(line.lstrip()))
+    if (start := next(opens, None)) is None:
+        return ""
+    lines = _tidy(lines[start:]).split("\n")
+    if language is PYTHON:
+        ends = [i for i, line in enumerate(lines) if _is_python(line)]
+    else:
+        ends = [i for i, line in enumerate(lines) if line.rstrip().endswith(("}", ";"))]
+    return _tidy(lines[: max(ends, default=len(lines)) + 1])
+
+
+def _is_python(line: str) -> bool:
+    indented = line.startswith((" ", "\t")) and not line.lstrip().startswith(("- ", "* "))
+    return bool(line.strip()) and (indented or bool(PYTHON.opening.match(line)) or line[0] in ")]}")
+
+
+def _with_needs(language: Language, code: str, others: list[str]) -> str:
+    """A reply that explains as it goes may put imports and helpers in blocks of their own."""
+    for other in reversed(others[-20:]):
+        missing = set(re.findall(r"\w+", code)) - set(language.declares.findall(code))
+        first = language.declares.search(other)
+        helps = first and language.opening.match(other) and first[1] in missing
+        imports = other and all(_IMPORT.match(line) for line in other.split("\n") if line)
+        if helps or (imports and other not in code):
+            code = f"{other}\n\n{code}"
+    return code
