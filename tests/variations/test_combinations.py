@@ -8,6 +8,7 @@ from forgerl_envs import Key, RequestError, registry
 from forgerl_envs.variations.language import LANGUAGES
 
 ARENAS = ["logic_maze", "debate_ring", "ethics_simulator", "code_puzzle"]
+SWEPT = [*ARENAS[:3], pytest.param("code_puzzle", marks=pytest.mark.slow)]
 SHAPED = {"method": "shaped_utility"}
 WORST_SUCCESS = 0.95
 few = settings(max_examples=20)
@@ -60,7 +61,7 @@ def test_the_oracle_wins_under_every_combination(local, env, data):
     assert params["reward"] or end.total_reward == pytest.approx(1)
 
 
-@pytest.mark.parametrize("env", ARENAS)
+@pytest.mark.parametrize("env", SWEPT)
 @few
 @given(data=st.data())
 def test_language_and_domain_change_neither_solution_nor_difficulty(local, env, data):
@@ -85,7 +86,7 @@ def test_five_domains_tell_one_problem_in_five_ways(local, env):
     assert len(plays) == 1
 
 
-@pytest.mark.parametrize("env", ARENAS)
+@pytest.mark.parametrize("env", SWEPT)
 @few
 @given(data=st.data())
 def test_no_shaped_failure_outscores_a_success(local, env, data):
@@ -99,7 +100,7 @@ def test_no_shaped_failure_outscores_a_success(local, env, data):
     assert (episode.total_reward >= WORST_SUCCESS) == episode.success
 
 
-@pytest.mark.parametrize("env", ARENAS)
+@pytest.mark.parametrize("env", SWEPT)
 @settings(max_examples=8)
 @given(data=st.data())
 def test_failing_on_purpose_never_pays(local, env, data):
@@ -156,6 +157,18 @@ def test_padding_or_repeating_an_explanation_earns_nothing(local, env, seed):
     if env == "debate_ring":
         again = local.step(after, "\n".join([*true, local.best_reply(after)]))
         assert again.steps[-1].rewards["explanation_bonus"] == 0
+
+
+def test_padding_or_repeating_predictions_earns_nothing_in_code_puzzle(local):
+    episode = local.reset("code_puzzle", seed=1, level=3, reward=SHAPED)
+    predictions, fence, code = local.best_reply(episode).partition("```")
+    padding = "Therefore, step by step, this follows because of the description.\n" * 15
+
+    def bonus(text):
+        return paid(local.step(episode, text + fence + code), "explanation_bonus")
+
+    assert bonus(predictions) > 0 == bonus(padding)
+    assert bonus(predictions * 3) == bonus(padding + predictions) == bonus(predictions)
 
 
 @pytest.mark.parametrize(
