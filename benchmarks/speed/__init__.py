@@ -1,0 +1,1 @@
+"""ForgeRL beside OpenEnv's stock server and bare FastAPI, in one run: `make bench`."""

@@ -1,0 +1,182 @@
+"""Runs the measurements, and prints each beside its target. Name some to run only those."""
+
+import argparse
+import platform
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import count, islice
+from statistics import median
+
+import psutil
+from benchmarks.speed.loads import BATCH, Batches, Seen, chooser, over_sockets
+from benchmarks.speed.processes import Server, serving
+
+MAZE = {"env": "logic_maze", "level": 3}
+FORGE = {"env": "forge", "level": 2}
+SOAK_STEPS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    measured: str
+    ratio: float
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def met(self) -> bool:
+        return (self.at_least or 0) <= self.ratio <= (self.at_most or self.ratio)
+
+    def __str__(self) -> str:
+        bound = (
+            f"≥ {self.at_least}" if self.at_least else f"≤ {self.at_most}" if self.at_most else ""
+        )
+        verdict = "" if self.met else " **missed**"
+        return f"| {self.work} | {self.measured} | {self.ratio:.3g} | {bound}{verdict} |"
+
+
+def steps_per_cpu_second(server: Server, load: Callable[[int], int], steps: int) -> float:
+    load(steps // 10)  # Imports and worker start-up happen once in a server's life.
+    before = server.cpu_seconds()
+    return load(steps) / (server.cpu_seconds() - before)
+
+
+def socket_rate(kind: str, params: Seen) -> float:
+    with serving(kind) as server:
+        seeds = count()
+        return steps_per_cpu_second(
+            server, lambda n: over_sockets(server.url, params, seeds, n), 40_000
+        )
+
+
+def batch_rate(params: Seen, policy: str, steps: int) -> float:
+    with serving("ours") as server:
+        batches, seeds = Batches(server.url), count()
+        return steps_per_cpu_second(
+            server, lambda n: batches.play_groups(params, policy, seeds, n), steps
+        )
+
+
+@cache
+def stock_rate() -> float:
+    return socket_rate("stock", {})
+
+
+def throughput() -> Iterator[Figure]:
+    def figure(work: str, rate: float, at_least: float | None = None) -> Figure:
+        return Figure(work, f"{rate:,.0f} steps per CPU second", rate / stock_rate(), at_least)
+
+    yield figure("Stock OpenEnv echo, 32 sockets", stock_rate())
+    yield figure("Bare FastAPI echo, 32 sockets", socket_rate("bare", {}))
+    yield figure("LogicMaze level 3, 32 sockets", socket_rate("ours", MAZE), 1.25)
+    yield figure("LogicMaze level 3, batches", batch_rate(MAZE, "random", 100_000), 3)
+    for policy in ("random", "expert"):
+        yield figure(f"Forge tier 2, batches, `{policy}`", batch_rate(FORGE, policy, 30_000), 0.2)
+
+
+def fork() -> Iterator[Figure]:
+    """Replay is given its best case: every test run that it needs is already cached."""
+    with serving("ours") as server:
+        batches, choose = Batches(server.url), chooser("forge", "expert")
+        playing = batches.reset({"env": "forge", "level": 4}, range(8))
+        for _ in range(30):
+            playing = batches.step(playing, choose)
+        episode = f"/episodes/{playing[0]['episode_id']}"
+        record = batches.http.get(episode).json()
+
+        def cpu_each(path: str, body: Seen, times: int) -> float:
+            before = server.cpu_seconds()
+            for _ in range(times):
+                batches.post(path, body)
+            return (server.cpu_seconds() - before) / times
+
+        forking = cpu_each(f"{episode}/fork", {"count": 1}, 3000)
+        replaying = cpu_each("/episodes", record, 300)
+    measured = f"{forking * 1000:.2f} ms against {replaying * 1000:.1f} ms"
+    yield Figure("One fork, against replaying 30 steps", measured, forking / replaying, None, 0.1)
+
+
+def crowd() -> Iterator[Figure]:
+    """Every episode has a seed of its own, and is played as far as its first code and tests."""
+    with serving("ours") as server:
+        batches, seeds, choose = Batches(server.url), count(), chooser("forge", "heuristic")
+
+        def open_episodes(number: int, steps: int) -> list[Seen]:
+            playing = batches.reset(FORGE, list(islice(seeds, number)))
+            for _ in range(steps):
+                playing = batches.step(playing, choose)
+            return playing
+
+        def step_seconds() -> float:
+            rounds = []
+            for _ in range(3):
+                playing, taken, before = open_episodes(100, 0), 0, server.cpu_seconds()
+                while playing:
+                    taken += len(playing)
+                    playing = batches.step(playing, choose)
+                rounds.append((server.cpu_seconds() - before) / taken)
+            return median(rounds)
+
+        few, empty = step_seconds(), server.resident_bytes()
+        live = sum(len(open_episodes(250, 6)) for _ in range(40))
+        kilobytes = (server.resident_bytes() - empty) / live / 1000
+        many = step_seconds()
+    yield Figure(f"KB for each of {live:,} live tier-2 episodes", "resident", kilobytes, None, 50)
+    measured = f"{many * 1000:.2f} ms against {few * 1000:.2f} ms"
+    yield Figure("Step time among them, against that at 100", measured, many / few, None, 1.5)
+
+
+def start() -> Iterator[Figure]:
+    def seconds(kind: str) -> float:
+        with serving(kind) as server:
+            return server.seconds_to_healthy
+
+    ours, stock = (median(seconds(kind) for _ in range(3)) for kind in ("ours", "stock"))
+    measured = f"{ours:.2f} s against {stock:.2f} s"
+    yield Figure("Start to healthy, against stock", measured, ours / stock, None, 1.25)
+
+
+def soak() -> Iterator[Figure]:
+    """Mazes and some Forge are played out, others are abandoned, and nothing is ever deleted."""
+    with serving("ours", "--max-idle-seconds=10") as server:
+        batches, seeds, taken, sizes = Batches(server.url), count(), 0, []
+        while taken < SOAK_STEPS:
+            taken += batches.play_groups({**MAZE, "curriculum": "soak"}, "random", seeds, 20_000)
+            taken += batches.play_groups(FORGE, "random", seeds, 1)
+            batches.reset(MAZE, list(islice(seeds, BATCH)))
+            sizes.append(server.resident_bytes() / 1e6)
+    third = len(sizes) // 3
+    middle, last = max(sizes[third:-third]), max(sizes[-third:])
+    work = f"Peak memory in the last third of {taken:,} steps, against the middle third"
+    yield Figure(work, f"{last:.0f} MB against {middle:.0f} MB", last / middle, None, 1.1)
+
+
+MEASUREMENTS = {work.__name__: work for work in (throughput, fork, crowd, start, soak)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help=", ".join(MEASUREMENTS))
+    names = parser.parse_args().only or list(MEASUREMENTS)
+    if unknown := set(names) - set(MEASUREMENTS):
+        parser.error(f"choose from {', '.join(MEASUREMENTS)}, not {', '.join(unknown)}")
+    machine = (
+        f"{psutil.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    )
+    print(f"{machine}; {psutil.cpu_percent(1):.0f}% busy at the start.\n")
+    print("| Work | Measured | Figure | Target |\n|---|---|---|---|")
+    started, missed = time.monotonic(), 0
+    for name in names:
+        for figure in MEASUREMENTS[name]():
+            print(figure, flush=True)
+            missed += not figure.met
+    print(f"\nTook {time.monotonic() - started:.0f} s.")
+    sys.exit(f"Targets missed: {missed}." if missed else 0)
+
+
+if __name__ == "__main__":
+    main()
