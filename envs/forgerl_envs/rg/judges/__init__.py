@@ -1,0 +1,1 @@
+"""Judges, with the solvers and corrections that share their knowledge of a task."""
