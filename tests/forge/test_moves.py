@@ -69,7 +69,21 @@ def test_a_hedge_or_a_near_miss_is_no_move(text):
 
 
 @pytest.mark.parametrize(
-    "unit", ["{", '{"a":"', "<answer>", "\\boxed{", " ", "\n", "*", "Action: ", "coder ", "\u0301"]
+    "unit",
+    [
+        '{\\"',
+        '{"{"',
+        "{",
+        '{"a":"',
+        "<answer>",
+        "\\boxed{",
+        " ",
+        "\n",
+        "*",
+        "Action: ",
+        "coder ",
+        "\u0301",
+    ],
 )
 def test_a_huge_reply_is_still_read(unit):
     """Quadratic reading would take minutes here."""

@@ -184,7 +184,7 @@ def test_a_reset_overrides_weights(local):
         ({"reward": {"full_success": 1e300}}, "full_success"),
         ({"reliability": {"codr": 0.1}}, "'coder'"),
         ({"reliability": {"coder": 1.5}}, "reliability.coder"),
-        ({"agents": "real"}, "'simulated'"),
+        ({"agents": "real"}, "simulated, live"),
         ({"level": 6}, "1 to 5"),
     ],
 )

@@ -139,9 +139,9 @@ def _planted(job: Job, delivery: Delivery) -> tuple[Planted, ...]:
     for entry in job.state.planted:
         if not entry.mended and (entry.fault, entry.task) in named:
             entry = replace(entry, caught_by=entry.caught_by or job.role)
-        if not entry.mended and entry.fault in own and entry.task == job.task_id:
-            if present.pop(entry.fault, None) is None:
-                finder = job.role if job.role is Move.RECOVERY else None
-                entry = replace(entry, caught_by=entry.caught_by or finder, mended=True)
+        redone = not entry.mended and entry.fault in own and entry.task == job.task_id
+        if redone and present.pop(entry.fault, None) is None:
+            finder = job.role if job.role is Move.RECOVERY else None
+            entry = replace(entry, caught_by=entry.caught_by or finder, mended=True)
         ledger.append(entry)
     return (*ledger, *(Planted(fault, job.task_id, key) for fault, key in present.items()))

@@ -59,7 +59,7 @@ _LABELLED = re.compile(
 _ENCLOSED = re.compile(
     r"<(?:answer|action|move)>([^<]*+)|\\boxed\{(?:\\\w{1,10}\{)?([^{}]*+)", _FLAGS
 )
-_OBJECT = re.compile(r"\{[^{}]*+\}")
+_OBJECT = re.compile(r'\{(?:[^{}"\\]|"(?:[^"\\]|\\.)*+")*+\}')
 _FIELD = re.compile(r"""["'](\w{1,10})["']\s{0,8}:\s{0,8}("(?:[^"\\]|\\.)*+"|'[^']*+'|\d{1,6})""")
 _END_OF_TURN = re.compile(r"<\|\w{1,20}\|>|</s>|<eos>|<end_of_turn>")
 _MENTION = re.compile(rf"(?<![^\W_])({_WORDS})(?![^\W_])", re.IGNORECASE)

@@ -22,8 +22,8 @@ class Tier:
 
 
 TIERS = {
-    1: Tier(margin=2.75, step_limit=40, silence=0.5),
-    2: Tier(margin=2.25, step_limit=60),
+    1: Tier(margin=2.65, step_limit=40, silence=0.5),
+    2: Tier(margin=2.15, step_limit=60),
     3: Tier(margin=2.1, step_limit=90),
     4: Tier(margin=2.1, step_limit=120),
     5: Tier(margin=2.1, step_limit=170),
