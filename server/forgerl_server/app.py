@@ -21,6 +21,7 @@ from forgerl_server.responses import ErrorResponse, error_response
 from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Settings
 from forgerl_server.sockets import Conversation
+from forgerl_server.web.gateway import Playground
 
 _ERRORS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": ErrorResponse, "description": "A bad request, or no capacity (429)."},
@@ -32,13 +33,14 @@ def create_app(settings: Settings | None = None, service: EpisodeService | None 
     settings = settings or Settings()
     service = service or EpisodeService(settings)
     monitor = Monitor(service)
+    playground = Playground(service, monitor)
+    sweep_seconds = min(settings.limits.idle_seconds / 4, 30)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         chores = [
-            asyncio.create_task(
-                _every(min(settings.limits.idle_seconds / 4, 30), service.store.sweep)
-            ),
+            asyncio.create_task(_every(sweep_seconds, service.store.sweep)),
+            asyncio.create_task(_every(sweep_seconds, playground.visitors.sweep)),
             asyncio.create_task(_every(settings.log_seconds, monitor.log_rates)),
         ]
         yield
@@ -54,7 +56,7 @@ def create_app(settings: Settings | None = None, service: EpisodeService | None 
         responses=_ERRORS,
         redoc_url=None,
     )
-    app.state.service = service
+    app.state.service, app.state.monitor = service, monitor
 
     @app.websocket("/ws")
     async def socket(socket: WebSocket) -> None:
@@ -64,6 +66,7 @@ def create_app(settings: Settings | None = None, service: EpisodeService | None 
     app.include_router(record_routes(service))
     app.include_router(info_routes(service, monitor))
     app.include_router(mcp_routes(settings.limits))
+    app.router.routes.extend(playground.routes())
     add_body_schemas(app)
 
     @app.exception_handler(HTTPException)

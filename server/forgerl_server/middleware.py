@@ -2,45 +2,62 @@
 
 import secrets
 import time
+from contextlib import suppress
 
-from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forgerl_envs.errors import RequestError
 from forgerl_server.monitoring import Monitor
 from forgerl_server.responses import error_response
+from forgerl_server.web import FRONT_DOORS
+from forgerl_server.web.sign_in import SignIn
 
-_POLICY_VIOLATION = 1008
+POLICY_VIOLATION = 1008
 
 
 class TokenGuard:
-    """Guards every route but `/health`."""
+    """Guards every route but `/health`. A browser is asked for the token at the playground."""
 
     def __init__(self, app: ASGIApp, token: str, monitor: Monitor) -> None:
         self._app = app
         self._token = token.encode()
+        self._sign_in = SignIn(self._token)
         self._monitor = monitor
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] == "/health" or self._admits(scope):
+        # The form may come back from a second window, after the first has signed in.
+        form = scope.get("method") == "POST" and scope["path"] in FRONT_DOORS
+        if not form and (scope["type"] == "lifespan" or self._admits(scope)):
             await self._app(scope, receive, send)
+            return
+        if scope["type"] == "http" and scope["path"] in ("/", *FRONT_DOORS):
+            with suppress(ClientDisconnect):
+                response = await self._sign_in.answer(Request(scope, receive))
+                await response(scope, receive, send)
             return
         message = "This server needs its token. Send the header `Authorization: Bearer <token>`."
         error = self._monitor.report(RequestError("unauthorized", message, 401))
         if scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": _POLICY_VIOLATION})
+            await send({"type": "websocket.close", "code": POLICY_VIOLATION})
             return
         response = error_response(error)
         response.headers["WWW-Authenticate"] = "Bearer"
         await response(scope, receive, send)
 
     def _admits(self, scope: Scope) -> bool:
+        if scope["path"] == "/health":
+            return True
         connection = HTTPConnection(scope)
-        scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
-        offered = [bearer.strip().encode("latin-1")] if scheme.lower() == "bearer" else []
-        if scope["type"] == "websocket":
-            offered.append(connection.query_params.get("token", "").encode())
-        return any(secrets.compare_digest(token, self._token) for token in offered)
+        return bears_token(connection, self._token) or self._sign_in.admits(connection)
+
+
+def bears_token(connection: HTTPConnection, token: bytes) -> bool:
+    scheme, _, bearer = connection.headers.get("authorization", "").partition(" ")
+    offered = [bearer.strip().encode("latin-1")] if scheme.lower() == "bearer" else []
+    if connection.scope["type"] == "websocket":
+        offered.append(connection.query_params.get("token", "").encode())
+    return any(secrets.compare_digest(candidate, token) for candidate in offered)
 
 
 class Outcomes:

@@ -1,0 +1,53 @@
+"""Source files and their changes, as coloured lines."""
+
+import re
+from difflib import SequenceMatcher
+from typing import Literal, NamedTuple
+
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+_CONTEXT_LINES = 3
+_LEXERS = {"py": "python", "sh": "bash", "md": "markdown"}
+
+
+class Line(NamedTuple):
+    change: Literal["same", "added", "removed", "gap"]
+    number: int | None
+    html: Markup
+
+
+def highlighted(text: str, path: str) -> Markup:
+    """Pygments escapes the text, and closes its tags at the end of each line."""
+    lexer = get_lexer_by_name(_LEXERS.get(path.rpartition(".")[2], "text"), stripnl=False)
+    return Markup(highlight(text, lexer, HtmlFormatter(nowrap=True, classprefix="t-")))
+
+
+def whole(text: str, path: str) -> list[Line]:
+    return [Line("same", n, html) for n, html in enumerate(_coloured(text, path), 1)]
+
+
+def changes(before: str, after: str, path: str) -> list[Line]:
+    old, new = _coloured(before, path), _coloured(after, path)
+    matcher = SequenceMatcher(None, _split(before), _split(after), autojunk=False)
+    lines = []
+    for hunk in matcher.get_grouped_opcodes(_CONTEXT_LINES):
+        lines.append(Line("gap", None, Markup("⋯")))
+        for kind, old_from, old_to, new_from, new_to in hunk:
+            if kind != "equal":
+                lines += [Line("removed", None, html) for html in old[old_from:old_to]]
+            lines += [
+                Line("same" if kind == "equal" else "added", number, html)
+                for number, html in enumerate(new[new_from:new_to], new_from + 1)
+            ]
+    return lines[1:]
+
+
+def _coloured(text: str, path: str) -> list[Markup]:
+    return [Markup(line) for line in _split(str(highlighted(text, path)))]
+
+
+def _split(text: str) -> list[str]:
+    return re.split(r"\r\n?|\n", text.rstrip("\r\n"))

@@ -1,0 +1,39 @@
+"""Architecture: Forge's own tables, and how to connect to this server."""
+
+import asyncio
+
+from forgerl_envs.forge.phases import ONWARD, TRANSITIONS
+from forgerl_envs.forge.rewards import REWARDS
+from forgerl_envs.forge.roles import AGENTS, FAULTS
+from forgerl_server.web.rendering import render, render_text
+from forgerl_server.web.scene import PHASE_GROUPS
+from forgerl_server.web.wiring import Changes, Event, Wiring, panel
+
+_SNIPPETS = {"curl": "curl.sh", "Python": "client.py", "TRL": "trl.py"}
+
+
+def build(wiring: Wiring) -> None:
+    sheet = panel()
+
+    async def show(event: Event) -> Changes:
+        guarded = event.visitor.service.settings.token is not None
+        return {sheet: await asyncio.to_thread(draw, event.origin, guarded)}
+
+    wiring.on([wiring.tab_opened], show, outputs=[sheet])
+
+
+def draw(url: str, guarded: bool) -> str:
+    return render(
+        "architecture",
+        agents=AGENTS,
+        faults=list(FAULTS.values()),
+        transitions=TRANSITIONS,
+        onward=ONWARD,
+        guarded=guarded,
+        phase_groups=PHASE_GROUPS,
+        rewards=REWARDS,
+        snippets=[
+            (title, path, render_text(f"snippets/{path}", url=url, guarded=guarded))
+            for title, path in _SNIPPETS.items()
+        ],
+    )

@@ -1,0 +1,91 @@
+"""Play Forge: the visitor is the manager."""
+
+import asyncio
+from collections.abc import Mapping
+
+import gradio as gr
+
+from forgerl_envs.forge.roles import AGENTS
+from forgerl_envs.forge.tiers import TIERS
+from forgerl_server.web.rendering import render
+from forgerl_server.web.scene import PHASE_GROUPS, Scene
+from forgerl_server.web.trail import Trail
+from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed, seed_box
+
+_PLACE = "forge"
+_ADVISER = "expert"
+_OWN_MOVES = {
+    "accept": "ship this task's code",
+    "skip": "discard this task's work",
+    "finalize": "ship, and run the hidden tests",
+}
+
+
+def tier_picker(value: int) -> gr.Radio:
+    return gr.Radio(list(TIERS), value=value, label="Tier", min_width=250, elem_classes="segments")
+
+
+def build(wiring: Wiring) -> None:
+    with gr.Row(elem_classes="toolbar"):
+        tier, seed = tier_picker(1), seed_box(7)
+        reset = gr.Button("New episode", variant="primary")
+    parts = {"progress": panel()}
+    with gr.Row(elem_classes="columns"):
+        with gr.Column(scale=3, min_width=340):
+            parts["moves"] = panel()
+            reply = gr.Textbox(
+                label="Reply",
+                show_label=False,
+                placeholder="Or reply as a model would, such as “Action: coder T2”",
+                max_lines=1,
+                submit_btn="Send",
+            )
+            parts["work"] = panel()
+        with gr.Column(scale=2, min_width=300):
+            parts["ledger"] = panel()
+
+    async def show(event: Event, trail: Trail) -> Changes:
+        event.visitor.trails[_PLACE] = trail
+        advice = None if trail.now.done else await trail.reply_of(_ADVISER)
+        drawn = await asyncio.to_thread(draw, trail, advice, event.data)
+        return {parts[name]: html for name, html in drawn.items()}
+
+    async def begin(event: Event, tier: int, seed: str) -> Changes:
+        params = {"env": "forge", "level": tier, "seed": read_seed(seed)}
+        return await show(event, await Trail.start(event.visitor.service, params))
+
+    async def press(event: Event) -> Changes:
+        trail, data = event.visitor.trail(_PLACE), event.data
+        match data.get("act"):
+            case "move":
+                trail = await trail.step(data["text"])
+            case "finish":
+                trail = await trail.finished_by(_ADVISER)
+            case "rewind":
+                trail = trail.rewound(int(data["step"]))
+        return await show(event, trail)
+
+    async def send(event: Event, text: str) -> Changes:
+        return await show(event, await event.visitor.trail(_PLACE).step(text or "")) | {reply: ""}
+
+    panels = list(parts.values())
+    wiring.on([wiring.page_opened, reset.click, seed.submit], begin, [tier, seed], panels)
+    wiring.on([part.click for part in panels], press, outputs=panels)
+    wiring.on([reply.submit], send, [reply], [*panels, reply])
+
+
+def draw(trail: Trail, advice: str | None, asked: Mapping[str, str]) -> dict[str, str]:
+    """The HTML of each part of the tab. `asked` may name a file, and how to show it."""
+    scene = Scene(trail)
+    values = {
+        "scene": scene,
+        "advice": advice,
+        "adviser": _ADVISER,
+        "agents": AGENTS,
+        "own_moves": _OWN_MOVES,
+        "phase_groups": PHASE_GROUPS,
+        "file": scene.open_file(asked.get("path"), asked.get("show") != "file"),
+    }
+    return {
+        part: render(f"play/{part}", **values) for part in ("progress", "moves", "work", "ledger")
+    }

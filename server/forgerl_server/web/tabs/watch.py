@@ -1,0 +1,86 @@
+"""Full episode: two scripted managers meet the same project and the same luck."""
+
+import asyncio
+from collections.abc import Mapping
+
+import gradio as gr
+
+from forgerl_envs.forge.policies import POLICIES
+from forgerl_server.web.rendering import render
+from forgerl_server.web.scene import PHASE_GROUPS, Scene
+from forgerl_server.web.tabs.play import tier_picker
+from forgerl_server.web.trail import Trail
+from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed, seed_box
+
+_SIDES = ("left", "right")
+_STYLES = {
+    "heuristic": "Follows the process, and ignores its final audits.",
+    "thorough": "Orders every check on every task, whatever it costs.",
+    "thrifty": "Checks everything until the budget is low, then nothing.",
+    "expert": "Checks where the evidence points.",
+    "random": "Takes any legal move.",
+}
+
+
+def build(wiring: Wiring) -> None:
+    choices = [*POLICIES, "random"]
+    with gr.Row(elem_classes="toolbar"):
+        tier, seed = tier_picker(2), seed_box(7)
+        left = gr.Dropdown(choices, value="heuristic", label="Manager", min_width=130)
+        right = gr.Dropdown(choices, value="expert", label="Against", min_width=130)
+        start = gr.Button("Watch", variant="primary", elem_id="watch")
+    stage = panel(render("watch/invitation", policies=choices, styles=_STYLES))
+
+    async def show(event: Event, step: int, playing: bool) -> Changes:
+        trails = [event.visitor.trail(side).rewound(step) for side in _SIDES]
+        event.visitor.trails.update(zip(_SIDES, trails, strict=True))
+        return {stage: await asyncio.to_thread(_draw, trails, playing)}
+
+    async def begin(event: Event, tier: int, seed: str, *policies: str) -> Changes:
+        params = {"env": "forge", "level": tier, "seed": read_seed(seed)}
+        trails = []
+        for policy in policies:
+            trails.append(
+                await (await Trail.start(event.visitor.service, params)).finished_by(policy)
+            )
+            params["seed"] = trails[0].now.params.seed
+        event.visitor.trails.update(zip(_SIDES, trails, strict=True))
+        return await show(event, 0, playing=True)
+
+    async def press(event: Event) -> Changes:
+        now = max(event.visitor.trail(side).at for side in _SIDES)
+        step = int(event.data["to"]) if "to" in event.data else now + int(event.data["by"])
+        return await show(event, step, playing=event.data["act"] == "play")
+
+    wiring.on([start.click, seed.submit], begin, [tier, seed, left, right], [stage], waiting=start)
+    wiring.on([stage.click], press, outputs=[stage], keep_last=True)
+
+
+def _draw(trails: list[Trail], playing: bool) -> str:
+    step, last = max(trail.at for trail in trails), max(trail.last_step for trail in trails)
+    return render(
+        "watch/match",
+        scenes=[Scene(trail) for trail in trails],
+        styles=_STYLES,
+        step=step,
+        last=last,
+        playing=playing and step < last,
+        phase_groups=PHASE_GROUPS,
+        chart=_chart(trails, last),
+    )
+
+
+def _chart(trails: list[Trail], last: int) -> Mapping[str, object]:
+    """Return by step, in percent of a box whose scale is fixed for the whole match."""
+    returns = [[value.total_reward for value in trail.values] for trail in trails]
+    low, high = min(map(min, returns)), max(1.0, *map(max, returns))
+
+    def height(value: float) -> float:
+        return round(100 * (high - value) / (high - low), 2)
+
+    lines = [
+        " ".join(f"{100 * n / last:.2f},{height(v)}" for n, v in enumerate(row[: trail.at + 1]))
+        for row, trail in zip(returns, trails, strict=True)
+    ]
+    spacing = 20 if high > 50 else 10 if high > 20 else 5 if high > 5 else 1
+    return {"lines": lines, "ticks": {v: height(v) for v in range(0, int(high) + 1, spacing)}}

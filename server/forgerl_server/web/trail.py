@@ -1,0 +1,82 @@
+"""An episode together with every value that it has had, so that rewinding is picking one."""
+
+import asyncio
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from forgerl.wire import Ticket
+from forgerl_envs.episode import Episode
+from forgerl_envs.errors import RequestError, suggest
+from forgerl_envs.keyed import Key
+from forgerl_server.service import EpisodeService
+from forgerl_server.store import Slot
+
+
+@dataclass(frozen=True, slots=True)
+class Trail:
+    """It is played by the episode service but kept out of its store, so it holds no capacity."""
+
+    service: EpisodeService
+    id: str
+    values: tuple[Episode, ...]
+    at: int = 0
+    """The step in view. Later values stay until another move is made from here."""
+    ticket: Ticket | None = None
+    policy: str | None = None
+    """The scripted policy that played it to the end, if one did."""
+
+    @classmethod
+    async def start(cls, service: EpisodeService, params: Mapping[str, Any]) -> "Trail":
+        """Only an episode that names a curriculum counts for one."""
+        slot = await service.reset(dict(params))
+        service.delete(slot.id)
+        ticket = slot.ticket if params.get("curriculum") else None
+        return cls(service, slot.id, (slot.episode,), ticket=ticket)
+
+    @property
+    def now(self) -> Episode:
+        return self.values[self.at]
+
+    @property
+    def last_step(self) -> int:
+        return len(self.values) - 1
+
+    @property
+    def label(self) -> str:
+        params = self.now.params
+        return re.sub(r"[^\w-]", "-", f"{params.env}-{params.level}-{params.seed}", flags=re.ASCII)
+
+    def rewound(self, step: int) -> "Trail":
+        return replace(self, at=max(0, min(step, self.last_step)))
+
+    async def step(self, text: str) -> "Trail":
+        episode = await self.service.advance(Slot(self.id, self.now, self.ticket), text)
+        return replace(self, values=(*self.values[: self.at + 1], episode), at=self.at + 1)
+
+    async def reply_of(self, policy: str) -> str:
+        episode = self.now
+        if policy == "oracle":
+            return await episode.best_reply(self.service.runner)
+        policies = {"random": episode.env.guess, **episode.env.policies}
+        if policy not in policies:
+            hint = suggest(policy, [*policies, "oracle"])
+            message = f"{episode.env.name} has no policy {policy!r}. {hint}"
+            raise RequestError("unknown_policy", message)
+        key = Key().fold("policy", episode.params.seed, self.at)
+        return policies[policy](episode.observation(self.id), key)
+
+    async def finished_by(self, policy: str) -> "Trail":
+        trail = self
+        while not trail.now.done:
+            trail = await trail.step(await trail.reply_of(policy))
+            await asyncio.sleep(0)  # A step may never wait, and others must have their turn.
+        return replace(trail, policy=policy)
+
+    async def workspace(self) -> bytes:
+        self.service.store.add(Slot(self.id, self.now))
+        try:
+            return await self.service.workspace(self.id)
+        finally:
+            self.service.store.remove(self.id)

@@ -1,0 +1,61 @@
+"""What each open page is playing, and when that is forgotten."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from forgerl_envs.errors import RequestError
+from forgerl_server.service import EpisodeService
+from forgerl_server.web.trail import Trail
+
+MAX_VISITORS = 256
+
+
+def _gone() -> RequestError:
+    message = "This episode lay idle too long, or the server has restarted. Start a new one."
+    return RequestError("unknown_episode", message, 404)
+
+
+@dataclass(slots=True)
+class Visitor:
+    service: EpisodeService
+    trails: dict[str, Trail] = field(default_factory=dict)
+    """By the place on the page that shows each."""
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while one of the page's events is handled."""
+    seen: float = 0.0
+
+    def trail(self, place: str) -> Trail:
+        if place not in self.trails:
+            raise _gone()
+        return self.trails[place]
+
+
+class Visitors:
+    """The page that has gone longest without a click is forgotten first."""
+
+    def __init__(self, service: EpisodeService, room: int = MAX_VISITORS) -> None:
+        self.service = service
+        self._room = room
+        self._pages: OrderedDict[str, Visitor] = OrderedDict()
+
+    def of(self, page: str) -> Visitor:
+        visitor = self._pages.pop(page, None) or Visitor(self.service)
+        visitor.seen = time.monotonic()
+        self._pages[page] = visitor
+        if len(self._pages) > self._room:
+            self._pages.popitem(last=False)
+        return visitor
+
+    def find(self, episode_id: str) -> Trail:
+        for visitor in self._pages.values():
+            for trail in visitor.trails.values():
+                if trail.id == episode_id:
+                    return trail
+        raise _gone()
+
+    def sweep(self) -> None:
+        horizon = time.monotonic() - self.service.limits.idle_seconds
+        while self._pages and next(iter(self._pages.values())).seen < horizon:
+            self._pages.popitem(last=False)
