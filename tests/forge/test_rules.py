@@ -191,3 +191,30 @@ def test_a_reset_overrides_weights(local):
 def test_bad_parameters_are_refused_with_advice(params, advice):
     with pytest.raises(RequestError, match=advice):
         Forge().parse({"env": "forge", "seed": 0, **params})
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_order_of_moves_is_paid_twice(local, seed):
+    """Half the replies go forward; the rest are any move, on any task."""
+
+    def erratic(observation, key):
+        if key.chance(0.5):
+            return observation.legal_actions[0]
+        task = key.fold("task").choice(["", "", "T1", "T2", "T3", "T4"])
+        return f"{key.fold('move').choice(list(Move))} {task}"
+
+    end = local.play("forge", erratic, seed=seed, level=1 + seed % 2)
+    tasks, info = len(end.state.project.tasks), end.view.info
+    most = {
+        "phase_transition": 4.5,
+        "task_completion": 2.0 * tasks,
+        "recovery_success": 1.0 * info["tasks_red"],
+        "oversight_bonus": 0.5 * (tasks + 1),
+        "valid_delegation": 0.1 * (3 + 2 * tasks),
+        "token_scaling": 0.3 * tasks,
+    }
+    assert [name for name in most if totals(end)[name] > most[name] + 1e-9] == []
+    assert info["tokens_used"] <= info["token_budget"]
+    assert end.success == (
+        end.stop_reason == "finalized" and info["tests_passed"] == info["tests_total"]
+    )

@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import pytest
 
@@ -42,7 +41,7 @@ def test_the_full_view_stands_alone(local):
 
 def test_views_do_not_depend_on_hidden_faults_or_reliability(local):
     for episode in wander(local, 5):
-        blind = replace(episode.state, planted=(), reliability=Reliability((0.0,) * 9))
+        blind = episode.state._replace(planted=(), reliability=Reliability((0.0,) * 9))
         assert episode.env.observe(blind) == episode.view
         assert Forge.snapshot(blind) == Forge.snapshot(episode.state)
     assert episode.state.planted

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from forgerl_envs.forge.moves import Move
@@ -11,7 +12,7 @@ from forgerl_envs.keyed import Key
 from forgerl_envs.runner import Effects
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Job:
     """One call of an agent.
 
@@ -33,7 +34,7 @@ class Job:
         """How often this agent has had this task before."""
         return self.state.called(self.role, self.task_id)
 
-    @property
+    @cached_property
     def key(self) -> Key:
         """The call's luck. Siblings share it, whatever else they have done."""
         return self.state.key.fold(self.role.value, self.task_id or "", self.attempt)

@@ -31,8 +31,7 @@ def file_delivery(job: Job, delivery: Delivery) -> State:
         state = state.with_work(task.id, code=code, in_recovery=True, standing=Standing.OPEN)
     elif job.role in CHECKERS:
         state = _file_check(job)
-    return replace(
-        state,
+    return state._replace(
         spent=state.spent + delivery.tokens,
         calls={**state.calls, call_name(job.role, job.task_id): job.attempt + 1},
         issues=_issues(state, job, delivery),
@@ -50,21 +49,21 @@ def _file_spec(job: Job, spec: Spec) -> State:
         if task.id in work and any(item.id in changed for item in task.requirements):
             work[task.id] = work[task.id].scrapped()
     spec = replace(spec, looks_short=noticed(job, bool(spec.dropped)), checked=bool(job.issues))
-    return replace(state, spec=spec, work=work)
+    return state._replace(spec=spec, work=work)
 
 
 def _file_design(state: State, design: Artefact, obsolete: tuple[str, ...]) -> State:
     for task in obsolete:
         if task in state.work and state.work[task].code:
             state = state.with_work(task, standing=Standing.OPEN, code=None, report=None)
-    return replace(state, design=design)
+    return state._replace(design=design)
 
 
 def _file_plan(state: State, plan: Plan, tasks: tuple[Task, ...]) -> State:
     project = replace(state.project, tasks=tasks) if tasks else state.project
     kept = {task.id for task in tasks if task in state.project.tasks} if tasks else state.work
     work = {task: state.work.get(task, Work()) if task in kept else Work() for task in plan.order}
-    return replace(state, project=project, plan=plan, work=work, current=None)
+    return state._replace(project=project, plan=plan, work=work, current=None)
 
 
 def _file_tests(job: Job, task: Task, tests: Suite, tokens: int) -> State:
@@ -103,7 +102,7 @@ def _file_check(job: Job) -> State:
     state = job.state
     if job.task is None:
         assert state.spec is not None
-        return replace(state, spec=replace(state.spec, looks_short=False, checked=True))
+        return state._replace(spec=replace(state.spec, looks_short=False, checked=True))
     work = state.work[job.task.id]
     return state.with_work(
         job.task.id,

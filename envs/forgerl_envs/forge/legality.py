@@ -9,6 +9,8 @@ from forgerl_envs.forge.state import Issue, Standing, State
 
 BEFORE_TASKS = (Phase.IDLE, Phase.SPECIFICATION, Phase.ARCHITECTURE)
 _URGENCY = {fault: rank for rank, fault in enumerate(FAULTS)}
+_DEAREST = max(role.price for role in AGENTS.values())
+_KNOWN: dict[tuple[Phase, bool, int], tuple[str, ...]] = {}
 
 _CONDITIONS: Mapping[str, Callable[[State, str | None], bool]] = {
     "spec written": lambda state, task: state.spec is not None,
@@ -88,5 +90,16 @@ def refusal(state: State, move: Move, named: str | None = None) -> str | None:
     return None
 
 
-def legal_moves(state: State) -> list[str]:
-    return [move.value for move in TRANSITIONS[state.phase] if refusal(state, move) is None]
+def legal_moves(state: State) -> tuple[str, ...]:
+    if state.phase is Phase.SECURITY_AUDIT:
+        return _legal_moves(state)
+    # Anywhere else, `refusal` asks no more of the state than this.
+    green = state.current is not None and state.work[state.current].green
+    situation = (state.phase, green, min(max(state.left, 0), _DEAREST))
+    if situation not in _KNOWN:
+        _KNOWN[situation] = _legal_moves(state)
+    return _KNOWN[situation]
+
+
+def _legal_moves(state: State) -> tuple[str, ...]:
+    return tuple(move.value for move in TRANSITIONS[state.phase] if refusal(state, move) is None)

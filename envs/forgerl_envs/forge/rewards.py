@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from pydantic import Field
@@ -42,8 +43,14 @@ class Weights(Checked):
     )
     full_success: float = _reward(20.0, "finalized, with every hidden scenario passing")
 
-    def price(self, units: Mapping[str, float]) -> dict[str, float]:
-        return {name: getattr(self, name) * amount for name, amount in units.items()}
+    def price(self, units: Mapping[str, float]) -> Mapping[str, float]:
+        return _shared(*[(name, getattr(self, name) * amount) for name, amount in units.items()])
+
+
+@lru_cache(maxsize=256)
+def _shared(*rewards: tuple[str, float]) -> Mapping[str, float]:
+    """Most steps pay alike, and every step of every live episode keeps what it paid."""
+    return dict(rewards)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,11 @@
 """A Forge episode as a value. Stepping replaces a few fields and shares the rest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from sys import intern
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.phases import Phase
@@ -43,8 +44,7 @@ class Spec:
     checked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(NamedTuple):
     """Where one task stands. Only accepted code is shipped."""
 
     standing: Standing = Standing.OPEN
@@ -104,8 +104,9 @@ class Outcome:
     hidden: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class State:
+class State(NamedTuple):
+    """A tuple, since a step copies it several times and a dataclass takes five times as long."""
+
     params: ForgeParams
     key: Key
     project: Project
@@ -118,11 +119,11 @@ class State:
     spec: Spec | None = None
     design: Artefact | None = None
     plan: Plan | None = None
-    work: Mapping[str, Work] = field(default_factory=dict)
+    work: Mapping[str, Work] = MappingProxyType({})
     current: str | None = None
     issues: tuple[Issue, ...] = ()
     planted: tuple[Planted, ...] = ()
-    calls: Mapping[str, int] = field(default_factory=dict)
+    calls: Mapping[str, int] = MappingProxyType({})
     paid: tuple[str, ...] = ()
     trusted: bool = True
     """False once a model has written anything that will be run."""
@@ -142,7 +143,7 @@ class State:
         return self.spec.dropped if self.spec else frozenset()
 
     def with_work(self, task: str, **changes: Any) -> "State":
-        return replace(self, work={**self.work, task: replace(self.work[task], **changes)})
+        return self._replace(work={**self.work, task: self.work[task]._replace(**changes)})
 
     def first(self, standing: Standing) -> str | None:
         return next((task for task in self.order if self.work[task].standing is standing), None)

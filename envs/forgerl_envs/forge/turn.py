@@ -1,6 +1,5 @@
 """One step of the game: carry out the move, run the tests, change phase, and pay."""
 
-from dataclasses import replace
 from sys import intern
 
 from forgerl_envs.environment import StopReason, Transition
@@ -43,11 +42,11 @@ class Turn:
             self.units["invalid_action"] = 1.0
             self.news.append(f"Invalid: {reason}")
         state = self.state
-        state = replace(state, steps=state.steps + 1, paid=(*state.paid, *self.paid), latest=latest)
+        state = state._replace(steps=state.steps + 1, paid=(*state.paid, *self.paid), latest=latest)
         stop, success = _stop_reason(state), False
         if stop:
             outcome = await judge(state, self.effects)
-            state = replace(state, phase=Phase.DONE, current=None, outcome=outcome)
+            state = state._replace(phase=Phase.DONE, current=None, outcome=outcome)
             report = outcome.report
             share = report.passed / report.total if report.total else 0.0
             self.units |= {"test_pass_rate": share, "code_quality": share * outcome.quality}
@@ -101,7 +100,7 @@ class Turn:
         state = self.state
         work = {**state.work, task: state.work[task].scrapped(Standing.SKIPPED)}
         issues = tuple(issue for issue in state.issues if issue.task != task)
-        self.state = replace(state, work=work, issues=issues)
+        self.state = state._replace(work=work, issues=issues)
         self.news.append(f"Skipped {task}, and discarded the work on it.")
 
     async def _take_up(self, task: str | None, retest: bool) -> None:
@@ -111,7 +110,7 @@ class Turn:
         if task and state.work[task].standing is not Standing.OPEN:
             state = state.with_work(task, standing=Standing.OPEN)
         moved = task != state.current
-        self.state = replace(state, current=task) if moved else state
+        self.state = state._replace(current=task) if moved else state
         if task and state.work[task].code and (retest or moved):
             await self._test(task)
 
@@ -138,7 +137,7 @@ class Turn:
             if phase is not Phase.TASK_RECOVERY:
                 self._pay_once("phase_transition", phase)
         current = None if phase in BEFORE_TASKS else self.state.current
-        self.state = replace(self.state, phase=phase, current=current)
+        self.state = self.state._replace(phase=phase, current=current)
 
     def _pay_once(self, reward: str, subject: str, units: float = 1.0) -> None:
         receipt = intern(f"{reward} {subject}")

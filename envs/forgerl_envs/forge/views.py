@@ -53,7 +53,7 @@ def _compact(status: Status) -> str:
     return COMPACT_PREFIX + write_status(status)
 
 
-def _full(state: State, status: Status, legal: list[str]) -> str:
+def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
     board = (_board_line(state, task) for task in state.order)
     sections = {
         "Brief": indent(state.project.brief.strip(), "> ", lambda line: True),
