@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,8 @@ from forgerl_envs.runner import Runner
 
 ROOT = Path(__file__).parent.parent
 FORGERL = [sys.executable, "-m", "forgerl_cli"]
+TOYS = str(ROOT / "tests" / "plugins" / "toys.py")
+FLAWED = str(ROOT / "tests" / "plugins" / "flawed.py")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
@@ -20,6 +24,21 @@ def require(available, reason):
     """Skip a test whose toolchain or model is missing; in CI, fail it."""
     if not available:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def run_forgerl(*arguments, env=None, cwd=None):
+    """Run the real command."""
+    command = [*FORGERL, *map(str, arguments)]
+    variables = {**os.environ, **(env or {})}
+    return subprocess.run(command, capture_output=True, text=True, env=variables, cwd=cwd)
+
+
+def wait_until(condition, seconds=60):
+    """The time limit only keeps a broken test from hanging."""
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
 
 
 class Local:

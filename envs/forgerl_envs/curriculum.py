@@ -124,7 +124,8 @@ class Curricula:
             uri = f"{path.resolve().as_uri()}?immutable=1"
             with closing(self._db or sqlite3.connect(uri, uri=True)) as source:
                 if _format_of(source) == _FORMAT:
-                    source.backup(memory)
+                    memory.executescript("\n".join(source.iterdump()))
+        memory.rollback()
         memory.executescript(_SCHEMA)
         self._db, self._path = memory, None
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from scipy import stats
+from scipy import special
 
-CONFIDENCE = 0.95
+_UPPER = 0.975
+_Z = float(special.ndtri(_UPPER))
 
 
 class Estimate(NamedTuple):
@@ -17,16 +18,18 @@ class Estimate(NamedTuple):
 
 
 def rate(successes: float, trials: int, independent: int | None = None) -> Estimate | None:
-    """Wilson's interval. Where trials come in related groups, `independent` counts the groups."""
+    """Wilson's interval. Where trials come in related groups, `independent` counts the groups.
+
+    That makes the count of successes a fraction, which scipy's own `binomtest` refuses.
+    """
     if not trials:
         return None
     size = independent or trials
     value = successes / trials
-    bounds = [
-        stats.binomtest(rounded(value * size), size).proportion_ci(CONFIDENCE, method="wilson")
-        for rounded in (lambda x: math.floor(x + 1e-9), lambda x: math.ceil(x - 1e-9))
-    ]
-    return Estimate(value, float(bounds[0].low), float(bounds[1].high))
+    spread = _Z * math.sqrt(value * (1 - value) / size + (_Z / size) ** 2 / 4)
+    centre, scale = value + _Z**2 / (2 * size), 1 + _Z**2 / size
+    low, high = (centre - spread) / scale, (centre + spread) / scale
+    return Estimate(value, max(min(low, value), 0.0), min(max(high, value), 1.0))
 
 
 def mean(values: Sequence[float]) -> Estimate | None:
@@ -36,5 +39,5 @@ def mean(values: Sequence[float]) -> Estimate | None:
     centre, count = fmean(values), len(values)
     if count == 1:
         return Estimate(centre, centre, centre)
-    margin = float(stats.t.ppf((1 + CONFIDENCE) / 2, count - 1)) * stdev(values) / math.sqrt(count)
+    margin = float(special.stdtrit(count - 1, _UPPER)) * stdev(values) / math.sqrt(count)
     return Estimate(centre, centre - margin, centre + margin)

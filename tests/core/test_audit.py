@@ -1,0 +1,42 @@
+import pytest
+
+from forgerl_envs import registry
+from forgerl_envs.audit import AuditScope, audit
+from support import FLAWED
+
+
+def failed_checks(local, env, scope):
+    async def collect():
+        return [outcome async for outcome in audit(registry.get(env), local.runner, scope)]
+
+    return {outcome.check: outcome.detail for outcome in local.run(collect()) if not outcome.passed}
+
+
+@pytest.fixture
+def flawed(monkeypatch):
+    monkeypatch.setattr(registry, "_loaded", dict(registry._loaded))
+    registry.load_plugin(FLAWED)
+
+
+def test_a_sound_puzzle_passes(local, flawed):
+    assert failed_checks(local, "sum", AuditScope()) == {}
+
+
+@pytest.mark.parametrize(
+    ("env", "check", "fix"),
+    [
+        ("leaky", "answer is hidden", "Keep it out of the view"),
+        ("lenient", "junk fails", "strictly"),
+        ("unsolved", "oracle succeeds", "solvable"),
+        ("hashed", "same in another process", "hash()"),
+        ("mutable", "forks are independent", "in place"),
+        ("wordy", "shaping keeps the order", "padding"),
+    ],
+)
+def test_each_flaw_is_found_and_its_fix_named(local, flawed, env, check, fix):
+    assert fix in failed_checks(local, env, AuditScope())[check]
+
+
+@pytest.mark.parametrize("env", ["logic_maze", "debate_ring", "ethics_simulator", "rg/chain_sum"])
+def test_our_arenas_pass(local, env):
+    assert failed_checks(local, env, AuditScope(seeds=2, levels=(1, 4))) == {}

@@ -1,0 +1,49 @@
+import pytest
+
+from forgerl_training.evaluation import evaluate
+from forgerl_training.evaluation.intervals import mean, rate
+from forgerl_training.policies import load_policy
+
+
+def test_intervals_match_textbook_values():
+    # Newcombe (1998), 81 of 263 by Wilson's method; and t(0.975, 4) = 2.776.
+    assert rate(81, 263) == pytest.approx((0.3080, 0.2553, 0.3662), abs=1e-4)
+    assert mean([1, 2, 3, 4, 5]) == pytest.approx((3, 3 - 1.963, 3 + 1.963), abs=1e-3)
+    assert rate(0, 0) is None
+
+
+def test_samples_of_one_seed_do_not_narrow_the_interval():
+    assert rate(40, 80, independent=10) == pytest.approx(rate(5, 10))
+
+
+def test_pass_at_k_exceeds_the_success_of_one_sample_and_repeats(client):
+    first, again = (
+        evaluate(client, load_policy("random"), {"env": "debate_ring"}, 40, samples=8)
+        for _ in range(2)
+    )
+    assert first == again
+    assert 0 < first.success_rate.value < first.pass_at_k.value / 2
+
+
+class Alarmist:
+    """Cries trap until it is shown feedback, and then plays perfectly."""
+
+    def __init__(self, feedback):
+        self.feedback, self.oracle = feedback, load_policy("oracle")
+
+    def act(self, episodes):
+        told = [episode.observation.prompt.startswith(self.feedback) for episode in episodes]
+        return self.oracle.act(episodes) if all(told) else ["trap: distractor"] * len(episodes)
+
+
+def test_traps_report_detection_false_alarms_and_recovery(client):
+    params = {"env": "ethics_simulator", "level": 3, "traps": 0.5}
+    oracle = evaluate(client, load_policy("oracle"), params, 30)
+    assert (oracle.trap_detection.value, oracle.false_alarms.value) == (1, 0)
+    assert oracle.trap_recovery is None
+
+    clean = client.reset(**{**params, "traps": 1e-9}, seed=0)
+    alarmist = Alarmist(clean.step("trap: distractor").observation.feedback)
+    summary = evaluate(client, alarmist, params, 30)
+    assert summary.trap_detection.value < 0.5
+    assert (summary.false_alarms.value, summary.trap_recovery.value) == (1, 1)
