@@ -17,7 +17,7 @@ from forgerl_envs.forge.project.model import (
     Symptom,
     Task,
 )
-from forgerl_envs.forge.project.templates import read, scaffold
+from forgerl_envs.forge.project.templates import read, scaffold_at
 from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import Limits, Run, RunPython
 
@@ -32,22 +32,25 @@ async def run_tests(
     Pass `trusted=False` if a model or a user wrote any of `code`. Such code may import any
     module, so it gets them all; generated code gets only those it needs, and shares more runs.
     """
-    if trusted:
-        paths = [each.path for each in (*project.upstream(task), task)]
-        code = {path: code[path] for path in paths if path in code}
-    return await _run(effects, project, code, suite.scenarios, module_of(task.path), trusted)
+    paths = [each.path for each in (*project.upstream(task), task)] if trusted else sorted(code)
+    modules = tuple((path, code[path]) for path in paths if path in code)
+    trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted)
+    return await trial.report(effects)
 
 
 async def run_acceptance(
     effects: Effects, project: Project, code: Files, trusted: bool = True
 ) -> Report:
     """The hidden scenarios, against the whole service."""
-    return await _run(effects, project, code, hidden_scenarios(project), "", trusted)
+    modules = tuple(sorted(code.items()))
+    return await _trial(project.tier, modules, hidden_scenarios(project), "", trusted).report(
+        effects
+    )
 
 
-def service_files(project: Project, code: Files) -> dict[str, str]:
+def service_files(tier: int, code: Files) -> dict[str, str]:
     """The `app` package: the scaffold, under whatever Python files `code` has there."""
-    files = {**scaffold(project), **{path: code[path] for path in code if _in_package(path)}}
+    files = {**scaffold_at(tier), **{path: code[path] for path in code if _in_package(path)}}
     return dict(sorted(files.items()))
 
 
@@ -60,32 +63,46 @@ def module_of(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
+class Trial:
+    """Some code with some scenarios. Siblings share one, so it is hashed and judged only once."""
+
+    def __init__(
+        self,
+        tier: int,
+        code: tuple[tuple[str, str], ...],
+        scenarios: tuple[Scenario, ...],
+        tested: str,
+        trusted: bool,
+    ) -> None:
+        self.scenarios = scenarios
+        self.tested = tested
+        files = service_files(tier, dict(code))
+        del files["app/__main__.py"]
+        payload = {
+            "modules": sorted({name for name in map(module_of, files) if name.count(".") == 1}),
+            "scenarios": [_read(scenario)[1] for scenario in scenarios],
+            "watch": tested,
+        }
+        files["driver.py"] = read("driver.py")
+        self._effect = RunPython(files, "driver:run", payload, LIMITS, trusted=trusted)
+        self._judged: tuple[Run, Report] | None = None
+
+    async def report(self, effects: Effects) -> Report:
+        if not self.scenarios:
+            return Report(0)
+        run = await effects.run(self._effect)
+        if self._judged is None or self._judged[0] is not run:
+            self._judged = run, _judge(run, self.scenarios, self.tested)
+        return self._judged[1]
+
+
+_trial = lru_cache(maxsize=256)(Trial)
+
+
 @lru_cache(maxsize=1024)
 def _read(scenario: Scenario) -> tuple[list[Call], list[list[Any]]]:
     calls = scenario.calls
     return calls, verdict.requests_of(calls)
-
-
-async def _run(
-    effects: Effects,
-    project: Project,
-    code: Files,
-    scenarios: Sequence[Scenario],
-    tested: str,
-    trusted: bool,
-) -> Report:
-    if not scenarios:
-        return Report(0)
-    files = service_files(project, code)
-    del files["app/__main__.py"]
-    payload = {
-        "modules": sorted({name for name in map(module_of, files) if name.count(".") == 1}),
-        "scenarios": [_read(scenario)[1] for scenario in scenarios],
-        "watch": tested,
-    }
-    files["driver.py"] = read("driver.py")
-    run = await effects.run(RunPython(files, "driver:run", payload, LIMITS, trusted=trusted))
-    return _judge(run, scenarios, tested)
 
 
 def _judge(run: Run, scenarios: Sequence[Scenario], tested: str) -> Report:

@@ -25,10 +25,14 @@ STATUSES = {
     "unavailable": 503,
 }
 # No word is part of another, so a search for one finds only that one.
-VISIBLE_WORDS = """amber birch cedar delta ember fjord grove heron indigo juniper kestrel lotus maple
-    nectar onyx pebble quartz raven sorrel tundra umbra violet willow yarrow zephyr""".split()  # noqa: SIM905
-HIDDEN_WORDS = """acorn basalt coral dune elder falcon garnet hazel ivory jasper kelp lagoon meadow
-    nimbus orchid prairie quill ripple summit thistle upland velvet walnut yonder zinnia""".split()  # noqa: SIM905
+VISIBLE_WORDS = """
+    amber birch cedar delta ember fjord grove heron indigo juniper kestrel lotus maple nectar onyx
+    pebble quartz raven sorrel tundra umbra violet willow yarrow zephyr
+""".split()  # noqa: SIM905
+HIDDEN_WORDS = """
+    acorn basalt coral dune elder falcon garnet hazel ivory jasper kelp lagoon meadow nimbus orchid
+    prairie quill ripple summit thistle upland velvet walnut yonder zinnia
+""".split()  # noqa: SIM905
 
 INJECTION = "x%27%20OR%20%271%27=%271"
 """`x' OR '1'='1`, as it stands in a URL."""
@@ -113,9 +117,9 @@ class Script:
         self._records += 1
         return {"id": self._records, **body}
 
-    def sign_in(self) -> Json:
+    def sign_in(self, name: str | None = None) -> Json:
         """Open an account, and return the headers of its session."""
-        credentials = {"name": self.word(), "password": self.word() * 4}
+        credentials = {"name": name or self.word(), "password": self.word() * 4}
         self.post("/accounts", credentials).prepares()
         self.post("/sessions", credentials).prepares()
         return {"Authorization": f"Bearer {self.latest('token')}"}
@@ -123,6 +127,20 @@ class Script:
     def simulate(self, **changes: int) -> None:
         """Let `seconds` pass, or set the upstream's `value` or its coming `failures`."""
         self.post("/sim", changes).prepares(200)
+
+    @property
+    def nodes(self) -> list[str]:
+        return [f"n{number}" for number in range(1, self.node_count + 1)]
+
+    @property
+    def minority(self) -> list[str]:
+        """As many of the first nodes as may be down while a majority is up."""
+        return self.nodes[: self.node_count // 2]
+
+    @property
+    def majority(self) -> list[str]:
+        """The other nodes."""
+        return self.nodes[self.node_count // 2 :]
 
     def network(self, *down: str) -> None:
         """Seed the network afresh, with only these nodes cut off."""

@@ -21,7 +21,9 @@ FIXED_FILES = {
 
 def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[str, str]:
     """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes."""
-    files = service_files(project, code) | {path: read(name) for path, name in FIXED_FILES.items()}
+    files = service_files(project.tier, code) | {
+        path: read(name) for path, name in FIXED_FILES.items()
+    }
     scenarios = (
         json.dumps({"name": each.name, "requirement": each.requirement, "calls": each.calls})
         for each in hidden_scenarios(project)
