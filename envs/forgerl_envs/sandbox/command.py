@@ -22,6 +22,7 @@ from forgerl_envs.sandbox.worker import MemoryFile, clean_environment
 # The last words of node, Rust, LLVM and Python when an allocation is refused.
 _OUT_OF_MEMORY = re.compile(
     r"^(?:FATAL ERROR: .*out of memory|# Fatal .*(?:OOM|out of memory)|.*std::bad_alloc"
+    r"|RangeError: Array buffer allocation failed"
     r"|memory allocation of \d+ bytes failed|.*LLVM ERROR: out of memory|MemoryError$)",
     re.MULTILINE,
 )

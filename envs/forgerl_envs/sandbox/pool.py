@@ -132,8 +132,9 @@ async def _probe(slot: Slot) -> list[str]:
     found: dict[str, None] = {}
     for limits in (Limits(), Limits(threads=1)):
         with tempfile.NamedTemporaryFile(prefix="forgerl-canary-") as canary:
-            job = ({"probe.py": guards.PROBE}, {}, "probe:trespasses", json.dumps(canary.name), 0)
-            with MemoryFile(marshal.dumps(job)) as source, MemoryFile() as result:
+            files, payload = {"probe.py": guards.PROBE}, json.dumps(canary.name)
+            job = marshal.dumps((files, {}, "probe:trespasses", payload, False))
+            with MemoryFile(job) as source, MemoryFile() as result:
                 await slot.run(INTERPRET, limits, [source.descriptor, *[result.descriptor] * 3])
                 answer = result.read(MEGABYTE)
         if not answer.startswith(b'["ok"'):

@@ -125,14 +125,16 @@ class CodePuzzle(Puzzle[Problem]):
         if unseen.failure:
             log += f"\nHidden tests: {_cause(unseen.failure)}"
         feedback = prompt.feedback(words, log, len(passed), len(problem.hidden))
+        progress = 1.0 if solved else _progress(problem, passed)
         moved = replace(
             _heard(problem, text, unseen),
             attempts=problem.attempts + 1,
             last_code=code[:MAX_CODE_CHARS],
             last_feedback=feedback if code else prompt.no_code(words),
             passed=passed,
-            ever_passed=problem.ever_passed | passed,
-            progress=1.0 if solved else max(problem.progress, _progress(problem, passed)),
+            # Else a new constant on each attempt would count as exploring.
+            ever_passed=problem.ever_passed | passed if progress else problem.ever_passed,
+            progress=max(problem.progress, progress),
         )
         # A first-time success has explored it all, so that failing on the way never pays.
         explored = 1.0 if solved else _progress(problem, moved.ever_passed)

@@ -16,7 +16,7 @@ _SHOWN_OUTCOME, _SHOWN_FAILURE, _SHOWN_PRINTED = 300, 2000, 500
 def read_value(text: str) -> Value | None:
     """The value that some JSON spells, if a problem could expect it. 3.0 is 3; `true` is not 1."""
     try:
-        value = json.loads(text) if len(text) <= _MAX_VALUE_CHARS else None
+        value = json.loads(text if len(text) <= _MAX_VALUE_CHARS else "null")
     except (ValueError, RecursionError):
         return None
     if isinstance(value, list):

@@ -18,7 +18,7 @@ LEVELS = (
     (2, 2, 3),
     (1, 2, 3, 3),
     (2, 2, 3, 3),
-    (2, 2, 3, 3, 3),
+    (1, 2, 2, 3, 3),
 )
 """The ranks of a problem's steps, in any order."""
 

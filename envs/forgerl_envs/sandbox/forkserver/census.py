@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PROC = Path("/proc")
-_BUSY_STATES = "RDU"  # Running or wanting a core; waiting for a disk, on Linux and on macOS.
+# Running or wanting a core; waiting for a disk (D, or U on macOS); stopped, which no job can do.
+_BUSY_STATES = "RDUT"
 _MS_PER_TICK = 1000 / os.sysconf("SC_CLK_TCK")
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _BLOCK_BYTES = 4096

@@ -46,6 +46,8 @@ class Nursery:
         """Returns only if the job is Python to interpret."""
         os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
+        if order.processes:
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         if kernel.LINUX:
             kernel.die_with_parent()
         if os.getppid() != self._server:

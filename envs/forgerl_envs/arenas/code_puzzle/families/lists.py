@@ -15,12 +15,12 @@ LIST, TEXT = Kind.LIST, Kind.TEXT
     1,
     LIST,
     LIST,
-    "{v} without the elements that are both divisible by {k} and less than {limit}",
-    k=range(2, 6),
-    limit=range(5, 26),
+    "the elements of {v} that are not divisible by {k}, in order, each increased by {bonus}",
+    k=range(2, 8),
+    bonus=range(1, 13),
 )
-def drop_multiples(v: Sequence[int], k: int, limit: int) -> list[int]:
-    return [n for n in v if not (abs(n) % k == 0 and n < limit)]
+def drop_multiples(v: Sequence[int], k: int, bonus: int) -> list[int]:
+    return [n + bonus for n in v if n // k * k != n]
 
 
 @family(
