@@ -28,6 +28,10 @@ class Results(BaseModel):
 
 
 async def read_body(request: Request, limits: Limits) -> Any:
+    return read_json(await read_bytes(request, limits), limits)
+
+
+async def read_bytes(request: Request, limits: Limits) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal():
         limits.enforce("body_bytes", int(declared), "The body has {} bytes")
@@ -36,7 +40,7 @@ async def read_body(request: Request, limits: Limits) -> Any:
         size += len(chunk)
         limits.enforce("body_bytes", size, "The body has at least {} bytes")
         chunks.append(chunk)
-    return read_json(b"".join(chunks), limits)
+    return b"".join(chunks)
 
 
 def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:

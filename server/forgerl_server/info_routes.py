@@ -13,6 +13,7 @@ from forgerl_server.monitoring import Monitor
 from forgerl_server.requests import Action
 from forgerl_server.service import EpisodeService
 
+HEALTHY = {"status": "healthy"}
 METADATA = {
     "name": "forgerl",
     "description": "Forge, where a model directs nine fallible agents that build real software, "
@@ -30,7 +31,7 @@ def info_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
 
     @router.get("/health")
     async def health() -> dict[str, str]:
-        return {"status": "healthy"}
+        return HEALTHY
 
     @router.get("/metadata")
     async def metadata() -> dict[str, str]:

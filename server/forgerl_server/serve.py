@@ -19,7 +19,7 @@ from forgerl_server.settings import Settings
 
 _GRACE_SECONDS = 5
 # Longer than any client keeps an idle connection, so that none is closed under a request.
-_KEEP_ALIVE_SECONDS = 75
+KEEP_ALIVE_SECONDS = 75
 
 
 def serve(settings: Settings, host: str, port: int, announce: Callable[[str], None]) -> None:
@@ -27,7 +27,7 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[str], No
     refuse_unguarded_live_mode(settings, host)
     log_as_json()
     app = create_app(settings)
-    listener = _listen(host, port)
+    listener = listen(host, port)
     config = uvicorn.Config(
         app,
         log_config=None,
@@ -38,16 +38,24 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[str], No
         ws_per_message_deflate=False,
         # A trainer that is busy with an update answers no pings, and must not lose its socket.
         ws_ping_timeout=None,
-        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
-    # States are many, long-lived and free of cycles: collecting often only costs time.
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
+    collect_garbage_rarely()
     # uvicorn raises the signal again after its clean shutdown; that is to end in status 0.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    announce(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+    announce(url_of(host, listener.getsockname()[1]))
     uvicorn.Server(config).run(sockets=[listener])
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def collect_garbage_rarely() -> None:
+    """States are many, long-lived and free of cycles: collecting often only costs time."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
 
 
 def refuse_unguarded_live_mode(settings: Settings, host: str) -> None:
@@ -82,7 +90,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)

@@ -4,7 +4,7 @@ import asyncio
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from forgerl.wire import State
@@ -24,9 +24,15 @@ from forgerl_server.store import EpisodeStore, Slot
 class EpisodeService:
     """Belongs to one event loop. A call that raises leaves every episode as it was."""
 
-    def __init__(self, settings: Settings, curricula: CurriculumStore | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        curricula: CurriculumStore | None = None,
+        new_episode_id: Callable[[], str] = new_id,
+    ) -> None:
         for plugin in settings.plugins:
             registry.load_plugin(plugin)
+        self._new_id = new_episode_id
         self.settings = settings
         self.limits = settings.limits
         self.runner = Runner(settings.runner)
@@ -40,7 +46,8 @@ class EpisodeService:
         self.store.need_room(1, replacing=request.episode_id)
         settled = await settle(request, self.curricula)
         episode = await Episode.start(settled.env, settled.params, self.runner)
-        return self._add("reset", Slot(request.episode_id or new_id(), episode, settled.ticket))
+        episode_id = request.episode_id or self._new_id()
+        return self._add("reset", Slot(episode_id, episode, settled.ticket))
 
     async def step(self, request: StepRequest) -> Episode:
         if request.record is not None:
@@ -94,7 +101,7 @@ class EpisodeService:
         episode, ticket = parent.episode, None if parent.episode.steps else parent.ticket
         self.store.need_room(0 if episode.done else count)
         tickets = [ticket and ticket.model_copy(update={"id": new_id()}) for _ in range(count)]
-        return [self._add("fork", Slot(new_id(), episode, own)) for own in tickets]
+        return [self._add("fork", Slot(self._new_id(), episode, own)) for own in tickets]
 
     async def restore(self, data: Any) -> Slot:
         slot = self._add("restore", await self._replay(data))

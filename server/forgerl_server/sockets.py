@@ -13,7 +13,6 @@ from forgerl_server import mcp
 from forgerl_server.monitoring import Monitor
 from forgerl_server.requests import Action, read_json
 from forgerl_server.service import EpisodeService
-from forgerl_server.store import Slot
 
 _FRAME_SHAPE = 'A frame is {"type": "reset" | "step" | "state" | "close", "data": {...}}.'
 _OPENENV_CODES = {
@@ -28,10 +27,13 @@ _OPENENV_CODES = {
 class Conversation:
     """One socket, which plays one episode at a time."""
 
-    def __init__(self, service: EpisodeService, monitor: Monitor) -> None:
+    def __init__(
+        self, service: EpisodeService, monitor: Monitor, episode_id: str | None = None
+    ) -> None:
         self._service = service
         self._monitor = monitor
-        self._slot: Slot | None = None
+        self.episode_id = episode_id
+        self._slot = None if episode_id is None else service.store.find(episode_id)
 
     async def run(self, socket: WebSocket) -> None:
         latency = self._monitor.latency.labels("/ws")
@@ -40,21 +42,22 @@ class Conversation:
             with suppress(WebSocketDisconnect):
                 while (message := await socket.receive())["type"] == "websocket.receive":
                     started = time.perf_counter()
-                    reply = await self._reply(message.get("text") or message.get("bytes") or "")
+                    reply = await self.reply(message.get("text") or message.get("bytes") or "")
                     if reply is None:
                         await socket.close()
                         return
                     await socket.send({"type": "websocket.send", "text": reply.decode()})
                     latency.observe(time.perf_counter() - started)
         finally:
-            self._leave()
+            self.leave()
 
-    async def _reply(self, raw: str | bytes) -> bytes | None:
+    async def reply(self, raw: str | bytes) -> bytes | None:
+        """The frame that answers one, or None if it asks to close."""
         try:
             frame = await self._handle(read_json(raw, self._service.limits))
             return None if frame is None else orjson.dumps(frame)
         except Exception as error:
-            return orjson.dumps({"type": "error", "data": _describe(self._monitor.report(error))})
+            return error_frame(self._monitor.report(error))
 
     async def _handle(self, frame: Any) -> dict[str, Any] | None:
         if not isinstance(frame, dict):
@@ -67,8 +70,8 @@ class Conversation:
             return {"type": "observation", "data": episode.result(slot.id)}
         if kind == "reset":
             slot = await self._service.reset({} if data is None else data)
-            self._leave()
-            self._slot = slot
+            self.leave()
+            self._slot, self.episode_id = slot, slot.id
             return {"type": "observation", "data": slot.episode.result(slot.id)}
         if kind == "state":
             return {"type": "state", "data": self._service.state(self._episode_id()).model_dump()}
@@ -79,19 +82,20 @@ class Conversation:
         raise RequestError("unknown_frame", f"{_FRAME_SHAPE} There is no type {quoted(kind)}.")
 
     def _episode_id(self) -> str:
-        if self._slot is None:
+        if self.episode_id is None:
             # OpenEnv's client reconnects silently, so a fresh episode here would be a wrong one.
             message = 'This socket has no episode yet. Send {"type": "reset", "data": {}} first.'
             raise RequestError("no_episode", message, 409)
-        return self._slot.id
+        return self.episode_id
 
-    def _leave(self) -> None:
+    def leave(self) -> None:
         """An episode left behind takes no capacity, but can still be played over HTTP."""
         if self._slot is not None:
             self._service.store.retire(self._slot)
 
 
-def _describe(error: EpisodeError) -> dict[str, Any]:
+def error_frame(error: EpisodeError) -> bytes:
     usual = "EXECUTION_ERROR" if error.status >= 500 else "VALIDATION_ERROR"
     code = _OPENENV_CODES.get(error.code, usual)
-    return {"code": code, "reason": error.code, "status": error.status, "message": error.message}
+    data = {"code": code, "reason": error.code, "status": error.status, "message": error.message}
+    return orjson.dumps({"type": "error", "data": data})

@@ -13,7 +13,7 @@ from typing import Any, Self
 from forgerl import Client, ServerFailure
 
 # These say where another server is, or how to reach it; they are not meant for this one.
-_NOT_INHERITED = ("FORGERL_TOKEN", "FORGERL_RAY")
+_NOT_INHERITED = ("FORGERL_TOKEN", "FORGERL_RAY", "FORGERL_RAY_ADDRESS", "FORGERL_REPLICAS")
 
 
 class LocalServer:

@@ -11,6 +11,9 @@ from forgerl_envs.curriculum import Rules
 from forgerl_envs.runner import RunnerSettings, usable_cores
 from forgerl_server.settings import Limits, Settings
 
+_RAY_REPLICAS = 2
+_WORKERS_A_REPLICA = 2
+
 
 def _option(panel: str, help: str, **bounds: Any) -> Any:
     return typer.Option(help=help, rich_help_panel=panel, **bounds)
@@ -34,7 +37,8 @@ def command(
     token: Annotated[str | None, typer.Option(help="Guards every route but /health.")] = None,
     plugin: Plugins = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Processes that run code. Default: one a core.")
+        int | None,
+        typer.Option(min=1, help="Processes that run code. Default: one a core; 2 a replica."),
     ] = None,
     allow_unconfined: Annotated[
         bool,
@@ -52,6 +56,15 @@ def command(
     llm_timeout: Annotated[
         float, typer.Option(min=0.1, help="Seconds to wait for the model.")
     ] = RunnerSettings.llm_timeout,
+    ray: Annotated[
+        bool, typer.Option("--ray", help="Run on Ray Serve.", rich_help_panel="Ray")
+    ] = False,
+    replicas: Annotated[
+        int | None, _option("Ray", "Processes that hold episodes. Default: 2.", min=1, max=4096)
+    ] = None,
+    ray_address: Annotated[
+        str | None, _option("Ray", "A cluster to join, or `auto`. Default: a private Ray.")
+    ] = None,
     promote_at: Annotated[float, _share("Success that promotes.")] = Rules.promote_at,
     demote_at: Annotated[float, _share("Success that demotes.")] = Rules.demote_at,
     easier_share: Annotated[float, _share("Resets at an easier level.")] = Rules.easier_share,
@@ -76,6 +89,9 @@ def command(
         raise typer.BadParameter("it must lie below --promote-at.", param_hint="--demote-at")
     if token is not None and not token.strip():
         raise typer.BadParameter("it is empty, which would guard nothing.", param_hint="--token")
+    if not ray and (replicas or ray_address):
+        flag = "--replicas" if replicas else "--ray-address"
+        raise typer.BadParameter("it has no meaning without --ray.", param_hint=flag)
     settings = Settings(
         data_dir=data_dir,
         token=token and token.strip(),
@@ -94,7 +110,7 @@ def command(
             idle_seconds=max_idle_seconds,
         ),
         runner=RunnerSettings(
-            workers=workers or usable_cores(),
+            workers=workers or (_WORKERS_A_REPLICA if ray else usable_cores()),
             allow_unconfined=allow_unconfined,
             llm_url=llm_url,
             llm_model=llm_model,
@@ -105,7 +121,12 @@ def command(
     )
     if stop_with_stdin:
         serve.stop_when_stdin_closes()
-    serve.serve(settings, host, port, _announce)
+    if ray:
+        from forgerl_server.cluster.launch import serve_on_ray
+
+        serve_on_ray(settings, host, port, _announce, replicas or _RAY_REPLICAS, ray_address)
+    else:
+        serve.serve(settings, host, port, _announce)
 
 
 def _announce(url: str) -> None:

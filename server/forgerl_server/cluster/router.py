@@ -1,0 +1,145 @@
+"""Passes each HTTP request to the replica that holds its episode. It keeps no state."""
+
+import asyncio
+import itertools
+import random
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocket
+
+from forgerl_envs.errors import EpisodeError, Outage, RequestError
+from forgerl_envs.params import check
+from forgerl_server import web
+from forgerl_server.cluster.metrics import merged_metrics
+from forgerl_server.cluster.placement import home, named_in
+from forgerl_server.cluster.relay import Relay
+from forgerl_server.cluster.replica import Answer, Peer
+from forgerl_server.episode_routes import read_bytes
+from forgerl_server.info_routes import HEALTHY
+from forgerl_server.middleware import POLICY_VIOLATION, bears_token
+from forgerl_server.requests import Batch, read_json
+from forgerl_server.responses import error_body, error_response, json_response
+from forgerl_server.settings import Settings
+
+_ID_IN_BODY = ("/reset", "/step", "/episodes")
+_BATCHES = ("/batch/reset", "/batch/step", "/batch/delete")
+_ID_IN_PATH = re.compile(
+    r"POST /episodes/(.*)/fork|GET /episodes/(.*)/workspace|\w+ /episodes/(.*)", re.DOTALL
+)
+_PASSED_ON = ("type", "http_version", "method", "scheme", "path", "query_string", "server")
+_PLAYGROUND = 0
+"""The replica that holds every visitor's session."""
+_NEIGHBOURS = 32
+"""So many resets in a row go to one replica: a group shares its cache, and a batch few calls."""
+
+
+class Router:
+    """An ASGI app. A request that makes no sense here goes to any replica, which says why."""
+
+    def __init__(self, settings: Settings, peers: Sequence[Peer]) -> None:
+        self._limits = settings.limits
+        self._token = (settings.token or "").encode()
+        self._peers = peers
+        # Routers start at different places, so that they do not all load one replica first.
+        self._turns = itertools.count(random.SystemRandom().randrange(len(peers)))
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            with suppress(ClientDisconnect):
+                try:
+                    response = await self._respond(Request(scope, receive))
+                except EpisodeError as error:
+                    response = error_response(error)
+                await response(scope, receive, send)
+        elif scope["type"] == "websocket":
+            socket = WebSocket(scope, receive, send)
+            if scope["path"] == "/ws" and self._admits(socket):
+                await Relay(self._peers, self._next(), self._limits).run(socket)
+            else:
+                await socket.close(POLICY_VIOLATION)
+
+    def _admits(self, connection: HTTPConnection) -> bool:
+        return not self._token or bears_token(connection, self._token)
+
+    def _next(self) -> int:
+        return next(self._turns) % len(self._peers)
+
+    async def _respond(self, request: Request) -> Response:
+        method, path = request.method, request.scope["path"]
+        if (method, path) == ("GET", "/health"):
+            # Not a replica's to answer: while one is replaced, the rest are in service.
+            return json_response(HEALTHY)
+        scope = {key: request.scope[key] for key in _PASSED_ON if key in request.scope}
+        scope["headers"] = [pair for pair in request.headers.raw if pair[0] != b"content-length"]
+        if not (web.covers(path) or self._admits(request)):
+            return _as_response(await self._peers[self._next()].answer(scope, b""))
+        body = await read_bytes(request, self._limits)
+        if (method, path) == ("GET", "/metrics"):
+            text = await merged_metrics(self._peers, scope)
+            return Response(text, media_type=CONTENT_TYPE_LATEST)
+        if method == "POST" and path in _BATCHES and (items := self._items(body)):
+            return json_response({"items": await self._scatter(scope, items)})
+        return _as_response(await self._peers[self._place(request, body)].answer(scope, body))
+
+    def _place(self, request: Request, body: bytes) -> int:
+        path, episode_id = request.scope["path"], None
+        if web.covers(path):
+            return _PLAYGROUND
+        if path in _ID_IN_BODY:
+            with suppress(RequestError):
+                episode_id = named_in(read_json(body, self._limits))
+        elif path == "/state":
+            episode_id = request.query_params.get("episode_id")
+        elif found := _ID_IN_PATH.fullmatch(f"{request.method} {path}"):
+            episode_id = "".join(found.groups(""))
+        return self._next() if episode_id is None else home(episode_id, len(self._peers))
+
+    def _items(self, body: bytes) -> list[Any] | None:
+        try:
+            items = check(Batch, read_json(body, self._limits), "a batch").items
+        except RequestError:
+            return None
+        return items if len(items) <= self._limits.batch else None
+
+    async def _scatter(self, scope: Scope, items: list[Any]) -> list[Any]:
+        """Send each replica its items, and put the results back in order."""
+        shares: dict[int, list[int]] = defaultdict(list)
+        unplaced = (at for at in iter(self._next, None) for _ in range(_NEIGHBOURS))
+        for position, item in enumerate(items):
+            episode_id = named_in(item)
+            at = next(unplaced) if episode_id is None else home(episode_id, len(self._peers))
+            shares[at].append(position)
+        results: list[Any] = [None] * len(items)
+
+        async def run(at: int, positions: list[int]) -> None:
+            share = await _run_share(self._peers[at], scope, [items[i] for i in positions])
+            for position, result in zip(positions, share, strict=True):
+                results[position] = result
+
+        await asyncio.gather(*itertools.starmap(run, shares.items()))
+        return results
+
+
+async def _run_share(peer: Peer, scope: Scope, items: list[Any]) -> list[Any]:
+    """A replica that fails as a whole fails item by item, so that no other's results are lost."""
+    try:
+        answer = await peer.answer(scope, orjson.dumps({"items": items}))
+    except Outage as error:
+        return [error_body(error)] * len(items)
+    reply = orjson.loads(answer.body)
+    return list(reply["items"]) if answer.status == 200 else [reply] * len(items)
+
+
+def _as_response(answer: Answer) -> Response:
+    response = Response(answer.body, answer.status)
+    response.raw_headers = answer.headers
+    return response
