@@ -1,0 +1,1 @@
+"""A Hugging Face Space: `export` writes its folder, and `push` uploads one."""
