@@ -161,7 +161,7 @@ RULES: dict[str, Rule] = {
         values.duration, labels.interval, well_posed=lambda item: item.answer[0] != "-"
     ),
     "tower_of_hanoi": Rule(moves.hanoi),
-    "tsumego": Rule(grids.capture, grids.capture_label),
+    "tsumego": Rule(grids.capture, grids.capture_label, well_posed=grids.can_capture),
     "word_ladder": Rule(moves.word_ladder),
     "word_sorting": Rule(lists.words_with_case),
 }

@@ -82,6 +82,8 @@ def survo(answer: str, item: Item) -> bool:
 def capture(answer: str, item: Item) -> bool:
     """Any move that captures, or one that captures the most where the question asks for that."""
     captures = _captures(item.facts["board"])
+    if not captures:
+        return answer.upper() == item.answer
     needed = max(captures.values()) if "as many" in item.question else 1
     return captures.get(answer.upper(), 0) >= needed
 
@@ -89,6 +91,10 @@ def capture(answer: str, item: Item) -> bool:
 def capture_label(item: Item) -> str:
     captures = _captures(item.facts["board"])
     return item.answer if capture(item.answer, item) else max(captures, key=captures.__getitem__)
+
+
+def can_capture(item: Item) -> bool:
+    return bool(_captures(item.facts["board"]))
 
 
 def _captures(board: list[list[str]]) -> dict[str, int]:

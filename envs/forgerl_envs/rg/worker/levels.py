@@ -24,7 +24,20 @@ MENDED: dict[str, dict[str, Any]] = {
     "puzzle24": {"min_value": 1, "max_value": (5, 6, 7, 8, 9, 10)},
     "rubiks_cube": {"cube_size": (3, 4, 5, 6, 6)},
     "spell_backward": {"min_word_len": (3, 5, 7, 9, 10), "max_word_len": (3, 5, 7, 9, 10)},
-    # Drawing an item would stall.
+    # Drawing an item would be slow.
+    "circuit_logic": {
+        "min_terms": (3, 5, 10, 14),
+        "max_terms": (5, 10, 14, 18),
+        "min_inputs": (2, 4, 5, 6),
+        "max_inputs": (4, 6, 7, 8),
+    },
+    "countdown": {"min_value": 1, "max_value": (100, 150, 200, 300)},
+    "kakurasu": dict.fromkeys(["min_rows", "max_rows", "min_cols", "max_cols"], (4, 6, 7, 8)),
+    "polynomial_multiplication": {
+        "min_terms": (2, 4, 5, 6),
+        "max_terms": (4, 6, 7, 8),
+        "max_polynomials": (3, 4, 5, 6),
+    },
     "futoshiki": {"min_board_size": (4, 5, 6, 7), "max_board_size": (4, 5, 6, 7)},
     "jugs": {"num_jugs": 3, "difficulty": (5, 8, 10, 12)},
     "n_queens": {
@@ -36,6 +49,7 @@ MENDED: dict[str, dict[str, Any]] = {
     "zebra_puzzles": {"num_people": (2, 3, 4, 4, 5), "num_characteristics": (2, 3, 4, 5, 5)},
     # Too few distinct items for three splits.
     "coin_flip": {"max_trials": tuple(range(6, 19))},
+    "intermediate_integration": {"outer_constant_max": 12},
     "propositional_logic": {
         "min_vars": (3, 4, 6, 8, 10),
         "max_vars": (3, 4, 6, 8, 10),
@@ -43,6 +57,10 @@ MENDED: dict[str, dict[str, Any]] = {
         "max_complexity": (2, 3, 3, 4, 5),
     },
     "rush_hour": {"min_moves": (1, 15, 30), "max_moves": (14, 29, 60)},
+    "sentence_reordering": {
+        "min_words_in_sentence": (5, 15, 25),
+        "max_words_in_sentence": (15, 25, 100),
+    },
     "tower_of_hanoi": {
         "min_disks": (2, 4, 7, 11),
         "max_disks": (4, 6, 10, 15),
@@ -59,7 +77,10 @@ MENDED: dict[str, dict[str, Any]] = {
         **dict.fromkeys(["grid_size_x", "grid_size_y"], (10, 15, 20, 30)),
         "filled_cells": (25, 70, 140, 350),
     },
-    "game_of_life_halting": dict.fromkeys(["grid_size_x", "grid_size_y"], (12, 18, 26, 30)),
+    "game_of_life_halting": {
+        **dict.fromkeys(["grid_size_x", "grid_size_y"], (12, 18, 26, 30)),
+        "num_oscillators": (2, 3, 3, 4),
+    },
     "number_format": {"max_delta": (10.0, 1.0, 0.1, 0.05)},
     "simple_geometry": {"min_angle": (80, 125, 150), "max_angle": (170, 175, 178)},
 }

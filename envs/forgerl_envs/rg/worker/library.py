@@ -23,6 +23,8 @@ def import_lazily() -> None:
         spec = importlib.util.find_spec(f"reasoning_gym{name}")
         assert spec is not None
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    importlib.import_module("reasoning_gym.coaching")  # It is in a cycle with `factory`.
+    importlib.import_module("numpy")  # Its global state must be seeded before its first use.
 
 
 def module_of(task: str) -> ModuleType:

@@ -50,7 +50,7 @@ def cpu_limit(seconds: float) -> Iterator[None]:
 
 @contextlib.contextmanager
 def line_budget(lines: int) -> Iterator[None]:
-    """Raises `Abandoned` once code made by `exec` has run this many lines."""
+    """Raises `Abandoned` once code that is in no module has run this many lines."""
     left = lines
 
     def count(frame: FrameType, event: str, argument: Any) -> Any:
@@ -61,7 +61,7 @@ def line_budget(lines: int) -> Iterator[None]:
         return count
 
     previous = sys.gettrace()
-    sys.settrace(lambda frame, *_: count if frame.f_code.co_filename == "<string>" else None)
+    sys.settrace(lambda frame, *_: None if "__name__" in frame.f_globals else count)
     try:
         yield
     finally:

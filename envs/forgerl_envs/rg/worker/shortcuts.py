@@ -9,6 +9,7 @@ import builtins
 import contextlib
 import importlib
 import random
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -105,6 +106,12 @@ def _own_rules(generators: dict[str, Any], split: str) -> dict[str, Any]:
     return {name: generator for name, generator in generators.items() if owns(split, name)}
 
 
+def _factors(polynomials: list[Any]) -> object:
+    """Their coefficients, since printing a polynomial is slow."""
+    sums = (polynomial.as_coefficients_dict() for polynomial in polynomials if polynomial.is_Add)
+    return sorted(sorted(abs(int(value)) for value in terms.values()) for terms in sums)
+
+
 def _top_left_box(board: list[list[int]]) -> object:
     return [row[:3] for row in board[:3]]
 
@@ -115,6 +122,12 @@ _ALWAYS: dict[str, Sequence[Patch]] = {
     "number_sequence": [Patch("PatternRule.apply", _without_huge_terms)],
 }
 _FOR_LEVELS: dict[str, Sequence[Patch]] = {
+    "advanced_geometry": [
+        gate(f"dataset._build_{kind}_task", lambda rng, *corners: corners)
+        for kind in ("orthocenter", "incircle_radius", "angle_measure")
+    ],
+    "arc_1d": [meter("Random._randbelow", 20_000)],
+    "binary_matrix": [gate("dataset._get_distances", str)],
     "bf": [gate("dataset.compile_bfit_code_to_bf", str)],
     "countdown": [swap("symbols", terms.symbols)],
     "figlet_font": [Patch("OK_FONTS", lambda fonts, split: sorted(fonts))],  # In disk order.
@@ -137,21 +150,25 @@ _FOR_LEVELS: dict[str, Sequence[Patch]] = {
     "maze": [
         gate("MazeDataset._generate_random_maze", lambda maze, *_: maze.wall_char + maze.path_char)
     ],
-    "polynomial_equations": [swap("solve", _real_roots)],
-    "polynomial_multiplication": [gate("sp.expand", str)],
+    "polynomial_equations": [
+        gate("expand", lambda terms: re.sub("[a-z]", "x", str(terms))),
+        swap("solve", _real_roots),
+    ],
+    "polynomial_multiplication": [gate("sp.prod", _factors)],
     "propositional_logic": [
         Patch("dataset._find_valid_conclusion", lambda *_: lambda rng, premises, _: premises[0])
     ],
     "puzzle24": [swap("symbols", terms.symbols)],
-    "quantum_lock": [meter("len", 20_000)],  # It is called once for each state searched.
+    "quantum_lock": [meter("len", 4000)],  # It is called once for each state searched.
     "rearc": [
         Patch("dataset._generators", _own_rules, settles_split=True),
         meter("dataset.get_pso_difficulty", 60),
     ],
+    "rotten_oranges": [gate("dataset._get_answer", str)],
     "rubiks_cube": [swap("BasicSolver.solve", lambda solver: [])],
     "sokoban": [
-        gate("generator.solve_astar", lambda grid: grid.tolist(), (None, 0)),
-        meter("astar.can_move", 20_000),
+        gate("game.ReverseGame.load_puzzle", lambda game, grid: (grid == "$").tolist()),
+        meter("astar.can_move", 8000),
     ],
     "string_manipulation": [meter("dataset._apply_rule", 2000)],
     "string_splitting": [gate("dataset._get_answer", lambda *machines: machines)],
@@ -164,7 +181,7 @@ _FOR_LEVELS: dict[str, Sequence[Patch]] = {
     ],
 }
 _HOMES = {
-    "generator": "reasoning_gym.games.contrib.sokoban.src.generator",
+    "game": "reasoning_gym.games.contrib.sokoban.src.game",
     "astar": "reasoning_gym.games.contrib.sokoban.src.astar",
     "generate": "reasoning_gym.logic.contrib.logic_puzzle.generate",
 }
@@ -196,5 +213,5 @@ def _locate(task: str, dataset: Any, target: str) -> tuple[Any, str]:
     if path[:1] == ["dataset"]:
         return reduce(getattr, path[1:], dataset), name
     if path and path[0] in _HOMES:
-        return importlib.import_module(_HOMES[path[0]]), name
+        return reduce(getattr, path[1:], importlib.import_module(_HOMES[path[0]])), name
     return reduce(getattr, path, library.module_of(task)), name

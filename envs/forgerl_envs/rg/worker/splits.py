@@ -16,7 +16,6 @@ def _facts(*names: str) -> Callable[[Item], Any]:
 
 
 _IDENTITIES: dict[str, Callable[[Item], Any]] = {
-    "advanced_geometry": _facts("task_type", "A", "B", "C"),
     "arc_agi": _facts("task_id"),
     "caesar_cipher": _facts("clear_text"),
     "countdown": lambda item: (sorted(item.facts["numbers"]), item.facts["target"]),
@@ -24,9 +23,6 @@ _IDENTITIES: dict[str, Callable[[Item], Any]] = {
     "figlet_font": lambda item: item.question.partition("\n")[2],
     "fraction_simplification": _facts("numerator", "denominator"),
     "palindrome_generation": lambda item: sorted(item.facts["letters"]),
-    "polynomial_equations": lambda item: item.facts["polynomial_expr"].replace(
-        item.facts["variable"], "x"
-    ),
     "puzzle24": lambda item: sorted(item.facts["numbers"]),
     "rubiks_cube": lambda item: item.question.split("\n\n")[1],
     "sentence_reordering": lambda item: sorted(item.entry["answer"].split()),

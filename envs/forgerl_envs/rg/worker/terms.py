@@ -1,13 +1,13 @@
 """As much of sympy's expressions as the `countdown` and `puzzle24` generators use, but quick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 
 
 @dataclass(frozen=True)
 class Term:
     text: str
-    steps: tuple[tuple[str, "Term"], ...] = ()
+    steps: tuple[tuple[str, "Term"], ...] = field(default=(), hash=False)
 
     def _then(self, sign: str, other: "Term") -> "Term":
         return Term(self.text, (*self.steps, (sign, other)))
