@@ -82,7 +82,8 @@ def play(client, curriculum, after_round=lambda _: None):
 
 class TestPrivateRay:
     @pytest.fixture(scope="class")
-    def server(self):
+    @classmethod
+    def server(cls):
         with LocalServer(plugins=[TOYS, DOORS], args=[*FLAGS, "--ray", "--replicas=2"]) as server:
             yield server
             print(server.log())
@@ -177,7 +178,7 @@ class TestPrivateRay:
             "groups": 2,
             "steps": 2,
         }
-        (tmp_path / "run.yaml").write_text(json.dumps(config))
+        (tmp_path / "run.yaml").write_text(json.dumps({"training": config}))
         before = sum(events(http, "step").values())
         done = run_forgerl(
             *("train", tmp_path / "run.yaml", "--output", tmp_path / "run"),

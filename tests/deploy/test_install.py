@@ -3,7 +3,6 @@
 Dependencies are linked in from this environment, not downloaded, and only the declared ones are.
 """
 
-import os
 import re
 import shutil
 import subprocess
@@ -115,7 +114,7 @@ def test_an_installed_package_exports_a_whole_space(programs):
     (packages,) = programs.parent.glob("lib/python*/site-packages")
     installed = {path.name for path in packages.glob("forgerl*/**/*.*") if path.suffix != ".pyc"}
     assert installed <= {path.name for path in Path("space").rglob("*")}
-    assert {"Dockerfile", "constraints.txt", "openenv.yaml"} <= set(os.listdir("space"))
+    assert "EXPOSE 8000" in Path("space/Dockerfile").read_text()
     run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", "again", "space")
     assert len(list(Path("again").glob("openenv_forgerl-*.whl"))) == 1
 

@@ -82,7 +82,7 @@ def _project_root() -> Path:
     if Path(__file__).parents[2].name == "server" and (checkout / "pyproject.toml").is_file():
         return checkout
     for file in distribution("openenv-forgerl").files or ():
-        if file.parts[1:] == ("extra_metadata", "pyproject.toml"):
+        if file.parts[1:] == ("extra_metadata", "project", "pyproject.toml"):
             return Path(file.locate()).parent
     message = "This installation lacks the Dockerfile and its neighbours. Install ForgeRL again."
     raise RequestError("incomplete_install", message)
