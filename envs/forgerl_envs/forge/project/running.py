@@ -1,7 +1,7 @@
 """Runs scenarios in the sandbox. Only requests go in; answers are judged out here."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from forgerl_envs.forge.project import verdict
@@ -63,8 +63,19 @@ def module_of(path: str) -> str:
     return path.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
+class _Shared(RunPython):
+    """Asked for by each sibling of a group, so its files are hashed only once."""
+
+    @cached_property
+    def _key(self) -> tuple[bytes, Limits, bool]:
+        return super().key()
+
+    def key(self) -> tuple[bytes, Limits, bool]:
+        return self._key
+
+
 class Trial:
-    """Some code with some scenarios. Siblings share one, so it is hashed and judged only once."""
+    """Some code with some scenarios. Siblings share one, so it is packed and judged only once."""
 
     def __init__(
         self,
@@ -84,7 +95,7 @@ class Trial:
             "watch": tested,
         }
         files["driver.py"] = read("driver.py")
-        self._effect = RunPython(files, "driver:run", payload, LIMITS, trusted=trusted)
+        self._effect = _Shared(files, "driver:run", payload, LIMITS, trusted=trusted)
         self._judged: tuple[Run, Report] | None = None
 
     async def report(self, effects: Effects) -> Report:

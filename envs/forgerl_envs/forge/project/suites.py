@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
+from pathlib import PurePosixPath
 
 from forgerl_envs.forge.project.blueprint import blueprint
 from forgerl_envs.forge.project.coding import literal
@@ -64,7 +65,9 @@ def suite_file(suite: Suite) -> Artefact:
         (_identifier(each.name), _identifier(each.requirement), map(_arguments, each.calls))
         for each in suite.scenarios
     ]
-    return Artefact(suite.path, render("documents/suite.py.jinja", {"tests": tests}), suite.marks)
+    # A model may have chosen the path, and it must not lead out of the workspace.
+    path = f"tests/test_{_identifier(PurePosixPath(suite.path).stem.removeprefix('test_'))}.py"
+    return Artefact(path, render("documents/suite.py.jinja", {"tests": tests}), suite.marks)
 
 
 def _identifier(text: str) -> str:

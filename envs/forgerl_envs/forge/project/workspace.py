@@ -29,7 +29,7 @@ def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[
         for each in hidden_scenarios(project)
     )
     files["acceptance/scenarios.jsonl"] = "".join(f"{line}\n" for line in scenarios)
-    tests = {suite.path: suite_file(suite).text for suite in suites}
+    tests = {file.path: file.text for file in map(suite_file, suites)}
     if tests:
         files |= tests | {"tests/conftest.py": read("documents/conftest.py.jinja")}
     values = {"brief": project.brief.rstrip(), "has_tests": bool(tests)}
