@@ -31,6 +31,7 @@ STATIC = Path(__file__).parent / "static"
 # All that the page needs. Gradio's routes for files, uploads and proxying stay shut.
 _READABLE = re.compile(r"/(config|theme\.css|gradio_api/info|(assets|static|svelte)/.+)")
 _EVENTS = "/gradio_api/run/predict"
+_ICON = b'<link rel="icon" href="icon.svg">'
 _OWN_HOST_ONLY = {
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 }
@@ -102,7 +103,7 @@ class Playground:
         headers = [pair for pair in request.headers.raw if pair[0] != b"accept-encoding"]
         scope = {**request.scope, "headers": headers, "query_string": b""}
         await (await self._gradio())(scope, _delivering(b""), keep)
-        return _UNWANTED.sub(b"", b"".join(chunks))
+        return _UNWANTED.sub(b"", b"".join(chunks)).replace(b"</head>", _ICON + b"</head>", 1)
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -47,7 +47,6 @@ def create_app(visitors: Visitors, monitor: Monitor) -> ASGIApp:
         PREFIX,
         theme=_theme(),
         css_paths=_STYLES,
-        head='<link rel="icon" href="icon.svg">',
         footer_links=[],
         run_history=False,
         enable_monitoring=False,
@@ -59,14 +58,15 @@ def create_app(visitors: Visitors, monitor: Monitor) -> ASGIApp:
 
 
 def _theme() -> gr.themes.Base:
-    """Gradio's own copies of these fonts are served from this host."""
-    local, system = gr.themes.LocalFont, gr.themes.Font
+    """Only fonts that the visitor has: Gradio would fetch one that is named by a plain string."""
+    sans = ["Inter", "system-ui", "sans-serif"]
+    mono = ["ui-monospace", "Menlo", "Consolas", "DejaVu Sans Mono", "monospace"]
     theme = gr.themes.Base(
         primary_hue="orange",
         secondary_hue="orange",
         neutral_hue="stone",
-        font=[local("IBM Plex Sans"), system("system-ui"), system("sans-serif")],
-        font_mono=[local("IBM Plex Mono"), system("ui-monospace"), system("monospace")],
+        font=[gr.themes.Font(name) for name in sans],
+        font_mono=[gr.themes.Font(name) for name in mono],
     )
     by_scheme = {
         "body_background_fill": ("#faf9f7", "#131211"),
@@ -75,9 +75,12 @@ def _theme() -> gr.themes.Base:
         "block_info_text_color": ("*neutral_500", "*neutral_400"),
         "border_color_primary": ("*neutral_200", "#35312e"),
         "input_background_fill": ("white", "*neutral_900"),
+        "input_background_fill_hover": ("white", "*neutral_900"),
+        "input_background_fill_focus": ("white", "*neutral_900"),
+        "input_border_color_focus": ("*primary_700", "*primary_400"),
         "input_border_color": ("*neutral_300", "*neutral_700"),
         "input_border_width": ("1px", "1px"),
-        "input_placeholder_color": ("*neutral_500", "*neutral_400"),
+        "slider_color": ("*primary_700", "*primary_400"),
         "button_primary_background_fill": ("*primary_700", "*primary_700"),
         "button_primary_background_fill_hover": ("*primary_800", "*primary_600"),
         "button_secondary_background_fill": ("*neutral_200", "*neutral_800"),

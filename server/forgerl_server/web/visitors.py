@@ -24,6 +24,8 @@ class Visitor:
     """By the place on the page that shows each."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while one of the page's events is handled."""
+    watching: bool = False
+    """True while a full episode moves on by itself."""
     seen: float = 0.0
 
     def trail(self, place: str) -> Trail:

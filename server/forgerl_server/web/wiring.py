@@ -15,6 +15,7 @@ from forgerl_server.web.visitors import Visitor, Visitors
 Changes = dict[Any, Any]
 """New values by component. Those left out stay as they are."""
 
+_INTERACTIVE = "() => ({__type__: 'update', interactive: %s})"
 _SCRIPT = (Path(__file__).parent / "static" / "panel.js").read_text(encoding="utf-8")
 
 
@@ -45,6 +46,11 @@ def read_seed(text: str | None) -> int | None:
     return int(text) if text else None
 
 
+def _plain(value: Any) -> Any:
+    """No field holds an object, and Gradio would take one that came back to it for a file."""
+    return None if isinstance(value, dict | list) else value
+
+
 class Wiring:
     def __init__(self, visitors: Visitors, monitor: Monitor, page: gr.Blocks, tab: gr.Tab) -> None:
         self._visitors = visitors
@@ -65,7 +71,7 @@ class Wiring:
         """Call `handler(event, *inputs)` on the server's loop.
 
         While one call is under way a second press is dropped, unless `keep_last` is set.
-        A `waiting` button shows that a slow call is under way.
+        A `waiting` button is disabled until the call returns.
         """
 
         async def handle(request: gr.Request, sent: gr.EventData, *values: Any) -> Changes:
@@ -73,8 +79,10 @@ class Wiring:
             data = sent._data if isinstance(sent._data, dict) else {}
             event = Event(visitor, data, request.headers.get("origin", ""))
             async with visitor.turn:
-                return await self.attempt(handler(event, *values))
+                return await self.attempt(handler(event, *map(_plain, values)))
 
+        if waiting:  # First, since Gradio runs a trigger's listeners in order.
+            gr.on(list(triggers), None, outputs=waiting, js=_INTERACTIVE % "false")
         call = gr.on(
             list(triggers),
             handle,
@@ -88,9 +96,7 @@ class Wiring:
             trigger_mode="always_last" if keep_last else "once",
         )
         if waiting:
-            mark = f"() => {{ document.getElementById('{waiting.elem_id}').ariaBusy = '%s' }}"
-            gr.on(list(triggers), None, js=mark % "true")
-            call.then(None, js=mark % "false")
+            call.then(None, outputs=waiting, js=_INTERACTIVE % "true")
 
     async def attempt(self, work: Awaitable[Changes]) -> Changes:
         """What `work` changes, or else a notice that says why it failed."""

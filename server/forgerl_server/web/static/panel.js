@@ -1,5 +1,10 @@
 // Gradio runs this once for each panel, and provides `element`, `trigger` and `watch`.
-const press = (button) => trigger("click", { ...button.dataset });
+let timer;
+
+function press(button) {
+  clearTimeout(timer);
+  trigger("click", { ...button.dataset });
+}
 
 element.addEventListener("click", async (event) => {
   const button = event.target.closest("[data-act], [data-copy]");
@@ -12,7 +17,6 @@ element.addEventListener("click", async (event) => {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 });
 
-let timer;
 watch("value", () =>
   requestAnimationFrame(() => {
     clearTimeout(timer);

@@ -1,6 +1,7 @@
 """Architecture: Forge's own tables, and how to connect to this server."""
 
 import asyncio
+import secrets
 
 from forgerl_envs.forge.phases import ONWARD, TRANSITIONS
 from forgerl_envs.forge.rewards import REWARDS
@@ -23,6 +24,8 @@ def build(wiring: Wiring) -> None:
 
 
 def draw(url: str, guarded: bool) -> str:
+    # An id of its own, since many readers may paste the snippet into one server.
+    connection = {"url": url, "guarded": guarded, "episode_id": secrets.token_hex(4)}
     return render(
         "architecture",
         agents=AGENTS,
@@ -33,7 +36,7 @@ def draw(url: str, guarded: bool) -> str:
         phase_groups=PHASE_GROUPS,
         rewards=REWARDS,
         snippets=[
-            (title, path, render_text(f"snippets/{path}", url=url, guarded=guarded))
+            (title, path, render_text(f"snippets/{path}", **connection))
             for title, path in _SNIPPETS.items()
         ],
     )

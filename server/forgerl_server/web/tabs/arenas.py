@@ -27,8 +27,7 @@ _FENCED = re.compile(r"(^```.*?^```$)", re.MULTILINE | re.DOTALL)
 def build(wiring: Wiring) -> None:
     with gr.Row(elem_classes="columns"):
         with gr.Column(scale=1, min_width=270, elem_classes="settings"):
-            names = [name for name in registry.names() if name != "forge"]
-            picker = gr.Dropdown(names, value=_FIRST, label="Environment", info="Type to search.")
+            picker = gr.Dropdown([_FIRST], label="Environment", info="Type to search.")
             with gr.Row():
                 fields = {"level": gr.Dropdown([1], label="Level", min_width=90)}
                 fields["seed"] = seed_box(7)
@@ -60,20 +59,23 @@ def build(wiring: Wiring) -> None:
 
     async def begin(event: Event, name: str, *values: Any) -> Changes:
         form, service = dict(zip(fields, values, strict=True)), event.visitor.service
-        env = await _arena(name)
+        env = registry.get(name)
         params = _reset_params(env, form, read_json(form["more"] or "", service.limits))
         return await show(event, await Trail.start(service, params)) | {reply: ""}
 
     async def choose(event: Event, name: str, *values: Any) -> Changes:
         """Fit the form to another environment, and pose a problem with what carries over."""
         form = dict(zip(fields, values, strict=True))
-        updates = await asyncio.to_thread(_fitted, await _arena(name), form)
+        updates = await asyncio.to_thread(_fitted, registry.get(name), form)
         kept = [updates.get(key, {}).get("value", value) for key, value in form.items()]
         changes = {fields[key]: gr.update(**update) for key, update in updates.items()}
         return changes | await wiring.attempt(begin(event, name, *kept))
 
     async def first_look(event: Event, name: str, *values: Any) -> Changes:
-        return {} if _PLACE in event.visitor.trails else await choose(event, name, *values)
+        if _PLACE in event.visitor.trails:
+            return {}
+        names = [other for other in registry.names() if other != "forge"]
+        return {picker: gr.update(choices=names)} | await choose(event, name, *values)
 
     async def answer(event: Event, text: str) -> Changes:
         return await show(event, await event.visitor.trail(_PLACE).step(text or "")) | {reply: ""}
@@ -91,17 +93,12 @@ def build(wiring: Wiring) -> None:
         return {reply: await trail.reply_of("oracle")}
 
     form, shown = [picker, *fields.values()], [stage, turns, reply]
-    wiring.on([wiring.tab_opened], first_look, form, [*shown, *fields.values()])
+    wiring.on([wiring.tab_opened], first_look, form, [*shown, *form])
     wiring.on([picker.change], choose, form, [*shown, *fields.values()], keep_last=True)
     wiring.on([reset.click, fields["seed"].submit], begin, form, shown)
     wiring.on([send.click, reply.submit], answer, [reply], shown)
     wiring.on([stage.click, turns.click], press, outputs=shown)
     wiring.on([hint.click], best_reply, outputs=[reply])
-
-
-async def _arena(name: str) -> AnyEnvironment:
-    """The first use of an environment imports it."""
-    return await asyncio.to_thread(registry.get, str(name))
 
 
 def _variant(env: AnyEnvironment) -> tuple[str, list[str]]:

@@ -4,7 +4,6 @@ import asyncio
 
 import gradio as gr
 
-from forgerl_envs import registry
 from forgerl_server.web.rendering import render
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.wiring import Changes, Event, Wiring, panel
@@ -25,8 +24,8 @@ _PLAYERS = {
 def build(wiring: Wiring) -> None:
     rules = panel()
     with gr.Row(elem_classes="toolbar"):
-        player = gr.Dropdown(list(_PLAYERS), label="Player", min_width=230)
-        run = gr.Button(f"Play {_EPISODES} episodes", variant="primary", elem_id="run")
+        player = gr.Dropdown(list(_PLAYERS), label="Player", elem_classes="roomy")
+        run = gr.Button(f"Play {_EPISODES} episodes", variant="primary")
         refresh = gr.Button("Refresh")
     tracks = panel()
     # However many visitors press the button, it takes one episode's worth of the server.
@@ -45,7 +44,6 @@ def build(wiring: Wiring) -> None:
 
     async def play(event: Event, player: str) -> Changes:
         env, policy = _PLAYERS[player]
-        await asyncio.to_thread(registry.get, env)
         for _ in range(_EPISODES):
             async with one_at_a_time:
                 params = {"env": env, "curriculum": _CURRICULUM}

@@ -27,7 +27,7 @@ def tier_picker(value: int) -> gr.Radio:
 
 def build(wiring: Wiring) -> None:
     with gr.Row(elem_classes="toolbar"):
-        tier, seed = tier_picker(1), seed_box(7)
+        tier, seed = tier_picker(2), seed_box(7)
         reset = gr.Button("New episode", variant="primary")
     parts = {"progress": panel()}
     with gr.Row(elem_classes="columns"):
@@ -39,6 +39,7 @@ def build(wiring: Wiring) -> None:
                 placeholder="Or reply as a model would, such as “Action: coder T2”",
                 max_lines=1,
                 submit_btn="Send",
+                elem_id="forge-reply",
             )
             parts["work"] = panel()
         with gr.Column(scale=2, min_width=300):

@@ -28,12 +28,13 @@ def build(wiring: Wiring) -> None:
         tier, seed = tier_picker(2), seed_box(7)
         left = gr.Dropdown(choices, value="heuristic", label="Manager", min_width=130)
         right = gr.Dropdown(choices, value="expert", label="Against", min_width=130)
-        start = gr.Button("Watch", variant="primary", elem_id="watch")
+        start = gr.Button("Watch", variant="primary")
     stage = panel(render("watch/invitation", policies=choices, styles=_STYLES))
 
     async def show(event: Event, step: int, playing: bool) -> Changes:
         trails = [event.visitor.trail(side).rewound(step) for side in _SIDES]
         event.visitor.trails.update(zip(_SIDES, trails, strict=True))
+        event.visitor.watching = playing
         return {stage: await asyncio.to_thread(_draw, trails, playing)}
 
     async def begin(event: Event, tier: int, seed: str, *policies: str) -> Changes:
@@ -48,9 +49,11 @@ def build(wiring: Wiring) -> None:
         return await show(event, 0, playing=True)
 
     async def press(event: Event) -> Changes:
+        if event.data["act"] == "tick" and not event.visitor.watching:
+            return {}  # It set out before the pause was seen.
         now = max(event.visitor.trail(side).at for side in _SIDES)
         step = int(event.data["to"]) if "to" in event.data else now + int(event.data["by"])
-        return await show(event, step, playing=event.data["act"] == "play")
+        return await show(event, step, playing=event.data["act"] != "seek")
 
     wiring.on([start.click, seed.submit], begin, [tier, seed, left, right], [stage], waiting=start)
     wiring.on([stage.click], press, outputs=[stage], keep_last=True)

@@ -1,0 +1,76 @@
+import os
+import shutil
+from urllib.parse import urlsplit
+
+import pytest
+
+from forgerl_training.local_server import LocalServer
+from support import ROOT, require
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+PATIENCE_MS = 90_000  # Only keeps a broken test from hanging.
+
+
+@pytest.fixture(scope="session")
+def open_server():
+    """Room for one episode, so that a page which held any would block the next."""
+    plugin = str(ROOT / "tests" / "web" / "parrot.py")
+    with LocalServer(plugins=[plugin], args=["--max-episodes=1"]) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def guarded_server():
+    """As on a Space: a token, Hugging Face's variables, and no home folder to write to."""
+    env = {"FORGERL_TOKEN": "sesame", "SPACE_ID": "someone/forgerl", "SYSTEM": "spaces"}
+    with LocalServer(env={**env, "HOME": os.devnull}) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session: Playwright keeps an event loop running in this thread."""
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    require(chromium, "needs Chromium on PATH")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a URL as a new visitor. A console error or a request off loopback fails the test."""
+    contexts, complaints = [], []
+
+    def on_request(request):
+        address = urlsplit(request.url)
+        if address.hostname not in ("127.0.0.1", "localhost") and address.scheme != "data":
+            complaints.append(f"requested {request.url}")
+
+    def open_page(url, expected=None, **options):
+        def on_console(message):
+            if message.type == "error" and not (expected and expected in message.text):
+                complaints.append(f"{message.text} at {message.location['url']}")
+
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("request", on_request)
+        page.goto(url)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert complaints == []

@@ -1,0 +1,106 @@
+"""What the panels show, and how long a visitor is remembered. None of it needs Gradio."""
+
+from dataclasses import replace
+from html import unescape
+from itertools import pairwise
+
+import pytest
+
+from forgerl_envs.errors import RequestError
+from forgerl_server.service import EpisodeService
+from forgerl_server.settings import Limits, Settings
+from forgerl_server.web import listing
+from forgerl_server.web.rendering import render
+from forgerl_server.web.scene import Scene
+from forgerl_server.web.trail import Trail
+from forgerl_server.web.visitors import Visitors
+
+MARKUP = "</code></pre><script>alert(1)</script>"
+
+
+@pytest.fixture
+def service(local):
+    service = EpisodeService(Settings())
+    yield service
+    local.run(service.aclose())
+
+
+def played(local, service, policy="expert", **params):
+    return local.run(local.run(Trail.start(service, params)).finished_by(policy))
+
+
+def test_a_diff_numbers_the_new_lines_and_folds_what_is_far_from_a_change():
+    before = [f"line {n}" for n in range(1, 21)]
+    after = ["first", *before[1:], "last"]
+    lines = listing.changes("\r\n".join(before), "\n".join(after) + "\n", "notes.txt")
+    assert [(line.change, line.number, line.html) for line in lines] == [
+        ("removed", None, "line 1"),
+        ("added", 1, "first"),
+        *[("same", n, f"line {n}") for n in (2, 3, 4)],
+        ("gap", None, "⋯"),
+        *[("same", n, f"line {n}") for n in (18, 19, 20)],
+        ("added", 21, "last"),
+    ]
+
+
+@pytest.mark.parametrize("path", ["app/x.py", "BRIEF.md", "run.sh", "LICENSE"])
+def test_markup_in_a_file_stays_text(path):
+    text = f'{MARKUP}\n"""\n{MARKUP}\n"""\n```html\n{MARKUP}\n```\n'
+    for line in [*listing.whole(text, path), *listing.changes("", text, path)]:
+        assert "<script" not in line.html and "</pre" not in line.html
+    assert [line.html.striptags() for line in listing.whole(text, path)] == text.splitlines()
+
+
+def test_markup_from_an_agent_stays_text(local, service):
+    trail = played(local, service, seed=1).rewound(5)
+    scene = Scene(replace(trail, values=(*trail.values[:5], replace(trail.now, feedback=MARKUP))))
+    vars(scene)["shot"] = replace(scene.shot, test_output=MARKUP, files={MARKUP: MARKUP})
+    html = render("play/work", scene=scene, file=scene.open_file())
+    assert "<script" not in html
+    assert unescape(html).count(MARKUP) == 5  # Report, file name twice, file, test output.
+
+
+def test_the_open_file_is_the_last_one_written_and_a_rewrite_shows_as_a_diff(local, service):
+    trail = played(local, service, level=2, seed=7)
+    scenes = [Scene(trail.rewound(step)) for step in range(trail.last_step + 1)]
+    rewrites = 0
+    for before, after in pairwise(scenes):
+        written = [p for p, text in after.shot.files.items() if before.shot.files.get(p) != text]
+        if len(written) == 1:
+            assert after.open_file().path == written[0]
+            if written[0] in before.shot.files:
+                rewrites += 1
+                assert {"added", "removed"} & {line.change for line in after.open_file().lines}
+                assert {line.change for line in after.open_file(diff=False).lines} == {"same"}
+    assert rewrites
+
+
+def test_a_project_is_given_out_only_at_the_end_and_nothing_stays_in_the_store(local, service):
+    trail = played(local, service, seed=1)
+    assert local.run(trail.workspace()).startswith(b"PK")
+    with pytest.raises(RequestError, match="finish the episode"):
+        local.run(trail.rewound(3).workspace())
+    assert not service.store.live and not service.store.retired
+
+
+def test_a_visitor_does_not_move_the_opponent_that_a_trainer_adapts(local, service):
+    played(local, service, "oracle", env="debate_ring", opponent_sophistication="adaptive")
+    [track] = local.run(service.curricula.statistics())["default"].values()
+    assert track["episodes"] == 0
+
+
+def test_the_longest_idle_visitor_is_forgotten_first(local, service):
+    visitors = Visitors(service, room=2)
+    trail = local.run(Trail.start(service, {"env": "logic_maze"}))
+    visitors.of("a").trails["arena"] = visitors.of("b").trails["arena"] = trail
+    visitors.of("a")
+    visitors.of("c")
+    visitors.sweep()
+    assert visitors.of("a").trail("arena") is trail
+    with pytest.raises(RequestError, match="Start a new one"):
+        visitors.of("b").trail("arena")
+
+    service.limits = Limits(idle_seconds=-1)
+    visitors.sweep()
+    with pytest.raises(RequestError, match="idle too long"):
+        visitors.find(trail.id)
