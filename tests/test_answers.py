@@ -21,6 +21,7 @@ WRAPPINGS = [
     "<ANSWER>\n@\n</ANSWER>\n",
     "I will use <answer></answer> tags.\n<answer>@</answer> Done.",
     "It goes in the <answer> tag: <answer>@</answer>",
+    "It goes between <answer> and </answer>. <answer>@</answer>",
     "Working...\n<answer>@",
     "<answer>\\boxed{@}</answer>",
     "<answer>Answer: @</answer>",

@@ -94,10 +94,10 @@ def _enclosed(text: str, heading: re.Pattern[str], phrase: re.Pattern[str]) -> l
 def _tags(text: str) -> Iterator[_Span]:
     opened = None
     for tag in _TAG.finditer(text):
-        if tag[1] and opened:
+        if tag[1] and opened and text[opened.end() : tag.start()] != " and ":
             yield _Span(opened.start(), tag.end(), text[opened.end() : tag.start()].strip())
         opened = None if tag[1] else tag
-    # A sampler that stops at `</answer>` leaves it out. Talk of "the <answer> tag" is no tag.
+    # A sampler that stops at `</answer>` leaves it out. Talk of the tags is no tag.
     if opened and not text[opened.end() : opened.end() + 4].startswith((" tag", "`")):
         yield _Span(opened.start(), len(text), text[opened.end() :].strip())
 

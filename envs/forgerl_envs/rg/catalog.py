@@ -84,7 +84,7 @@ _LEVELS = {
         "needle_haystack": 3,
         "number_sequence": 4,
         "rectangle_count": 5,
-        "rubiks_cube": 5,
+        "rubiks_cube": 4,
     },
     "games": {
         "boxnet": 8,

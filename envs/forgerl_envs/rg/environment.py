@@ -16,7 +16,7 @@ from forgerl_envs.rg.jobs import Done, Job
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.shaping import Signals
 
-INSTRUCTION = "Give one final answer, between <answer> and </answer>."
+INSTRUCTION = "Give one final answer, inside <answer></answer> tags."
 MAX_CONFIG_CHARS = 10_000
 _MAX_STALLS = 5
 

@@ -42,6 +42,8 @@ class Job(Effect[Done]):
 
     def from_record(self, data: Any) -> Done:
         attempt = data["stalled_at"]
+        if self.message["job"] not in ("draw", "judge"):
+            raise ValueError("this step records no input")
         if type(attempt) is not int or not 0 <= attempt < 10**6:
             raise ValueError("`stalled_at` must be a small whole number")
         return Done(stalled_at=attempt, played_back=True)

@@ -64,9 +64,9 @@ def mahjong(item: Item) -> str:
 
 def sentence(item: Item) -> str:
     """The library puts every repeat of a word next to its first use."""
-    words = sorted(item.answer.split())
+    words = item.answer.split()
     for source in map(str.split, item.dataset.sentences):
-        if len(source) == len(words) and sorted(source, key=source.index) == item.answer.split():
+        if len(source) == len(words) and sorted(source, key=source.index) == words:
             return " ".join(source)
     return item.answer
 

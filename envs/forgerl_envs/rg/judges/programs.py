@@ -74,7 +74,7 @@ def is_pure(code: str) -> bool:
 
 def prediction(answer: str, item: Item) -> bool:
     stored = json.loads(item.answer)
-    if isinstance(stored, str) and answer in (stored, unwrap(item.answer)):
+    if answer in (stored, unwrap(item.answer)):
         return True
     given = reading.data(answer)
     if _alike(given, stored):

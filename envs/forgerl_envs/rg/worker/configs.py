@@ -14,7 +14,7 @@ MAX_SIZE = 100_000
 MAX_MAGNITUDE = 10**18
 MAX_LIST = 200
 HEADROOM = 4
-"""A count may be this many times the largest that the library uses, and always 100."""
+"""A count may be this many times the largest that the library uses, and always 1,000."""
 
 _MAGNITUDE = re.compile(r".*_(value|real|imag|coord|base|target|bounds|factor|delta)|node_range")
 _MAGNITUDES_NAMED_N = {"count_bits", "number_format"}
@@ -113,4 +113,4 @@ def _limit(task: str, name: str) -> int:
         if twins & {getattr(attribute, side, None) for side in ("field_name", "upper_field_name")}:
             used += attribute.levels
     largest = max((abs(number) for number in used if isinstance(number, int | float)), default=0)
-    return max(100, int(HEADROOM * largest))
+    return max(1000, int(HEADROOM * largest))

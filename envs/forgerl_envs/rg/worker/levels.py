@@ -22,7 +22,6 @@ MENDED: dict[str, dict[str, Any]] = {
     "letter_jumble": {"min_word_len": (1, 2, 3, 4), "max_word_len": (6, 10, 15, 30)},
     "modulo_grid": {"max_target": (1, 2, 3, 7, 9, 21)},
     "puzzle24": {"min_value": 1, "max_value": (5, 6, 7, 8, 9, 10)},
-    "rubiks_cube": {"cube_size": (3, 4, 5, 6, 6)},
     "spell_backward": {"min_word_len": (3, 5, 7, 9, 10), "max_word_len": (3, 5, 7, 9, 10)},
     # Drawing an item would be slow.
     "circuit_logic": {

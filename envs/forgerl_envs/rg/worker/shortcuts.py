@@ -108,7 +108,7 @@ def _own_rules(generators: dict[str, Any], split: str) -> dict[str, Any]:
 
 def _factors(polynomials: list[Any]) -> object:
     """Their coefficients, since printing a polynomial is slow."""
-    sums = (polynomial.as_coefficients_dict() for polynomial in polynomials if polynomial.is_Add)
+    sums = (part.primitive()[1].as_coefficients_dict() for part in polynomials if part.is_Add)
     return sorted(sorted(abs(int(value)) for value in terms.values()) for terms in sums)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from forgerl_envs.answers import final_answer, without_thinking
+from forgerl_envs.answers import final_answer, unwrap, without_thinking
 from forgerl_envs.keyed import Key
 from forgerl_envs.rg.item import Item, Unreadable
 from forgerl_envs.rg.rules import RULES
@@ -50,6 +50,7 @@ class Order:
 
     def item(self) -> Item:
         entry, answer = pickle.loads(self.packed)  # Only ever what `_pack` made.
+        library.reset_global_state(0)
         return Item(self.task, entry, answer, self.dataset())
 
 
@@ -104,6 +105,8 @@ def fetch(order: Order, seed: int, index: int) -> Result:
             item = _corrected(Item(task, entry, entry["answer"] or "", dataset))
             if len(item.question) + len(item.answer) > MAX_ITEM_CHARS:
                 raise ValueError(f"the item is longer than {MAX_ITEM_CHARS:,} characters")
+            if asked and item.answer and _score("", unwrap(item.answer), item) != 1:
+                raise ValueError("its answer is past the limits on what a reply may hold")
             return _pack(item)
     except TooCostly:
         why = f"making it takes over {limit:g} CPU seconds, or too much memory. Ask for less."
@@ -111,7 +114,7 @@ def fetch(order: Order, seed: int, index: int) -> Result:
         why = "its program uses files, processes or the network. Choose another index."
     except Exception as error:
         cause = error.strerror if isinstance(error, OSError) else str(error)[:200]
-        why = f"the library cannot make it ({type(error).__name__}: {cause})."
+        why = f"it cannot be made ({type(error).__name__}: {cause})."
     raise refusal(task, why)
 
 
@@ -134,7 +137,6 @@ def judge(order: Order, text: str) -> Result:
     # A reply may quote the question, examples and all, before it answers.
     reply = text.replace(item.question.strip(), "\n") if len(item.question) > 40 else text
     answer = final_answer(reply)
-    library.reset_global_state(0)
     try:
         with cpu_limit(PROGRAM_LIMIT if item.task == "codeio" else JUDGE_LIMIT):
             score = _score(reply, answer, item)
