@@ -5,7 +5,6 @@ ancestors. What the frozen lower layers made of a token is kept for the whole ru
 adapted top layers made of it is kept until the weights change.
 """
 
-import os.path
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -113,7 +112,8 @@ class TrieReader:
         return hidden @ weight[list(vocabulary)].float().T
 
     def cost(self, tokens: Tokens, previous: Tokens) -> int:
-        return len(tokens) - len(os.path.commonprefix([tokens, previous]))
+        parts = (at for at, (a, b) in enumerate(zip(tokens, previous, strict=False)) if a != b)
+        return len(tokens) - next(parts, min(len(tokens), len(previous)))
 
     def forget(self) -> None:
         self._adapted.known.fill_(False)

@@ -1,0 +1,37 @@
+"""Trains in a fresh process, and saves the gradients that the optimizer was given.
+
+python gradients.py CONFIG_JSON... With UNSLOTH_ALLOW_CPU set, it uses Unsloth's trainer.
+"""
+
+import json
+import os
+import sys
+
+if os.environ.get("UNSLOTH_ALLOW_CPU"):
+    from unsloth.models.rl import _patch_trl_rl_trainers
+
+    # Unsloth does this by itself on a GPU.
+    _patch_trl_rl_trainers("grpo_trainer")
+
+import torch
+import trl
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from forgerl_training.config import parse_config
+from forgerl_training.run import train
+
+gradients = []
+
+
+def keep(optimizer, *_):
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    gradients.append(torch.cat([weight.grad.flatten() for weight in weights]))
+
+
+register_optimizer_step_pre_hook(keep)
+for config in sys.argv[1:]:
+    gradients.clear()
+    run = train(parse_config(json.loads(config)))
+    ancestors = sys.modules["forgerl_training.grpo.trainer"].ForgeTrainer.__mro__
+    found = {"gradients": gradients, "trl": trl.__version__, "base": ancestors[1].__name__}
+    torch.save(found, run.path / "found.pt")
