@@ -78,7 +78,8 @@ def _label_patterns(labels: tuple[str, ...]) -> tuple[re.Pattern[str], re.Patter
 
 def _enclosed(text: str, heading: re.Pattern[str], phrase: re.Pattern[str]) -> list[_Span]:
     """What stands in tags and boxes, in order. A box inside a tag counts once."""
-    spans, position = [], 0
+    spans: list[_Span] = []
+    position = 0
     for tag in _tags(text):
         spans += _boxes(text, position, tag.start)
         inner = [box.content for box in _boxes(tag.content, 0, len(tag.content))]

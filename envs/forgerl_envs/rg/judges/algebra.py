@@ -24,7 +24,7 @@ _Monomial = frozenset[tuple[str, Fraction]]
 
 def target(answer: str, item: Item) -> bool:
     """Each given number once, joined by the allowed operators."""
-    wanted = item.facts.get("target", 24)
+    wanted: int = item.facts.get("target", 24)
     tree = grammar.parse(re.sub(rf"= ?{wanted}\Z", "", answer).replace("x", "*"))
     used = [node.number for node in tree.walk() if node.kind == "number"]
     signs = {_OPERATORS[node.kind] for node in tree.walk() if node.kind in _OPERATORS}

@@ -73,11 +73,11 @@ def sentence(item: Item) -> str:
 
 def interval(item: Item) -> str:
     """The library drops a time that follows a weekday, loses milliseconds and passes midnight."""
-    from dateutil.parser import parse
+    from reasoning_gym.arithmetic.time_intervals import parser
 
     shapes = (re.sub(r"\\\{\w+\\\}", "(.+)", re.escape(text)) for text in item.dataset.TEMPLATES)
     match = next(filter(None, (re.fullmatch(shape, item.question) for shape in shapes)))
-    start, end = (parse(re.sub(r" \(\w+\)", "", moment)) for moment in match.groups()[:2])
+    start, end = (parser.parse(re.sub(r" \(\w+\)", "", moment)) for moment in match.groups()[:2])
     gap = end - start if "days" in match[3] else (end - start) % timedelta(days=1)
     minutes, seconds = divmod(gap.seconds, 60)
     fields = {"D": str(gap.days), "HH": f"{minutes // 60:02}", "MM": f"{minutes % 60:02}"}

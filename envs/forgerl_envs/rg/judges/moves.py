@@ -205,8 +205,8 @@ def sokoban(answer: str, item: Item) -> float:
 
 
 def cube(answer: str, item: Item) -> bool:
-    from magiccube import Cube
-    from magiccube.cube_base import CubeException
+    from magiccube import Cube  # type: ignore[import-untyped]
+    from magiccube.cube_base import CubeException  # type: ignore[import-untyped]
 
     turns = answer.replace("’", "'").replace("′", "'").replace(",", " ").split()
     if len(turns) > MAX_CUBE_MOVES:

@@ -81,8 +81,8 @@ def hexadecimal(answer: str, item: Item) -> bool:
 def lowest_terms(answer: str, item: Item) -> bool:
     above, slash, below = answer.partition("/")
     wanted = Fraction(unwrap(item.answer))
-    given = reading.number(above.strip()), reading.number(below.strip()) if slash else 1
-    return given == (wanted.numerator, wanted.denominator)
+    divisor = reading.number(below.strip()) if slash else 1
+    return reading.number(above.strip()) == wanted.numerator and divisor == wanted.denominator
 
 
 def prime_factors(answer: str, item: Item) -> bool:
