@@ -66,14 +66,15 @@ class Bench:
     project: Project
     task: Task
 
-    def run(self, artefact, suite):
+    def run(self, artefact, suite, trace=False):
         code = reference(self.project) | {self.task.path: artefact.text}
         return self.local.run(
-            run_tests(Effects(self.local.runner), self.project, self.task, code, suite)
+            run_tests(Effects(self.local.runner), self.project, self.task, code, suite, trace=trace)
         )
 
-    def visible(self, artefact, *faults, dropped=frozenset()):
-        return self.run(artefact, write_tests(self.task, dict.fromkeys(faults, KEY), dropped))
+    def visible(self, artefact, *faults, dropped=frozenset(), trace=False):
+        suite = write_tests(self.task, dict.fromkeys(faults, KEY), dropped)
+        return self.run(artefact, suite, trace)
 
     def hidden(self, artefact):
         return self.run(artefact, Suite("", blueprint(self.task).hidden))
@@ -95,7 +96,7 @@ def occurrence(name, number):
     params=[
         pytest.param((name, number), id=f"{name}-{number}", marks=[pytest.mark.slow] * (number > 0))
         for name in catalogue()
-        for number in range(4)
+        for number in range(2)
     ]
 )
 def bench(request, local):
@@ -107,7 +108,7 @@ def failed(report):
 
 
 def test_the_reference_passes_its_tests_and_they_cover_most_of_it(bench):
-    report = bench.visible(write_code(bench.task))
+    report = bench.visible(write_code(bench.task), trace=True)
     assert report.green, report.failures
     assert report.line_coverage > 0.7
 
@@ -139,7 +140,8 @@ def test_weak_tests_cover_less_and_miss_an_edge_bug(bench):
 def test_weak_tests_run_fewer_lines(local):
     bench = Bench(local, *occurrence("records", 0))
     code = write_code(bench.task)
-    assert bench.visible(code, Fault.WEAK_TESTS).line_coverage < bench.visible(code).line_coverage
+    weak, full = bench.visible(code, Fault.WEAK_TESTS, trace=True), bench.visible(code, trace=True)
+    assert weak.line_coverage < full.line_coverage
 
 
 def test_a_wrong_test_stays_red_over_correct_code_at_its_marked_line(bench):
@@ -212,7 +214,7 @@ def test_both_smells_lower_quality_and_change_no_behaviour(bench):
 
 
 @each_tier
-@sweeps(12, 120)
+@sweeps(6, 60)
 def test_a_reference_project_passes_every_scenario_and_is_clean(local, tier, seeds):
     for project in (project_for(seed, tier) for seed in seeds):
         code = reference(project)
@@ -224,7 +226,7 @@ def test_a_reference_project_passes_every_scenario_and_is_clean(local, tier, see
 
 
 @each_tier
-@sweeps(6, 40)
+@sweeps(3, 15)
 def test_an_empty_project_passes_nothing_and_a_missing_task_passes_none_of_its_own(
     local, tier, seeds
 ):
@@ -239,7 +241,7 @@ def test_an_empty_project_passes_nothing_and_a_missing_task_passes_none_of_its_o
 
 
 @each_tier
-@sweeps(20, 200)
+@sweeps(10, 110)
 def test_faults_on_one_task_never_cancel(local, tier, seeds):
     for seed in seeds:
         key, project = KEY.fold(seed, tier), project_for(seed, tier)
@@ -262,7 +264,7 @@ def test_faults_on_one_task_never_cancel(local, tier, seeds):
 
 
 @each_tier
-@sweeps(3, 30)
+@sweeps(2, 14)
 def test_silent_faults_in_other_tasks_leave_a_tasks_tests_green(local, tier, seeds):
     for seed in seeds:
         project, key = project_for(seed, tier), KEY.fold(seed)

@@ -114,10 +114,10 @@ def _indent(line: str) -> int:
 
 def _parse(text: str, main_rule: str) -> Reference:
     lines: list[str] = []
-    directives = []
+    directives: list[tuple[int, str, str | None, str]] = []
     for line in text.splitlines():
         if "#: " in line and (found := DIRECTIVE.fullmatch(line.lstrip())):
-            directives.append((len(lines), *found.groups()))
+            directives.append((len(lines), found[1], found[2], found[3]))
         else:
             lines.append(line)
     owners: dict[int, str] = {}

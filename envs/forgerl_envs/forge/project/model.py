@@ -175,7 +175,7 @@ class Report:
     total: int
     failures: tuple[Failure, ...] = ()
     line_coverage: float | None = None
-    """The share of the lines in the tested module's functions that ran."""
+    """The share of the lines in the tested module's functions that ran, if it was traced."""
 
     @property
     def passed(self) -> int:

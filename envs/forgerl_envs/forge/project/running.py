@@ -25,16 +25,23 @@ LIMITS = Limits(cpu_ms=5000, memory_mb=256)
 
 
 async def run_tests(
-    effects: Effects, project: Project, task: Task, code: Files, suite: Suite, trusted: bool = True
+    effects: Effects,
+    project: Project,
+    task: Task,
+    code: Files,
+    suite: Suite,
+    trusted: bool = True,
+    trace: bool = False,
 ) -> Report:
     """A task's visible tests, against the modules written so far.
 
     Pass `trusted=False` if a model or a user wrote any of `code`. Such code may import any
     module, so it gets them all; generated code gets only those it needs, and shares more runs.
+    `trace` measures line coverage, which costs time and may differ between Python versions.
     """
     paths = [each.path for each in (*project.upstream(task), task)] if trusted else sorted(code)
     modules = tuple((path, code[path]) for path in paths if path in code)
-    trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted)
+    trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted, trace)
     return await trial.report(effects)
 
 
@@ -84,6 +91,7 @@ class Trial:
         scenarios: tuple[Scenario, ...],
         tested: str,
         trusted: bool,
+        trace: bool = False,
     ) -> None:
         self.scenarios = scenarios
         self.tested = tested
@@ -92,7 +100,7 @@ class Trial:
         payload = {
             "modules": sorted({name for name in map(module_of, files) if name.count(".") == 1}),
             "scenarios": [_read(scenario)[1] for scenario in scenarios],
-            "watch": tested,
+            "watch": tested if trace else "",
         }
         files["driver.py"] = read("driver.py")
         self._effect = _Shared(files, "driver:run", payload, LIMITS, trusted=trusted)

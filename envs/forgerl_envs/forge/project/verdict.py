@@ -37,7 +37,7 @@ def matches(expected: Any, actual: Any) -> bool:
 def first_miss(calls: Sequence[Sequence[Any]], answers: list[Any]) -> tuple[str, Any] | None:
     """What went wrong first, in words, and the answer at fault. None if the scenario passed."""
     for index, (method, target, body, status, reply, _, _) in enumerate(calls):
-        answer = answers[index] if index < len(answers) else None
+        answer: Any = answers[index] if index < len(answers) else None
         is_reply = isinstance(answer, list) and len(answer) == 2
         if is_reply and answer[0] == status and (reply is None or matches(reply, answer[1])):
             continue

@@ -17,10 +17,11 @@ feature = Feature(
     "node is down or unknown it is 503."
 )
 def count_once(s: Script) -> None:
-    first, second = ({"message_id": s.word(), "quantity": s.number(10, 90)} for _ in range(2))
+    small, large = s.number(10, 40), s.number(50, 90)
+    first, second = ({"message_id": s.word(), "quantity": each} for each in (small, large))
     s.network("n1")
-    s.post("/credits/n2", first).gives({"balance": first["quantity"]})
-    total = {"balance": sum(message["quantity"] for message in (first, second))}
+    s.post("/credits/n2", first).gives({"balance": small})
+    total = {"balance": small + large}
     s.post("/credits/n2", second).gives(total)
     s.post("/credits/n2", first).gives(total)
     s.post("/credits/n1", first).fails("unavailable")
