@@ -105,10 +105,12 @@ def _object(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
 
 def _literal(node: ast.expr | None) -> Any:
     match node:
+        case ast.Constant(value=int() as value) if value.bit_length() > 4000:
+            raise Unreadable  # Written in hexadecimal, it has passed Python's limit on digits.
         case ast.Constant(value=None | int() | float() | str() as value):
             return value
-        case ast.UnaryOp(ast.USub(), ast.Constant(value=int() | float() as value)):
-            return -value
+        case ast.UnaryOp(ast.USub(), ast.Constant(value=int() | float()) as operand):
+            return -_literal(operand)
         case ast.Name(name) if name in _LITERALS:
             return _LITERALS[name]
         case ast.List(members) | ast.Tuple(members):

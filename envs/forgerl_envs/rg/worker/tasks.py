@@ -3,6 +3,7 @@
 import json
 import pickle
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -27,6 +28,7 @@ CUSTOM_ITEM_LIMIT = 3.0
 STOCK_ITEM_LIMIT = 30.0
 JUDGE_LIMIT = 10.0
 PROGRAM_LIMIT = 1.5
+LIBRARY_SCORE_LIMIT = 1.0
 SOLVE_LIMIT = 60.0
 
 _NOTHING = frozenset(['""', "''", "empty", "empty string", "nothing", "none", "<answer></answer>"])
@@ -144,8 +146,10 @@ def judge(order: Order, text: str) -> Result:
         if item.task != "codeio":
             raise
         return {"stalled_at": 0}, b""
-    with cpu_limit(JUDGE_LIMIT):
-        return {"score": score, "library_score": library_score(text, answer, item)}, b""
+    theirs = None
+    with suppress(TooCostly), cpu_limit(LIBRARY_SCORE_LIMIT):
+        theirs = library_score(text, answer, item)
+    return {"score": score, "library_score": theirs}, b""
 
 
 def _score(reply: str, answer: str | None, item: Item) -> float:
