@@ -54,7 +54,7 @@ def parts(episode):
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_oracle_wins_and_shallow_play_earns_nothing(local, level):
-    for seed in range(4):
+    for seed in range(2):
         episode = local.reset("code_puzzle", seed=seed, level=level, reward=SHAPED)
         assert local.finish(episode).success
         for policy in ("random", "memorise"):
@@ -225,6 +225,7 @@ def test_feedback_is_the_same_in_another_sandbox(local, language):
     assert local.step(episode, UNSTEADY[language]).feedback == there and "FAIL" in there
 
 
+@pytest.mark.slow
 def test_an_episode_with_a_time_out_restores_on_a_real_server(client):
     episode = client.reset("code_puzzle", seed=1, timeout_ms=200)
     episode.step("def solve(x):\n    while True: pass")

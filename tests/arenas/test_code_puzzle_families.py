@@ -94,7 +94,7 @@ def program(language, chosen):
         calls = "".join(f"show(step{n}, {s.family.takes}());" for n, s in enumerate(chosen))
         return "\n".join([*helpers, *rows, f"fn main() {{ {calls} }}"])
     show = {
-        "py": "import json; print(json.dumps(list(map(step{}, {}))))",
+        "py": "rows.append(json.dumps(list(map(step{}, {}))))",
         "js": "console.log(JSON.stringify({1}.map((x) => step{0}(x))));",
     }[language.suffix]
     rows = (show.format(number, tables[s.family.takes]) for number, s in enumerate(chosen))
@@ -104,9 +104,10 @@ def program(language, chosen):
 async def output(effects, language, source):
     limits = sandbox.Limits(cpu_ms=20_000)
     if language.suffix == "py":
-        run = await effects.run(sandbox.RunPython({"m.py": f"{source}\nf = str"}, "m:f", 0, limits))
+        files = {"m.py": f"import json\nrows = []\n{source}\ndef f(joint): return joint.join(rows)"}
+        run = await effects.run(sandbox.RunPython(files, "m:f", "\n", limits))
         assert run.status == "ok", run.error
-        return run.output
+        return run.value
     if language is RUST:
         compiled = await sandbox.compile_rust(effects, {"main.rs": source})
         assert compiled.status == "ok", compiled.stderr

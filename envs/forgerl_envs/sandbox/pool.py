@@ -133,7 +133,7 @@ async def _probe(slot: Slot) -> list[str]:
     for limits in (Limits(), Limits(threads=1)):
         with tempfile.NamedTemporaryFile(prefix="forgerl-canary-") as canary:
             files, payload = {"probe.py": guards.PROBE}, json.dumps(canary.name)
-            job = marshal.dumps((files, {}, "probe:trespasses", payload, False))
+            job = marshal.dumps((files, {}, "probe:trespasses", payload, 0))
             with MemoryFile(job) as source, MemoryFile() as result:
                 await slot.run(INTERPRET, limits, [source.descriptor, *[result.descriptor] * 3])
                 answer = result.read(MEGABYTE)

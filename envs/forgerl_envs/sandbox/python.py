@@ -10,12 +10,13 @@ from typing import Any, NoReturn, cast
 
 from forgerl_envs.runner import Runner, content_key
 from forgerl_envs.sandbox.confined import Confined
-from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, Report
+from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, MAX_ERROR_CHARS, Report
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import Pool, Slot
 from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.worker import MemoryFile
 
+_KEPT_OUTPUT_BYTES = 65_536
 _COMPILED_FILES = 4096
 _compiled: OrderedDict[tuple[str, str], bytes] = OrderedDict()
 """Code by path and source. Only trusted runs add to it, and only children ever load it."""
@@ -25,7 +26,8 @@ _compiled: OrderedDict[tuple[str, str], bytes] = OrderedDict()
 class Run:
     """`value` is what the function returned, `error` a traceback or why the run was cut short.
 
-    Untrusted code controls all of it: judge `value` against what only you know.
+    `output` is the first 64 KB that it printed. Untrusted code controls all three:
+    judge `value` against what only you know.
     """
 
     status: Status
@@ -67,12 +69,13 @@ class RunPython(Confined[Run]):
 
     async def _run(self, slot: Slot) -> Run:
         known = {file[0]: code for file in self.files.items() if (code := _recall(file))}
-        job = marshal.dumps((dict(self.files), known, self.entry, self._payload, self.trusted))
         size = self.limits.output_kb * 1024
+        room_for_code = size if self.trusted else 0
+        job = marshal.dumps((dict(self.files), known, self.entry, self._payload, room_for_code))
         with MemoryFile(job) as source, MemoryFile() as output, MemoryFile() as result:
             files = [source.descriptor, output.descriptor, output.descriptor, result.descriptor]
             report = await slot.run(INTERPRET, self.limits, files)
-            return self._read(report, result.read(size + 1), output.read(size))
+            return self._read(report, result.read(size + 1), output.read(_KEPT_OUTPUT_BYTES))
 
     def _read(self, report: Report, result: bytes, output: bytes) -> Run:
         if report.outcome != "exited":
@@ -83,7 +86,7 @@ class RunPython(Confined[Run]):
             case ["ok", value]:
                 run = Run("ok", value, "", printed)
             case ["error", str(error)]:
-                run = Run("error", None, steady(error), printed)
+                run = Run("error", None, steady(error[-MAX_ERROR_CHARS:]), printed)
             case ["memory", _]:
                 return self.cut_short("memory")
             case _:

@@ -23,7 +23,7 @@ Tool = Literal["node", "rustc", "pytest"]
 Files = Mapping[str, str | bytes]
 
 DEFAULT_LIMITS = Limits()
-COMPILER_LIMITS = Limits(cpu_ms=20_000, memory_mb=2048, disk_mb=64, threads=96, processes=8)
+COMPILER_LIMITS = Limits(cpu_ms=20_000, memory_mb=2048, disk_mb=32, threads=96, processes=8)
 PYTEST_LIMITS = Limits(cpu_ms=60_000, memory_mb=1024, disk_mb=128, threads=256)
 _NODE_THREADS = 10
 _NODE_MB = 128  # Its threads' stacks and its own heap.

@@ -36,6 +36,7 @@ from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS, Signals
 from forgerl_envs.variations.traps import Trap
 
 MAX_CODE_CHARS = 65_536
+_LONG_REPLY_CHARS = 20_000  # Reading a longer one could hold up the event loop.
 _REPAIR_SHARE = 0.3
 _TRIES = 5000
 _FOLLOW_UP_TRIES = 100
@@ -116,7 +117,8 @@ class CodePuzzle(Puzzle[Problem]):
 
     async def judge(self, problem: Problem, text: str, effects: Effects) -> Verdict[Problem]:
         words, examples = locale(problem.draw.params.language), problem.statement.examples
-        code = extract(problem.language, text) or ""
+        read = partial(extract, problem.language, text)
+        code = (await asyncio.to_thread(read) if len(text) > _LONG_REPLY_CHARS else read()) or ""
         shown, unseen = await _run(problem, code, effects) if code else (Results(), Results())
         passed = grading.passing(problem.hidden, unseen)
         examples_pass = len(grading.passing(examples, shown)) == len(examples)

@@ -22,7 +22,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     auto_reload=False,
 )
-_OUTCOME = re.compile("\x1e([^\n]*)\n")
+_OUTCOME = re.compile("\x1e([^\n\x1e]*)\n")
 
 
 @dataclass(frozen=True, slots=True)

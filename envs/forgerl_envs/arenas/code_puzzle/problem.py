@@ -45,7 +45,7 @@ class Problem:
         return self.statement.recipe()
 
     def submission(self, code: str) -> Submission:
-        recipe, limits = self.recipe, Limits(cpu_ms=self.draw.params.timeout_ms)
+        recipe, limits = self.recipe, Limits(self.draw.params.timeout_ms, output_kb=256)
         return Submission(code, recipe[0].family.takes, recipe[-1].family.gives, limits)
 
 

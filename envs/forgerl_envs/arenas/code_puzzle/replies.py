@@ -8,7 +8,7 @@ from typing import NamedTuple
 from forgerl_envs.answers import without_thinking
 from forgerl_envs.arenas.code_puzzle.languages import PYTHON, Language
 
-_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*([\w+#.-]*)[^`]*")
+_FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]*+")
 _TAGS = re.compile(r"^[ \t]*<(?:answer|code|solution)>|</(?:answer|code|solution)>[ \t]*$", re.M)
 _IMPORT = re.compile(r"import \w|from [\w.]+ import |use \w+::|const .{1,200} = require\(")
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " "}

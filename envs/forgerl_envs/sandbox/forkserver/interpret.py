@@ -11,8 +11,9 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .protocol import MAX_ERROR_CHARS
+
 JOB, RESULT = 0, 3
-_MAX_ERROR_CHARS = 4000
 _OWN_FRAMES = (__file__, "<frozen importlib")
 
 
@@ -52,16 +53,17 @@ class MemoryImporter:
 
 
 def run_job() -> None:
-    """The result is a line of JSON. If the pool asked for it, newly compiled code follows."""
+    """The result is a line of JSON. Newly compiled code follows, if both fit in `room`."""
     job = os.read(JOB, os.fstat(JOB).st_size)
-    files, compiled, entry, payload, share_code = marshal.loads(job)
+    files, compiled, entry, payload, room = marshal.loads(job)
     importer = MemoryImporter(files, compiled)
     sys.meta_path.insert(0, importer)
-    result = call(entry, payload)
+    result = call(entry, payload) + b"\n"
     with suppress(Exception):  # The job may have closed or replaced them.
         sys.stdout.flush()
         sys.stderr.flush()
-    result += b"\n" + (marshal.dumps(importer.fresh) if share_code and importer.fresh else b"")
+    if room and importer.fresh and len(both := result + marshal.dumps(importer.fresh)) <= room:
+        result = both
     while result:
         result = result[os.write(RESULT, result) :]
 
@@ -83,4 +85,4 @@ def describe(error: BaseException) -> str:
     """A traceback that shows the job's frames, and none of ours."""
     summary = traceback.TracebackException.from_exception(error)
     summary.stack[:] = [f for f in summary.stack if not f.filename.startswith(_OWN_FRAMES)]
-    return "".join(summary.format())[-_MAX_ERROR_CHARS:].rstrip()
+    return "".join(summary.format())[-MAX_ERROR_CHARS:].rstrip()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 LANDLOCK, SECCOMP = 1, 2
 INTERPRET, EXECUTE = 0, 1
 MEGABYTE = 2**20
+MAX_ERROR_CHARS = 4000
 
 _ORDER = struct.Struct("9q")
 _REPORT = struct.Struct("16s2q300s")

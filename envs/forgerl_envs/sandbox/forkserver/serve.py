@@ -17,9 +17,9 @@ from .protocol import MAX_DESCRIPTORS, ORDER_SIZE, Order, Report
 from .watch import Lines, Watch
 
 PRELOADED = """
-    __future__ _strptime ast base64 bisect collections contextlib copy dataclasses datetime decimal
-    enum fractions functools hashlib heapq hmac http itertools json math operator re secrets sqlite3
-    string textwrap threading time typing unicodedata urllib.parse uuid
+    __future__ _strptime array ast base64 bisect collections contextlib copy dataclasses datetime
+    decimal enum fractions functools hashlib heapq hmac http itertools json math operator re secrets
+    sqlite3 string textwrap threading time typing unicodedata urllib.parse uuid
 """.split()  # noqa: SIM905
 _STACK_BYTES = 8 * 2**20
 
@@ -50,12 +50,13 @@ def _serve(lines: Lines, nursery: Nursery) -> None:
     order = Order.unpack(message)
     for file in files:
         os.set_inheritable(file, False)
+    watch = Watch(lines, order, files)  # Now, as each page written beside a child is copied.
     child = kernel.fork()
     if not child:
         nursery.become(order, files)
     if order.processes:
         lines.pool.sendall(Report("started", child).pack())
-    report = Watch(lines, child, order, files).report()
+    report = watch.report(child)
     for file in files:
         os.close(file)
     lines.pool.sendall(report.pack())

@@ -31,8 +31,13 @@ class Lines(NamedTuple):
 
 
 class Watch:
-    def __init__(self, lines: Lines, child: int, order: Order, files: Sequence[int]) -> None:
-        self._lines, self._child, self._order, self._files = lines, child, order, files
+    def __init__(self, lines: Lines, order: Order, files: Sequence[int]) -> None:
+        self._lines, self._child, self._order, self._files = lines, 0, order, files
+        self._poll = select.poll()
+        self._poll.register(lines.exits, select.POLLIN)
+        self._poll.register(lines.pool, select.POLLIN)
+        if order.threads or order.processes:
+            self._poll.register(lines.setup, select.POLLIN)
         self._said: list[bytes] = []
         self._listener: int | None = None
         self._allowance = {"threads": order.threads, "processes": order.processes}
@@ -40,7 +45,8 @@ class Watch:
         self._cpu_seconds = 0.0
         self._asleep_ms = self._waited_ms = 0.0
 
-    def report(self) -> Report:
+    def report(self, child: int) -> Report:
+        self._child = child
         try:
             stopped_for = self._follow()
         finally:
@@ -59,12 +65,9 @@ class Watch:
 
     def _follow(self) -> str | None:
         """Wait for the child to end by itself, or return the reason to end it."""
-        lines, poll = self._lines, select.poll()
-        poll.register(lines.exits, select.POLLIN)
-        poll.register(lines.pool, select.POLLIN)
-        if self._order.threads or self._order.processes:
-            poll.register(lines.setup, select.POLLIN)
-        interval = _LOOK_SECONDS
+        lines, poll = self._lines, self._poll
+        # Most runs end before the first look. Only files can grow unchecked until then.
+        interval = _LOOK_SECONDS * (1 if self._order.disk_bytes else 4)
         next_look = time.monotonic() + interval
         while True:
             for source, event in poll.poll(max(0.0, next_look - time.monotonic()) * 1000):
