@@ -38,6 +38,7 @@ test-browser: $(VENV)/.dev ## The playground and the report in Chromium
 
 test-peers: $(VENV)/.dev ## Unsloth, the newest TRL and the old OpenEnv client
 	PATH="$(abspath $(BIN)):$$PATH" bash tests/peers.sh
+	$(PYTEST) -m peers --ignore tests/training
 
 test-ray: $(VENV)/.ray ## Ray Serve, in a loopback-only network namespace
 	$(PYTEST) -m ray
@@ -51,6 +52,12 @@ audit: $(VENV)/.base ## Audit every environment at every level
 bench: $(VENV)/.dev ## Measure speed and memory; keep the machine otherwise idle
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/sandbox.py
+
+train: $(VENV)/.dev ## Train SmolLM2-135M on Forge, then measure it beside the untrained model
+	$(BIN)/forgerl train training/configs/forge_tier1.yaml \
+		$$(test -f runs/forge-tier1/config.json && echo --resume)
+	$(BIN)/forgerl eval --env forge --level 1 --set view=compact --episodes 200 \
+		--policy hf:HuggingFaceTB/SmolLM2-135M-Instruct,heuristic,hf:runs/forge-tier1
 
 dist: $(VENV)/.dev ## Build the wheel, the sdist and SHA256SUMS
 	rm -rf dist

@@ -21,7 +21,9 @@ class ForgeRLError(Exception):
 
     @property
     def retryable(self) -> bool:
-        return self.status in (0, 429, 502, 503, 504)
+        # A 500 of our own is a bug, and would come again. One from a proxy is a lost replica.
+        from_proxy = self.status == 500 and self.code == "unexpected_response"
+        return from_proxy or self.status in (0, 429, 502, 503, 504)
 
 
 class RequestRefused(ForgeRLError):
