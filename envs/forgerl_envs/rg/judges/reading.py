@@ -51,7 +51,8 @@ def numbers(text: str, count: int) -> list[Fraction]:
     found = tokens(text)
     if len(found) != count or not (found or "[" in text):
         raise Unreadable
-    return [number(token) for token in found]
+    values = {token: number(token) for token in set(found)}
+    return [values[token] for token in found]
 
 
 def rows(text: str) -> list[list[str]]:
