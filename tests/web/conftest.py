@@ -15,7 +15,8 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PATIENCE_MS = 90_000  # Only keeps a broken test from hanging.
+LOCAL = ("data", "blob")
+PATIENCE_MS = 60_000  # Only keeps a broken test from hanging.
 
 
 @pytest.fixture(scope="session")
@@ -53,7 +54,7 @@ def visit(browser):
 
     def on_request(request):
         address = urlsplit(request.url)
-        if address.hostname not in ("127.0.0.1", "localhost") and address.scheme != "data":
+        if address.hostname not in ("127.0.0.1", "localhost") and address.scheme not in LOCAL:
             complaints.append(f"requested {request.url}")
 
     def open_page(url, expected=None, **options):
@@ -73,4 +74,4 @@ def visit(browser):
     yield open_page
     for context in contexts:
         context.close()
-    assert complaints == []
+    assert not complaints, "\n".join(complaints)

@@ -35,6 +35,9 @@ def serving(answer, tls=None):
     class Server(ThreadingHTTPServer):
         request_queue_size = 128
 
+        def handle_error(self, *details):
+            """Chromium breaks off each first handshake, since it does not trust the certificate."""
+
     with Server(("127.0.0.1", 0), Handler) as server:
         if tls:
             server.socket = tls.wrap_socket(

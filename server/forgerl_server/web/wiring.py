@@ -23,7 +23,10 @@ _SCRIPT = (Path(__file__).parent / "static" / "panel.js").read_text(encoding="ut
 class Event:
     visitor: Visitor
     data: Mapping[str, str]
-    """The `data-` attributes of the button in a panel that was pressed."""
+    """The `data-` attributes of the button in a panel that was pressed.
+
+    None may be named `path`: Gradio would take the event for a file.
+    """
     origin: str
     """This server's address, as the browser knows it."""
 

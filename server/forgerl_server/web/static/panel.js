@@ -6,15 +6,35 @@ function press(button) {
   trigger("click", { ...button.dataset });
 }
 
-element.addEventListener("click", async (event) => {
-  const button = event.target.closest("[data-act], [data-copy]");
-  if (!button) return;
-  if (button.dataset.act) return press(button);
-  const code = button.closest("figure").querySelector("pre");
-  getSelection().selectAllChildren(code);
+function copy(button) {
+  getSelection().selectAllChildren(button.closest("figure").querySelector("pre"));
   // The clipboard API is closed to frames and to plain HTTP.
   button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
   setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+// The page fetches the file itself, so that a frame's cookie goes along and a refusal can be read.
+async function save(link) {
+  const response = await fetch(link.href).catch(() => null);
+  if (!response?.ok) {
+    const refusal = await response?.json().catch(() => null);
+    link.textContent = refusal?.error.message ?? "The server does not answer. Try again.";
+    return;
+  }
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: link.download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+const handlers = { "[data-act]": press, "[data-copy]": copy, "a[download]": save };
+element.addEventListener("click", (event) => {
+  for (const [selector, handle] of Object.entries(handlers)) {
+    const target = event.target.closest(selector);
+    if (target) {
+      event.preventDefault();
+      handle(target);
+    }
+  }
 });
 
 watch("value", () =>

@@ -85,7 +85,7 @@ def draw(trail: Trail, advice: str | None, asked: Mapping[str, str]) -> dict[str
         "agents": AGENTS,
         "own_moves": _OWN_MOVES,
         "phase_groups": PHASE_GROUPS,
-        "file": scene.open_file(asked.get("path"), asked.get("show") != "file"),
+        "file": scene.open_file(asked.get("file"), asked.get("show") != "file"),
     }
     return {
         part: render(f"play/{part}", **values) for part in ("progress", "moves", "work", "ledger")
