@@ -14,10 +14,10 @@ if os.environ.get("UNSLOTH_ALLOW_CPU"):
     _patch_trl_rl_trainers("grpo_trainer")
 
 import torch
-import trl
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from forgerl_training.config import parse_config
+from forgerl_training.hooks import Hook
 from forgerl_training.run import train
 
 gradients = []
@@ -28,10 +28,19 @@ def keep(optimizer, *_):
     gradients.append(torch.cat([weight.grad.flatten() for weight in weights]))
 
 
+class Describe(Hook):
+    def after_update(self, session, step, row):
+        trainer = sys.modules["forgerl_training.grpo.trainer"].ForgeTrainer
+        found = {
+            "gradients": gradients,
+            "trl": sys.modules["trl"].__version__,
+            "base": trainer.__base__.__name__,
+            "layers": sorted({type(module).__name__ for module in session.actor.model.modules()}),
+        }
+        torch.save(found, session.folder.path / "found.pt")
+
+
 register_optimizer_step_pre_hook(keep)
 for config in sys.argv[1:]:
     gradients.clear()
-    run = train(parse_config(json.loads(config)))
-    ancestors = sys.modules["forgerl_training.grpo.trainer"].ForgeTrainer.__mro__
-    found = {"gradients": gradients, "trl": trl.__version__, "base": ancestors[1].__name__}
-    torch.save(found, run.path / "found.pt")
+    train(parse_config(json.loads(config)), [Describe()])

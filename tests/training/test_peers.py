@@ -17,7 +17,6 @@ from support import ROOT, require
 pytestmark = pytest.mark.peers
 HERE = Path(__file__).parent
 UNSLOTH_ON_CPU = {
-    "UNSLOTH_ALLOW_CPU": "1",
     "UNSLOTH_COMPILE_DISABLE": "1",
     "UNSLOTH_DISABLE_STATISTICS": "1",
     "TORCHDYNAMO_DISABLE": "1",
@@ -42,7 +41,8 @@ def test_stock_newest_and_unsloth_trainers_give_equal_gradients(configure, tmp_p
     # A trained adapter to start from: a fresh one has no gradient in half of its weights.
     start = str(train(configure("start", lora={"layers": 2})).path)
     found = {}
-    for name, env in {"stock": None, "trl": beside("trl"), "unsloth": beside("unsloth")}.items():
+    patched = beside("unsloth") | {"UNSLOTH_ALLOW_CPU": "1"}
+    for name, env in {"stock": None, "trl": beside("trl"), "unsloth": patched}.items():
         config = configure(name, model=start, environments=MIX, groups=4, steps=1, epochs=2, kl=0.1)
         (found[name],) = run_each([config], env, tmp_path)
     assert found["unsloth"]["base"] == "UnslothGRPOTrainer"
@@ -61,6 +61,7 @@ def test_the_unsloth_back_end_trains_in_4_bits_from_a_model_or_a_run(configure, 
     first = configure("first", **settings)
     second = configure("second", **settings, model=first.output)
     for found in run_each([first, second], beside("unsloth"), tmp_path):
+        assert "Linear4bit" in found["layers"]
         assert all(0 < gradient.norm() < float("inf") for gradient in found["gradients"])
     assert len(RunFolder(tmp_path / "second").rows()) == 2
 

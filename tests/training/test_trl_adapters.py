@@ -64,7 +64,9 @@ def test_rollouts_show_the_feedback_but_train_only_on_the_models_tokens(doors, t
     feedback = twin.step(decode(tokens[:first], skip_special_tokens=True)).observation.feedback
     twin.step(decode(tokens[last:], skip_special_tokens=True))
     turn = f"<|im_end|>\n<|im_start|>user\n{feedback}<|im_end|>\n<|im_start|>assistant\n"
-    assert decode(tokens[first:last]) == turn
+    ended_by_itself = tokens[first - 1] == trainer.processing_class.eos_token_id
+    assert decode(tokens[first - ended_by_itself : last]) == turn
+    assert not any(mask[first:last])
     assert rollouts["episode_return"] == [twin.total_reward]
     trainer.train()
     assert trainer.state.log_history[0]["grad_norm"] > 0

@@ -8,6 +8,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+import torch
 from accelerate import PartialState
 from accelerate.utils import broadcast_object_list
 from filelock import FileLock, Timeout
@@ -94,6 +95,9 @@ def _optimise(session: Session, hooks: Sequence[Hook], console: Console) -> None
         except TrainingError as error:
             problem = error.message
             trainer.save_now()
+        except torch.OutOfMemoryError:
+            advice = "Lower `batch_tokens`, and go on with --resume."
+            raise TrainingError(f"The GPU ran out of memory. {advice}") from None
     if problem:
         raise TrainingError(
             f"Training stopped. {problem} A checkpoint is saved: continue from it with "

@@ -4,6 +4,7 @@ transformers, PEFT and TRL are imported late here, since Unsloth must be importe
 """
 
 import json
+import logging
 import os
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
     elif Path(name).is_dir():
         # The adapter remembers this name, and must find its base from any directory.
         name = str(Path(name).resolve())
+    # bitsandbytes 0.50 advertises an optional CPU kernel whenever PEFT imports it.
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
     torch.manual_seed(config.seed)
     load = _with_unsloth if config.backend == "unsloth" else _with_transformers
     try:
@@ -77,16 +80,19 @@ def _with_unsloth(
     os.environ.setdefault("UNSLOTH_DISABLE_STATISTICS", "1")
     from unsloth import FastLanguageModel
 
+    # Unsloth's checkpointing offloads to pinned memory, which needs a GPU.
+    checkpointing = "unsloth" if config.device == "cuda" else False
     model, tokenizer = FastLanguageModel.from_pretrained(
         model_name=str(adapter or name),
         max_seq_length=config.context,
         dtype=getattr(torch, config.precision),
         load_in_4bit=config.load_in_4bit,
+        use_gradient_checkpointing=checkpointing,
     )
     if adapter is None and trainable:
         model = FastLanguageModel.get_peft_model(
             model,
-            use_gradient_checkpointing="unsloth",
+            use_gradient_checkpointing=checkpointing,
             random_state=config.seed,
             **_lora(config, model),
         )

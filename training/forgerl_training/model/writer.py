@@ -90,5 +90,7 @@ class Writer:
         try:
             yield
         finally:
-            if training:
-                (model.for_training if unsloth else model.train)()
+            if training and unsloth:
+                model.for_training(use_gradient_checkpointing=self._config.device == "cuda")
+            elif training:
+                model.train()

@@ -14,16 +14,20 @@ from forgerl_training.run_folder import RunFolder
 
 
 class HFPolicy:
-    """A run folder decodes as it was trained. Any other model decodes by its size."""
+    """A run decodes as it was trained and any other model by its size, unless its name ends in
+    `#choice` or `#generate`."""
 
     def __init__(self, model: str, settings: PolicySettings) -> None:
+        name, _, decoding = model.rpartition("#")
+        wanted = {"decoding": decoding} if name and decoding in ("choice", "generate") else {}
+        model = name if wanted else model
         trained = RunFolder(Path(model)).trained_config()
         kept = {"decoding", "load_in_4bit", "context"}
         config = RunConfig(
             model=model,
             max_tokens=settings.max_tokens,
             **(trained.model_dump(include=kept) if trained else {}),
-        )
+        ).with_changes(**wanted)
         self.actor = load_actor(resolve(config)[0], trainable=False)
         self._temperature = settings.temperature
         self._key = Key().fold("hf", settings.seed)

@@ -1,0 +1,120 @@
+"""The ways in that users have: the command, the launcher, the notebook and the GPU check."""
+
+import json
+import math
+import runpy
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+import torch
+
+from forgerl_cli.main import main
+from forgerl_training.config import RunConfig
+from forgerl_training.errors import TrainingError
+from forgerl_training.model import backend
+from forgerl_training.policies import load_policy
+from forgerl_training.run import train
+from forgerl_training.run_folder import RunFolder
+from support import ROOT, SMALL_MODEL, require
+
+
+def dry_run(capsys, *arguments):
+    with pytest.raises(SystemExit) as exit_:
+        main(["train", *map(str, arguments), "--dry-run"])
+    assert exit_.value.code == 0
+    return capsys.readouterr().out
+
+
+@pytest.fixture(scope="module")
+def small_model():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download(SMALL_MODEL, "model.safetensors")
+    except OSError:
+        require(False, f"{SMALL_MODEL} cannot be downloaded.")
+
+
+@pytest.mark.parametrize("name", ["forge_tier1", "forge_tier2", "forge_t4"])
+def test_a_dry_run_resolves_each_config_the_same_every_time(name, capsys, tmp_path):
+    config = ROOT / "training" / "configs" / f"{name}.yaml"
+    flags = [config, "--steps=7", "--level=3", "--output", tmp_path / "run"]
+    printed = dry_run(capsys, *flags)
+    assert printed == dry_run(capsys, *flags)
+    resolved = json.loads(printed)
+    assert (resolved["steps"], resolved["environments"][0]["params"]["level"]) == (7, 3)
+    assert resolved["backend"] != "auto"
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("cuda", "unsloth", "expected"),
+    [
+        (True, True, ("unsloth", "Qwen/Qwen2.5-Coder-3B-Instruct", True, None)),
+        (True, False, ("transformers", "Qwen/Qwen2.5-Coder-3B-Instruct", True, None)),
+        (False, True, ("transformers", SMALL_MODEL, False, 4)),
+    ],
+)
+def test_the_back_end_follows_the_hardware(monkeypatch, cuda, unsloth, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
+    monkeypatch.setattr(backend, "find_spec", lambda name: unsloth or None)
+    config, explanation = backend.resolve(RunConfig())
+    assert (config.backend, config.model, config.load_in_4bit, config.lora.layers) == expected
+    assert (config.precision == "float16") == cuda
+    assert expected[0] in explanation
+
+
+def test_asking_for_a_missing_device_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(TrainingError, match="no cuda device"):
+        backend.resolve(RunConfig(device="cuda"))
+
+
+def test_a_policy_decodes_as_it_was_trained_and_warns_of_another_view(configure, doors, capsys):
+    run = train(configure(environments=[{"env": "logic_maze"}], steps=1))
+    episode = doors.reset("logic_maze", seed=0)
+    with closing(load_policy(f"hf:{run.adapter}")) as policy:
+        assert policy.act([episode])[0] in episode.observation.legal_actions
+    assert "--set view=compact" in capsys.readouterr().err
+    assert load_policy(f"hf:{run.path}#generate").actor.config.decoding == "generate"
+
+
+@pytest.mark.slow
+def test_the_gpu_check_falls_back_to_random_weights(configure, monkeypatch):
+    script = runpy.run_path(str(ROOT / "benchmarks" / "gpu_check.py"))
+    monkeypatch.setitem(script["check"].__globals__, "reachable", lambda model: False)
+    shape = script["SHAPE"] | {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
+    config = configure(params={"free_text": True}, decoding="generate", load_in_4bit=True, groups=1)
+    report = script["check"](config, shape)
+    assert report["weights"].startswith("random")
+    assert report["tokens_per_second"] > 0
+    assert all(norm > 0 for norm in report["grad_norms"])
+
+
+@pytest.mark.model
+def test_the_launcher_makes_two_real_updates_on_forge(small_model, tmp_path):
+    launcher = ROOT / "training" / "train_forgerl.py"
+    command = [sys.executable, launcher, "--steps", "2", "--output", tmp_path, "--model", SMALL_MODEL]
+    subprocess.run(command, check=True)
+    rows = RunFolder(tmp_path).rows()
+    assert [(row["step"], row["episodes"]) for row in rows] == [(1, 32), (2, 32)]
+    assert all(math.isfinite(row["reward"]) and row["grad_norm"] > 0 for row in rows)
+
+
+@pytest.mark.model
+def test_the_notebook_runs_with_the_small_model(small_model, tmp_path, monkeypatch):
+    import nbclient
+    import nbformat
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    notebook = nbformat.read(ROOT / "training" / "ForgeRL_Training.ipynb", as_version=4)
+    (settings,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
+    settings.source += "\nSTEPS, WARMUP_ROUNDS, EPISODES = 1, 1, 4"
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=1800)
+    assert len(RunFolder(tmp_path / "runs" / "notebook").rows()) == 1
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert any("\ntrained    success" in output.get("text", "") for output in outputs)
+    assert any("application/vnd.plotly.v1+json" in output.get("data", ()) for output in outputs)
