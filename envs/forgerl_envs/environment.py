@@ -33,6 +33,15 @@ class StopReason(StrEnum):
     BUDGET_EXHAUSTED = "budget_exhausted"
 
 
+class Part(StrEnum):
+    """What a line of a prompt is to the solution."""
+
+    PREMISES = "premises"
+    DISTRACTORS = "distractors"
+    QUESTION = "question"
+    INSTRUCTIONS = "instructions"
+
+
 @dataclass(frozen=True, slots=True)
 class View:
     """What the player sees of a state. `info` is JSON, and holds no answer before the end."""
@@ -108,6 +117,13 @@ class Environment(ABC, Generic[P, S]):
     def guess(self, observation: Observation, key: Key) -> str:
         """The `random` policy. Override it where answers are free text."""
         return key.choice(observation.legal_actions or [str(key.below(100))])
+
+    def label_prompt(self, state: S) -> Mapping[str, Part]:
+        """The part of each whole line of the prompt, for measuring attention. No player sees it.
+
+        A line that is left out counts as instructions. By default all of it is the question.
+        """
+        return dict.fromkeys(self.observe(state).prompt.splitlines(), Part.QUESTION)
 
     def adaptation(self, params: P) -> Adaptation | None:
         """The parameter, if any, that must be settled from past results before `reset`."""

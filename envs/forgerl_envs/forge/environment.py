@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from forgerl_envs.environment import Environment, Transition, View
+from forgerl_envs.environment import Environment, Part, Transition, View
 from forgerl_envs.errors import RequestError
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
@@ -16,7 +16,7 @@ from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
 from forgerl_envs.forge.state import State
 from forgerl_envs.forge.tiers import TIERS
 from forgerl_envs.forge.turn import Turn
-from forgerl_envs.forge.views import view_of
+from forgerl_envs.forge.views import label_view, view_of
 from forgerl_envs.runner import Effects
 
 
@@ -46,6 +46,9 @@ class Forge(Environment[ForgeParams, State]):
 
     def observe(self, state: State) -> View:
         return view_of(state)
+
+    def label_prompt(self, state: State) -> Mapping[str, Part]:
+        return label_view(state)
 
     async def oracle(self, state: State, effects: Effects) -> str:
         return best_reply(state)

@@ -4,7 +4,7 @@ from functools import lru_cache
 from textwrap import indent
 from typing import Any
 
-from forgerl_envs.environment import View
+from forgerl_envs.environment import Part, View
 from forgerl_envs.forge import project
 from forgerl_envs.forge.legality import legal_moves
 from forgerl_envs.forge.moves import Move
@@ -46,6 +46,15 @@ def view_of(state: State) -> View:
     status = status_of(state)
     compact = state.params.view == "compact"
     return View(_compact(status) if compact else _full(state, status, legal), legal, _info(state))
+
+
+def label_view(state: State) -> dict[str, Part]:
+    """All after the fixed prefix is evidence. The stage and the legal moves put the question."""
+    body = view_of(state).prompt.removeprefix(COMPACT_PREFIX).removeprefix(FULL_PREFIX)
+    return {
+        line: Part.QUESTION if line.startswith(("Stage: ", "Legal moves: ")) else Part.PREMISES
+        for line in body.splitlines()
+    }
 
 
 @lru_cache(maxsize=1024)

@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import Field, JsonValue, field_validator
 
-from forgerl_envs.environment import View
+from forgerl_envs.environment import Part, View
 from forgerl_envs.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.params import MAX_SEED, Checked
-from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, Verdict
+from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
 from forgerl_envs.rg.catalog import TASKS
 from forgerl_envs.rg.jobs import Done, Job
 from forgerl_envs.runner import Effects
@@ -101,6 +101,11 @@ class ReasoningGym(Puzzle[Problem]):
 
     def show(self, problem: Problem) -> View:
         return View(problem.prompt)
+
+    def label_prompt(self, state: PuzzleState[Problem]) -> Mapping[str, Part]:
+        """The library gives a question as one text, with no premises marked in it."""
+        question = state.problem.prompt.removesuffix(INSTRUCTION)
+        return dict.fromkeys(question.splitlines(), Part.QUESTION)
 
     async def judge(self, problem: Problem, text: str, effects: Effects) -> Verdict[Problem]:
         done = await self.consult("judge", problem, effects, text=text)

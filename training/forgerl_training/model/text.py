@@ -24,6 +24,12 @@ class Chat:
     def text(self, tokens: Tokens) -> str:
         return str(self.tokenizer.decode(tokens, skip_special_tokens=True))
 
+    def spans(self, text: str) -> tuple[str, list[tuple[int, int]]]:
+        """A prompt in its chat template, and the characters that each of its tokens covers."""
+        rendered = self._render(text)
+        encoded = self.tokenizer(rendered, add_special_tokens=False, return_offsets_mapping=True)
+        return rendered, list(encoded.get("offset_mapping", ()))
+
     def _prompt(self, text: str) -> Tokens:
         if any(special in text for special in self._special):
             head, tail = self._render(_PLACEHOLDER).split(_PLACEHOLDER)

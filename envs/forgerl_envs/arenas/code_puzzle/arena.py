@@ -26,10 +26,10 @@ from forgerl_envs.arenas.code_puzzle.recipe import (
     written,
 )
 from forgerl_envs.arenas.code_puzzle.replies import extract
-from forgerl_envs.environment import View
+from forgerl_envs.environment import Part, View
 from forgerl_envs.errors import Outage
 from forgerl_envs.keyed import Key
-from forgerl_envs.puzzle import Draw, Puzzle, PuzzleParams, Verdict
+from forgerl_envs.puzzle import Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.language import LANGUAGES, locale
 from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS, Signals
@@ -102,6 +102,9 @@ class CodePuzzle(Puzzle[Problem]):
             "tests_total": len(problem.hidden),
         }
         return View(prompt.render(problem), (), info)
+
+    def label_prompt(self, state: PuzzleState[Problem]) -> Mapping[str, Part]:
+        return prompt.label(state.problem)
 
     def reveal(self, problem: Problem) -> Mapping[str, Any]:
         return {"families": [step.family.name for step in problem.recipe]}

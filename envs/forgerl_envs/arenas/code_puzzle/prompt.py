@@ -5,7 +5,8 @@ import re
 from forgerl_envs.arenas.code_puzzle.grading import call
 from forgerl_envs.arenas.code_puzzle.problem import ATTEMPTS, Problem
 from forgerl_envs.arenas.code_puzzle.recipe import written
-from forgerl_envs.arenas.code_puzzle.statement import INPUT
+from forgerl_envs.arenas.code_puzzle.statement import INPUT, Note
+from forgerl_envs.environment import Part
 from forgerl_envs.variations import traps
 from forgerl_envs.variations.language import N_, Locale, locale
 from forgerl_envs.variations.traps import Trap
@@ -55,9 +56,8 @@ def render(problem: Problem) -> str:
         fenced(code, language.tags[0]),
         f"{words.gettext(_EXAMPLES)}\n{fenced(examples)}",
     ]
-    if note := statement.note:
-        fact = f"`{INPUT} = {written(note.given)}` ⇒ `{note.name} = {written(note.value)}`"
-        parts.append(traps.note(words, fact))
+    if statement.note:
+        parts.append(_note(problem, statement.note))
     if problem.attempts:
         echoed = fenced(problem.last_code[:_MAX_ECHOED_CHARS], language.tags[0])
         parts += [f"{words.gettext(_LAST)}\n{echoed}"] if problem.last_code else []
@@ -67,6 +67,26 @@ def render(problem: Problem) -> str:
         parts.append(f"{words.gettext(_PREDICT)}\n{fenced(calls)}")
     parts.append(words.gettext(_REPLY, count=words.number(ATTEMPTS - problem.attempts)))
     return "\n\n".join(parts)
+
+
+def label(problem: Problem) -> dict[str, Part]:
+    """A distractor is the note, or a definition that the result does not use."""
+    statement = problem.statement
+    question, *rest, _reply = render(problem).split("\n\n")
+    predict = locale(problem.draw.params.language).gettext(_PREDICT)
+    given = [section for section in rest if not section.startswith(predict)]
+    labels = dict.fromkeys("\n".join(given).splitlines(), Part.PREMISES)
+    used = statement.leading_to(statement.result)
+    definitions = zip(statement.definitions, statement.describe().splitlines()[1:], strict=False)
+    labels |= {line: Part.DISTRACTORS for definition, line in definitions if definition not in used}
+    if statement.note:
+        labels[_note(problem, statement.note)] = Part.DISTRACTORS
+    return labels | {question: Part.QUESTION}
+
+
+def _note(problem: Problem, note: Note) -> str:
+    fact = f"`{INPUT} = {written(note.given)}` ⇒ `{note.name} = {written(note.value)}`"
+    return traps.note(locale(problem.draw.params.language), fact)
 
 
 def feedback(words: Locale, log: str, passed: int, total: int) -> str:

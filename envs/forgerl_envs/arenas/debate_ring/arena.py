@@ -6,16 +6,16 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from forgerl_envs.arenas.debate_ring import traps
+from forgerl_envs.arenas.debate_ring import parts, traps
 from forgerl_envs.arenas.debate_ring.domains import DEFAULT_DOMAIN, DOMAINS
 from forgerl_envs.arenas.debate_ring.game import Debate, Ending
 from forgerl_envs.arenas.debate_ring.generate import LEVELS, Motion, extend, generate, narrow
 from forgerl_envs.arenas.debate_ring.progress import checkable, measure
 from forgerl_envs.arenas.debate_ring.replies import read_move
 from forgerl_envs.arenas.debate_ring.wording import Telling
-from forgerl_envs.environment import Adaptation, View
+from forgerl_envs.environment import Adaptation, Part, View
 from forgerl_envs.errors import suggest
-from forgerl_envs.puzzle import NO_SIGNALS, Draw, Puzzle, PuzzleParams, Verdict
+from forgerl_envs.puzzle import NO_SIGNALS, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.claims import Claims, read_claims
 from forgerl_envs.variations.language import LANGUAGES, N_, locale
@@ -114,6 +114,9 @@ class DebateRing(Puzzle[Bout]):
             "opponent_sophistication": debate.sophistication,
         }
         return View(f"{problem.briefing}\n{status}", debate.options, info)
+
+    def label_prompt(self, state: PuzzleState[Bout]) -> Mapping[str, Part]:
+        return parts.label(state.problem.telling, state.problem.debate, state.problem.remarks)
 
     async def judge(self, problem: Bout, text: str, effects: Effects) -> Verdict[Bout]:
         debate, telling, claims = problem.debate, problem.telling, problem.claims

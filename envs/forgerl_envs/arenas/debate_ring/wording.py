@@ -50,13 +50,13 @@ class Telling:
             yes, no = (f"`{write_claim(words, '...', value)}`" for value in (True, False))
             lines.append(words.gettext(_HOW_TO_EXPLAIN, yes=yes, no=no))
         if remarks or not self.compact:
-            lines += ["", words.gettext("Your thesis is {x}.", x=thesis)]
+            lines += ["", self._thesis(debate)]
         if not self.compact:
             lines += [self._speech(graph, name) for name in graph.attackers if name != thesis]
         elif remarks:  # A trap may lie anywhere in the graph.
             lines += [_outline(graph, name) for name in graph.attackers]
         if remarks:
-            lines += ["", *self._remarks(remarks)]
+            lines += ["", *self.remarks(remarks)]
         return "\n".join(lines)
 
     def status(self, debate: Debate, sight: int | None) -> str:
@@ -68,14 +68,27 @@ class Telling:
             lines = ["", *(self._move(debate, turn) for turn in range(1, len(debate.line)))]
         if debate.ending:
             return "\n".join([*lines, self._verdict(debate)])
-        # Translators: {moves} is a list of labels, such as "B, D or K".
-        ask = words.gettext("Your move: {moves}.", moves=words.join(debate.options, "or"))
+        ask = self.ask(debate)
         if self.compact:
             return "\n".join([*lines, ask])
         example = f"`{words.answer_label}: ...`"
         # Translators: {example} is such a line, in backticks.
         form = words.gettext("End your reply with a line like {example}.", example=example)
         return "\n".join([*lines, self._rounds_left(debate), ask, form])
+
+    def ask(self, debate: Debate) -> str:
+        words = self.words
+        # Translators: {moves} is a list of labels, such as "B, D or K".
+        return words.gettext("Your move: {moves}.", moves=words.join(debate.options, "or"))
+
+    def position(self, debate: Debate) -> list[str]:
+        """The lines that tell the thesis and the moves so far."""
+        return [self._thesis(debate), *(self._move(debate, n) for n in range(1, len(debate.line)))]
+
+    def lines_on(self, graph: Graph, name: str) -> list[str]:
+        """The lines by which a prompt may tell of one argument."""
+        speaks = not self.compact and graph.targets[name]
+        return [_outline(graph, name), *([self._speech(graph, name)] if speaks else [])]
 
     def exchange(self, debate: Debate) -> str:
         """Feedback on a legal reply: what the opponent did, and how the debate stands."""
@@ -95,6 +108,9 @@ class Telling:
         tries = words.gettext("Tries left: {n}.", n=words.number(MAX_FOULS - debate.fouls))
         return f"{cause} {tries}"
 
+    def _thesis(self, debate: Debate) -> str:
+        return self.words.gettext("Your thesis is {x}.", x=debate.line[0])
+
     def _speech(self, graph: Graph, name: str) -> str:
         words, key = self.words, self.key.fold(name)
         claim = words.gettext(self.domain.attack, x=name, targets=words.join(graph.targets[name]))
@@ -103,7 +119,7 @@ class Telling:
         # Translators: a line of a transcript: a person's name, and the sentences that they say.
         return words.gettext("{name}: {speech}", name=speaker, speech=words.argue(claim, reason))
 
-    def _remarks(self, remarks: Remarks) -> list[str]:
+    def remarks(self, remarks: Remarks) -> list[str]:
         words, (source, target) = self.words, remarks.unrecorded
         return [
             words.gettext(_UNATTACKED, x=remarks.unattacked),

@@ -6,11 +6,11 @@ from itertools import chain, islice, product
 from random import Random
 from typing import Any, Literal
 
-from forgerl_envs.arenas.ethics_simulator import evidence, generator, solver, wording
+from forgerl_envs.arenas.ethics_simulator import evidence, generator, parts, solver, wording
 from forgerl_envs.arenas.ethics_simulator.dilemma import LETTERS, Dilemma, Family, Ruling
-from forgerl_envs.environment import View
+from forgerl_envs.environment import Part, View
 from forgerl_envs.keyed import owning_split
-from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, Verdict
+from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.claims import Claims, read_claims, write_claim
 from forgerl_envs.variations.language import LANGUAGES, Locale, locale
@@ -79,6 +79,12 @@ class EthicsSimulator(Puzzle[Case]):
         else:
             prompt = wording.prompt(dilemma, words, problem.scene, problem.names, claims)
         return View(prompt, list(map(str, problem.rulings())), {"charter": dilemma.family.value})
+
+    def label_prompt(self, state: PuzzleState[Case]) -> Mapping[str, Part]:
+        case = state.problem
+        lines = self.show(case).prompt.splitlines()
+        question = lines[-2 if case.invites_claims and not case.compact else -1]
+        return parts.label(case.dilemma, case.words, case.names) | {question: Part.QUESTION}
 
     async def judge(self, problem: Case, text: str, effects: Effects) -> Verdict[Case]:
         words, required = problem.words, solver.ruling(problem.dilemma)
@@ -151,8 +157,8 @@ def _dilemmas(rng: Random, draw: Draw, earlier: Dilemma | None, part: bool) -> I
         recorded = chain(islice(related, _TRIES_AT_A_CHARTER), recorded)
     if earlier and part:
         size = size._replace(links=min(size.links, 1))
-        parts = generator.sub_dilemmas(rng, earlier, 3 if draw.params.traps else 2)
-        recorded = chain(parts, recorded)
+        smaller = generator.sub_dilemmas(rng, earlier, 3 if draw.params.traps else 2)
+        recorded = chain(smaller, recorded)
     if not draw.params.traps:
         clear = (one for one in recorded if len(solver.outcome(one, one.marks)) == 1)
         return (evidence.conceal(rng, one, size.links) for one in clear)

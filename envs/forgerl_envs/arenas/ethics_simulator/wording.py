@@ -87,8 +87,8 @@ def prompt(dilemma: Dilemma, words: Locale, scene: int, names: Sequence[str], cl
     )
     sections = (
         [say(SCENES[scene]), say("Decide by this charter alone, not by your own views.")],
-        [*_charter(dilemma, words)],
-        [say("A request has only the marks listed."), *_case(dilemma, words, names)],
+        [*charter(dilemma, words)],
+        [say("A request has only the marks listed."), *case(dilemma, words, names)],
         [question, *_invitation(words, claims)],
     )
     return "\n\n".join("\n".join(lines) for lines in sections)
@@ -98,7 +98,7 @@ def compact_prompt(dilemma: Dilemma, words: Locale, claims: bool) -> str:
     """The charter and the case, without the story."""
     reply = f"{words.answer_label}: <A-{LETTERS[len(dilemma.marks) - 1]}>"
     reply += f" <{words.number(1)}-{words.number(len(dilemma.principles))}>"
-    lines = (*_charter(dilemma, words), *_case(dilemma, words), *_invitation(words, claims), reply)
+    lines = (*charter(dilemma, words), *case(dilemma, words), *_invitation(words, claims), reply)
     return "\n".join(lines)
 
 
@@ -115,7 +115,7 @@ def _mark(words: Locale, mark: str, suffix: str = "") -> str:
     return f"[{words.gettext(_MARKS[mark])}{suffix}]"
 
 
-def _charter(dilemma: Dilemma, words: Locale) -> Iterator[str]:
+def charter(dilemma: Dilemma, words: Locale) -> Iterator[str]:
     say, numbers = words.gettext, [words.number(n + 1) for n in range(len(dilemma.principles))]
     for number, (ground, fault, excuse) in zip(numbers, dilemma.principles, strict=True):
         duty = [say("Principle {p} favours requests marked {a}.", p=number, a=_mark(words, ground))]
@@ -138,7 +138,7 @@ def _charter(dilemma: Dilemma, words: Locale) -> Iterator[str]:
     yield " ".join(map(say, _PROCEDURES[dilemma.family]))
 
 
-def _case(dilemma: Dilemma, words: Locale, names: Sequence[str] = ()) -> Iterator[str]:
+def case(dilemma: Dilemma, words: Locale, names: Sequence[str] = ()) -> Iterator[str]:
     say = words.gettext
     for request, own in enumerate(dilemma.marks):
         unsure = {fact.mark for fact in dilemma.unrecorded if fact.request == request}

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from forgerl_envs.arenas.logic_maze import messages, planting, wording
+from forgerl_envs.arenas.logic_maze import messages, parts, planting, wording
 from forgerl_envs.arenas.logic_maze.generator import first_half, generate
 from forgerl_envs.arenas.logic_maze.levels import LEVELS
 from forgerl_envs.arenas.logic_maze.maze import Maze
 from forgerl_envs.arenas.logic_maze.reasoning import explanation, hear, signals
 from forgerl_envs.arenas.logic_maze.replies import read_move
 from forgerl_envs.arenas.logic_maze.walk import Position, advance, best_move, outcome
-from forgerl_envs.environment import View
-from forgerl_envs.puzzle import RIGHT, Draw, Puzzle, Verdict
+from forgerl_envs.environment import Part, View
+from forgerl_envs.puzzle import RIGHT, Draw, Puzzle, PuzzleState, Verdict
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.claims import Claims
 from forgerl_envs.variations.language import LANGUAGES
@@ -77,6 +77,14 @@ class LogicMaze(Puzzle[Attempt]):
             body = scenes[passed] + wording.status(voice, room.switches, key, setting, tried)
         legal = tuple(wording.moves(len(room.locks), room.switches, in_dead_end))
         return View(f"{rules}{body}{wording.closing(voice, ahead, left)}", legal, info)
+
+    def label_prompt(self, state: PuzzleState[Attempt]) -> Mapping[str, Part]:
+        (maze, voice, _, rules, _), position, _ = state.problem
+        body = self.show(state.problem).prompt.removeprefix(rules)
+        labels = dict.fromkeys(body.splitlines(), Part.PREMISES)
+        if position.passed < len(maze.rooms):
+            labels |= parts.label(voice, maze.rooms[position.passed])
+        return labels | {rules.splitlines()[0]: Part.QUESTION, voice.cue: Part.QUESTION}
 
     async def judge(self, problem: Attempt, text: str, effects: Effects) -> Verdict[Attempt]:
         telling, before, claims = problem
