@@ -31,7 +31,7 @@ _SOURCE_SUFFIXES = frozenset(
 
 
 def export(folder: Path, title: str = DEFAULT_TITLE) -> int:
-    """Fill a new or empty folder, or a fresh clone of a Space. Returns the number of files."""
+    """Fill a folder that is new, or holds only hidden files. Returns the number of files."""
     files = _contents(title)
     tops = sorted({PurePosixPath(name).parts[0] for name in files})
     if folder.exists() and not folder.is_dir():
