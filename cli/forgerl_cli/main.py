@@ -14,6 +14,7 @@ COMMANDS = {
     "audit": "Check environments for conformance and reward farming.",
     "replay": "Run records again, and fail where one differs.",
     "train": "Train a model with GRPO.",
+    "transfer": "Measure runs trained in one domain on every other.",
     "report": "Write a run's report as one HTML file.",
     "init": "Write a starter project.",
     "build": "Have live agents build software from your own brief.",
