@@ -29,8 +29,8 @@ def succeeds(*command):
 def choose():
     if shutil.which("docker") and succeeds("docker", "info"):
         return Docker()
-    tools = all(map(shutil.which, ["buildah", "podman", "debootstrap"])) and os.geteuid() == 0
-    require(tools, "needs a Docker engine, or else root with buildah, podman and debootstrap")
+    tools = all(map(shutil.which, ["buildah", "debootstrap"])) and os.geteuid() == 0
+    require(tools, "needs a Docker engine, or else root with buildah and debootstrap")
     return Buildah()
 
 
@@ -70,8 +70,7 @@ class Buildah:
 
     def __init__(self):
         # A store of our own: removing CACHE removes every image that these tests made.
-        self._store = [f"--root={CACHE / 'store'}", f"--runroot={CACHE / 'run'}"]
-        self._buildah = ["buildah", *self._store]
+        self._buildah = ["buildah", f"--root={CACHE / 'store'}", f"--runroot={CACHE / 'run'}"]
         if not succeeds(*self._buildah, "inspect", "--type=image", self.BASE):
             self._bootstrap()
 
@@ -83,10 +82,16 @@ class Buildah:
         with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
             root, archive = Path(scratch, "root"), Path(scratch, "root.tar")
             run("debootstrap", "--variant=minbase", "bookworm", root, mirrors[0])
+            # As in the slim image: dpkg neither syncs nor unpacks manuals.
+            slim = "force-unsafe-io\npath-exclude /usr/share/doc/*\npath-exclude /usr/share/man/*\n"
+            (root / "etc/dpkg/dpkg.cfg.d/slim").write_text(slim)
             leave_out = ["--exclude=./var/cache/apt/*", "--exclude=./var/lib/apt/lists/*"]
             run("tar", "--create", "--file", archive, "--directory", root, *leave_out, ".")
-            path = "ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-            run("podman", *self._store, "import", "--change", path, archive, self.BASE)
+            name = run(*self._buildah, "from", "scratch")
+            run(*self._buildah, "add", name, archive, "/")
+        path = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+        run(*self._buildah, "config", f"--env={path}", name)
+        run(*self._buildah, "commit", "--rm", "--format=docker", name, self.BASE)
 
     def build(self, context, tag):
         options = ["--isolation=chroot", "--pull-never", "--format=docker", "--network=host"]

@@ -1,6 +1,8 @@
 """Runs `ray_scenarios.py` where Ray can reach nothing: in a loopback-only network namespace."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +10,9 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
 from support import ROOT, require
 
@@ -36,3 +40,10 @@ def test_in_a_loopback_only_namespace(group):
         command = [*unshare, "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         command += [sys.executable, "-m", "pytest", "-v", f"{SCENARIOS}::{group}"]
         assert subprocess.run(command, env=variables, cwd=ROOT).returncode == 0
+
+
+def test_the_documented_cluster_config_fits_rays_schema():
+    require(ray := find_spec("ray"), "needs the ray extra")
+    schema = json.loads((Path(ray.origin).parent / "autoscaler" / "ray-schema.json").read_text())
+    (config,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "ray.md").read_text(), re.S)
+    jsonschema.validate(yaml.safe_load(config), schema)
