@@ -1,0 +1,152 @@
+"""The charts over time, as data. `static/report.js` hands them to Plotly."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal
+
+from forgerl_training.report.logs import EnvironmentMeans, Update
+from forgerl_training.report.reading import Run
+
+Points = Mapping[int, float | None] | Mapping[str, float | None]
+_FEWEST_TO_SMOOTH, _WIDEST_WINDOW = 20, 50
+# Title, note, and whether it is a share.
+_HEALTH = {
+    "entropy": ("Entropy", "Near 0, the model has stopped exploring.", False),
+    "grad_norm": ("Gradient norm", "Before clipping.", False),
+    "kl": ("KL divergence", "From the reference model.", False),
+    "flat_groups": ("Flat groups", "All their episodes earned the same, and teach nothing.", True),
+}
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    colour: int
+    x: list[int | str]
+    y: list[float | None]
+    trend: list[float | None] | None = None
+
+
+@dataclass(frozen=True)
+class Chart:
+    key: str
+    title: str
+    note: str
+    series: list[Series]
+    kind: Literal["lines", "bars", "levels"] = "lines"
+    percent: bool = False
+    axis: str = "Update"
+
+
+def chart(
+    key: str,
+    title: str,
+    note: str,
+    lines: Mapping[str, Points],
+    kind: Literal["lines", "bars", "levels"] = "lines",
+    *,
+    percent: bool = False,
+    axis: str = "Update",
+    palette: Sequence[str] = (),
+    smooth: bool = False,
+) -> list[Chart]:
+    """One chart, or none where nothing was measured. A name has its place in `palette` as colour."""
+    lines = {name: line for name, line in lines.items() if set(line.values()) - {None}}
+    longest = max(map(len, lines.values()), default=0)
+    window = (
+        min(longest // 10 + 1, _WIDEST_WINDOW) if smooth and longest >= _FEWEST_TO_SMOOTH else 0
+    )
+    series = [
+        Series(
+            name,
+            (palette or list(lines)).index(name),
+            list(line),
+            list(line.values()),
+            _trend(list(line.values()), window) if window else None,
+        )
+        for name, line in lines.items()
+    ]
+    note += f" The bold line is the mean of the last {window}." if window else ""
+    return [Chart(key, title, note.strip(), series, kind, percent, axis)] if series else []
+
+
+def _trend(values: Sequence[float | None], window: int) -> list[float | None]:
+    spans = (values[max(0, end - window) : end] for end in range(1, len(values) + 1))
+    known = ([value for value in span if value is not None] for span in spans)
+    return [fmean(span) if span else None for span in known]
+
+
+def reward(runs: Sequence[Run]) -> list[Chart]:
+    charts = _compared(runs, "reward", "Reward", "Mean return of an update's episodes.", False)
+    charts += _compared(runs, "success", "Success", "The share of them that succeeded.", True)
+    components = _names(update.rewards for run in runs for update in run.updates)
+    for run in runs:
+        parts = {
+            name: {update.step: update.rewards.get(name, 0.0) for update in run.updates}
+            for name in _names(update.rewards for update in run.updates)
+        }
+        title = titled("Reward components", run, runs)
+        note = "Mean per episode. They add up to the reward."
+        charts += chart("components", title, note, parts, "bars", palette=components)
+        if len(lines := _by_environment(run, lambda means, _: means.success)) > 1:
+            title, palette = titled("Success by environment", run, runs), _environments(runs)
+            charts += chart(
+                "environments", title, "", lines, percent=True, palette=palette, smooth=True
+            )
+    return charts
+
+
+def curriculum(runs: Sequence[Run]) -> list[Chart]:
+    charts, palette = [], _environments(runs)
+    for run in runs:
+        levels = _by_environment(run, lambda means, _: _mean_level(means))
+        note = "Mean level of the episodes played."
+        charts += chart(
+            "levels", titled("Level", run, runs), note, levels, "levels", palette=palette
+        )
+        if len(levels) > 1:
+            shares = _by_environment(run, lambda own, update: own.episodes / (update.episodes or 1))
+            title, note = titled("Mix", run, runs), "Each environment's share of the episodes."
+            charts += chart("mix", title, note, shares, "bars", percent=True, palette=palette)
+    return charts
+
+
+def health(runs: Sequence[Run]) -> list[Chart]:
+    charts = [one for key, row in _HEALTH.items() for one in _compared(runs, key, *row)]
+    losses = {run.name: {line.step: line.loss for line in run.lessons} for run in runs}
+    note = "Supervised steps before GRPO."
+    return charts + chart(
+        "warmup", "Warm-up loss", note, losses, axis="Step", palette=list(losses), smooth=True
+    )
+
+
+def titled(title: str, run: Run, runs: Sequence[Run]) -> str:
+    return f"{title} · {run.name}" if len(runs) > 1 else title
+
+
+def _compared(runs: Sequence[Run], key: str, title: str, note: str, percent: bool) -> list[Chart]:
+    lines = {run.name: {line.step: getattr(line, key) for line in run.updates} for run in runs}
+    return chart(key, title, note, lines, percent=percent, palette=list(lines), smooth=True)
+
+
+def _by_environment(
+    run: Run, measure: Callable[[EnvironmentMeans, Update], float | None]
+) -> dict[str, dict[int, float | None]]:
+    return {
+        env: {u.step: measure(u.environments[env], u) for u in run.updates if env in u.environments}
+        for env in _environments([run])
+    }
+
+
+def _mean_level(means: EnvironmentMeans) -> float | None:
+    weights = [level.episodes for level in means.levels.values()]
+    return fmean(list(means.levels), weights) if sum(weights) else None
+
+
+def _environments(runs: Sequence[Run]) -> list[str]:
+    return _names(update.environments for run in runs for update in run.updates)
+
+
+def _names(groups: Iterable[Iterable[str]]) -> list[str]:
+    return sorted({name for group in groups for name in group})
