@@ -1,15 +1,17 @@
 """Everything that a training run can be told. `docs/training.md` explains each key."""
 
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from forgerl_envs.errors import RequestError
 from forgerl_envs.params import check
 
 Decoding = Literal["auto", "choice", "generate"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 Schedule = Literal["constant", "linear", "cosine", "cosine_warmup"]
+Curve = Literal["linear", "exponential", "adaptive"]
 
 
 class Section(BaseModel):
@@ -23,6 +25,18 @@ class Source(Section):
     weight: float = Field(1.0, gt=0)
     params: dict[str, Any] = {}
     """Reset parameters, such as `level`. The trainer adds `seed`."""
+    vary: dict[str, Annotated[list[Any], Field(min_length=1)]] = {}
+    """Reset parameters of which each group draws one value. `params` overrides them."""
+
+    @property
+    def name(self) -> str:
+        mix = self.params.get("mix")
+        return "+".join(mix) if isinstance(mix, dict) else self.env
+
+    @property
+    def pinned(self) -> bool:
+        """It gives its own level, which no curriculum or curve then changes."""
+        return bool({*self.params, *self.vary} & {"level", "tier"})
 
 
 class Lora(Section):
@@ -45,6 +59,34 @@ class Warmup(Section):
     label_smoothing: float = Field(0.1, ge=0, lt=1)
 
 
+class Meta(Section):
+    """The journal and self-critique."""
+
+    journal_interval: int = Field(0, ge=0)
+    """Updates between entries; 0 keeps no journal."""
+    probes: int = Field(2, ge=1, le=100)
+    """The journal's problems, for each environment of the mix."""
+    self_critique: bool = False
+    failures: int = Field(2, ge=1)
+    """The most failed attempts that are critiqued in an update, for each process."""
+    critiques: int = Field(4, ge=2)
+    """Of each such attempt. They are compared with each other, so one would teach nothing."""
+    critique_tokens: int = Field(48, ge=1)
+    critique_weight: float = Field(0.25, gt=0)
+
+
+class Evaluation(Section):
+    """Greedy play on held-out problems while the run goes on."""
+
+    interval: int | None = Field(None, ge=0)
+    """Updates between evaluations: by default the journal's interval; 0 for none."""
+    episodes: int | None = Field(None, ge=1)
+    """For each environment and level: by default as many as the run has updates, from 4 to 32."""
+    levels: list[Annotated[int, Field(ge=1)]] = []
+    """By default the level that an environment starts at, and the highest lately played."""
+    split: Literal["validation", "test"] = "validation"
+
+
 class RunConfig(Section):
     # What is trained. `None` and "auto" are settled by `model.backend.resolve`.
     model: str | None = None
@@ -62,6 +104,16 @@ class RunConfig(Section):
     environments: list[Source] = Field([Source()], min_length=1)
     curriculum: str | None = None
     """Picks the level of each environment whose `params` give none."""
+    difficulty_curve: Curve | None = None
+    """The same, by the share of the updates done; `adaptive` is a curriculum of the run's own."""
+    max_level: int | None = Field(None, ge=1)
+    """Where a `linear` or `exponential` curve ends: by default at each environment's highest."""
+    mix: Literal["fixed", "progress"] = "fixed"
+    """`progress` scales each environment's weight by how much the model is learning from it."""
+    reward: dict[str, Any] = {}
+    """Each key goes to the environments that support it."""
+    twins: bool | list[str] = False
+    """Play each solved problem again in another domain: any, or one of these."""
     url: str | None = None
     plugins: list[str] = []
     """For the server that is started when there is no `url`."""
@@ -89,13 +141,28 @@ class RunConfig(Section):
     max_grad_norm: float = Field(1.0, gt=0)
     patience: int = Field(20, ge=1)
     """Updates in a row that may teach nothing before the run stops."""
+    meta: Meta = Meta()
 
     # What is kept.
+    evaluation: Evaluation = Evaluation()
     output: str = "runs/forgerl"
     save_every: int = Field(10, ge=1)
     keep_checkpoints: int = Field(2, ge=2)
     """At least two, so that one is whole while the next is written."""
     report_to: list[str] = []
+
+    @model_validator(mode="after")
+    def _one_choice_of_level(self) -> "RunConfig":
+        scheduled = self.difficulty_curve in ("linear", "exponential")
+        if scheduled and self.curriculum:
+            reason = (
+                f"`curriculum` and a {self.difficulty_curve} `difficulty_curve` both pick levels"
+            )
+            raise RequestError("invalid_request", f"{reason}: give one of them.")
+        if self.max_level and not scheduled:
+            reason = "`max_level` needs a `difficulty_curve` that is linear or exponential."
+            raise RequestError("invalid_request", reason)
+        return self
 
     def with_changes(self, **changes: Any) -> "RunConfig":
         """A checked copy. A dict changes only the keys that it names in its section."""

@@ -2,6 +2,8 @@
 
 import os
 import platform
+import secrets
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import metadata
@@ -22,18 +24,20 @@ from forgerl_training.errors import TrainingError
 from forgerl_training.grpo import plan
 from forgerl_training.grpo.monitor import Monitor, logs_of
 from forgerl_training.grpo.schedule import Timeline
+from forgerl_training.gymnasium.features import hooks_for
+from forgerl_training.gymnasium.support import spread_reward
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.local_server import LocalServer
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
-from forgerl_training.run_folder import METRICS, WARMUP, RunFolder
+from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, WARMUP, RunFolder
 
 _PACKAGES = ("openenv-forgerl", "torch", "transformers", "trl", "peft", "accelerate", "unsloth")
 # A resumed run may change these. Any other change would make it a different run.
 _CHANGEABLE = {
     *("steps", "patience", "url", "output", "save_every", "keep_checkpoints", "report_to"),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
-    *("entropy", "temperature"),
+    *("entropy", "temperature", "plugins"),
 }
 
 
@@ -55,19 +59,26 @@ def train(
         url, saved = config.url, {}
         if world.is_main_process:
             stack.enter_context(_claim(folder))
+            config = _with_own_curriculum(config, folder)
             _check_earlier_run(config, folder, resume)
-            saved = folder.rewind(logs_of(hooks)) if resume else {}
+            saved = folder.rewind([*logs_of(hooks), JOURNAL, EVALUATIONS]) if resume else {}
             if url is None:
-                server = LocalServer(data_dir=folder.server_data, plugins=config.plugins)
-                url = stack.enter_context(server).url
-        url, saved = broadcast_object_list([url, saved])
+                url = stack.enter_context(_own_server(config, folder)).url
+        url, saved, curriculum = broadcast_object_list([url, saved, config.curriculum])
+        config = config.with_changes(curriculum=curriculum)
         client = stack.enter_context(Client(url, token=token))
         plan.try_resets(config, client)
-        for plugin in config.plugins if config.warmup.rounds else ():
-            registry.load_plugin(plugin)  # Scripted teachers run in this process.
+        infos = client.envs()
+        if config.reward:
+            plan.try_resets(spread_reward(config, infos), client)
+        added = hooks_for(config, infos)
+        hooks = [*added, *hooks]
+        for plugin in config.plugins if config.warmup.rounds or added else ():
+            registry.load_plugin(plugin)  # Scripted policies and prompt labels are made here.
         actor = load_actor(config)
         config = plan.settle_views(actor.config, client)
-        session = Session(config, actor, client, folder, world.process_index, world.num_processes)
+        played = spread_reward(config, infos)
+        session = Session(played, actor, client, folder, world.process_index, world.num_processes)
         console.print(f"Model: {config.model}, decoding by {config.decoding}.")
         if session.is_main:
             folder.write("config.json", config.model_dump(mode="json"))
@@ -79,6 +90,22 @@ def train(
         if session.is_main:
             _conclude(folder, console)
     return folder
+
+
+def _with_own_curriculum(config: RunConfig, folder: RunFolder) -> RunConfig:
+    """An adaptive run gets a new name, so that on a shared server it starts at the bottom."""
+    if config.difficulty_curve != "adaptive" or config.curriculum:
+        return config
+    earlier = folder.config()
+    name = earlier.curriculum if earlier else None
+    return config.with_changes(curriculum=name or f"run-{secrets.token_hex(4)}")
+
+
+def _own_server(config: RunConfig, folder: RunFolder) -> LocalServer:
+    """It finds a plugin's module wherever this process does."""
+    by_name = any(not plugin.endswith(".py") for plugin in config.plugins)
+    variables = {"PYTHONPATH": os.pathsep.join(sys.path)} if by_name else {}
+    return LocalServer(data_dir=folder.server_data, plugins=config.plugins, env=variables)
 
 
 def _optimise(session: Session, hooks: Sequence[Hook], console: Console) -> None:

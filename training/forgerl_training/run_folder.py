@@ -11,6 +11,7 @@ from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.errors import TrainingError
 
 METRICS, WARMUP, RECORDS = "metrics.jsonl", "warmup.jsonl", "records.jsonl"
+JOURNAL, EVALUATIONS, TRANSFER = "journal.jsonl", "evaluations.jsonl", "transfer.json"
 CHECKPOINT_FORMAT = 1
 # Written last: a checkpoint without it was cut short.
 _SEAL = "forgerl_state.json"
@@ -105,6 +106,11 @@ def find_adapter(path: Path) -> Path | None:
     if (path / "versions.json").is_file():
         raise TrainingError(f"The run in {path} has saved no checkpoint yet.")
     return None
+
+
+def base_model(adapter: Path) -> str:
+    """The name of the model that an adapter was trained on."""
+    return str(_read_json(adapter / "adapter_config.json")["base_model_name_or_path"])
 
 
 def _read_json(file: Path) -> Any:

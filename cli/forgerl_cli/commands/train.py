@@ -40,10 +40,11 @@ def command(
 ) -> None:
     """Train a model with GRPO."""
     from forgerl_training.config import RunConfig
+    from forgerl_training.config_file import read_config
     from forgerl_training.errors import TrainingError
     from forgerl_training.run_folder import RunFolder
 
-    run = _read(config) if config else RunConfig()
+    run = read_config(config, plugin or (), remote=bool(url)) if config else RunConfig()
     if resume and not config:
         run = RunFolder(Path(output or run.output)).config() or run
     flags = {"model": model, "steps": steps, "output": output, "seed": seed, "url": url}
@@ -65,26 +66,12 @@ def command(
         train(run, resume=resume, token=token)
 
 
-def _read(path: Path) -> "RunConfig":
-    import yaml
-
-    from forgerl_envs.errors import RequestError
-    from forgerl_envs.text_files import read_text
-    from forgerl_training.config import parse_config
-
-    try:
-        document = yaml.safe_load(read_text(path))
-    except yaml.YAMLError as error:
-        raise RequestError("bad_config", f"{path} is not YAML: {error}") from None
-    if not isinstance(document, dict) or list(document) != ["training"]:
-        raise RequestError("bad_config", f"{path} must have one top-level key, `training:`.")
-    return parse_config(document["training"])
-
-
 def _environments(run: "RunConfig", names: list[str], params: dict[str, Any]) -> list[Any]:
     """`--env` picks from the configured mix or replaces it; `params` go to each environment."""
     sources = [source.model_dump() for source in run.environments]
     if names:
         configured = {source["env"]: source for source in sources}
         sources = [configured.get(name, {"env": name, "params": {}}) for name in names]
+    for source in sources if "level" in params else ():
+        source["params"].pop("tier", None)
     return [source | {"params": source["params"] | params} for source in sources]

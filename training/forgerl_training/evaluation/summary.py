@@ -53,6 +53,17 @@ def evaluate(
 ) -> Summary:
     """Play the seeds from `seed` on, with these reset parameters."""
     resets = [{**params, "seed": seed + offset} for offset in range(episodes)]
+    return evaluate_resets(client, policy, resets, samples, on_played)
+
+
+def evaluate_resets(
+    client: Client,
+    policy: Policy,
+    resets: Sequence[Mapping[str, Any]],
+    samples: int = 1,
+    on_played: Callable[[Played], None] = lambda played: None,
+) -> Summary:
+    """`evaluate`, for problems that differ in more than their seeds."""
     groups = []
     for group in play(client, policy, resets, samples):
         groups.append(group)

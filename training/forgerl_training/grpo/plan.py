@@ -1,5 +1,8 @@
 """What to reset."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 from forgerl import Client
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig, Source
@@ -7,28 +10,36 @@ from forgerl_training.grpo.rollouts import Assignment
 
 
 def assign(config: RunConfig, source: Source, key: Key) -> Assignment:
-    params = {"seed": key.below(2**31), **source.params}
+    varied = {name: key.fold("vary", name).choice(values) for name, values in source.vary.items()}
+    params = {"seed": key.below(2**31), **varied, **source.params}
     if "mix" not in params:
         params["env"] = source.env
-    if config.curriculum and not params.keys() & {"level", "tier"}:
+    if config.curriculum and not source.pinned:
         params.setdefault("curriculum", config.curriculum)
     return Assignment(params)
 
 
-def draw(config: RunConfig, count: int, key: Key) -> list[Assignment]:
-    """`count` assignments from the configured mix."""
+def draw(
+    config: RunConfig, count: int, key: Key, weights: Sequence[float] | None = None
+) -> list[Assignment]:
+    """`count` assignments from the configured mix, by its own weights unless others are given."""
     sources = config.environments
-    weights = [source.weight for source in sources]
+    weights = weights or [source.weight for source in sources]
+    places = [key.fold("source", i).weighted(range(len(sources)), weights) for i in range(count)]
     return [
-        assign(config, key.fold("source", i).weighted(sources, weights), key.fold("seed", i))
-        for i in range(count)
+        replace(assign(config, sources[place], key.fold("seed", i)), source=place)
+        for i, place in enumerate(places)
     ]
 
 
 def try_resets(config: RunConfig, client: Client) -> None:
     """Raises `ForgeRLError` for a parameter that the server refuses, before any model loads."""
     for source in config.environments:
-        client.reset(**assign(config, source, Key()).params).close()
+        params = assign(config, source, Key()).params
+        client.reset(**params).close()
+        for name in source.vary.keys() - source.params.keys():
+            for value in source.vary[name]:
+                client.reset(**{**params, name: value}).close()
 
 
 def settle_views(config: RunConfig, client: Client) -> RunConfig:
@@ -38,6 +49,10 @@ def settle_views(config: RunConfig, client: Client) -> RunConfig:
     compact = {env.name for env in client.envs() if "compact" in env.views}
     sources = [source.model_dump() for source in config.environments]
     for source in sources:
-        if source["env"] in compact and "mix" not in source["params"]:
+        if (
+            source["env"] in compact
+            and "mix" not in source["params"]
+            and "view" not in source["vary"]
+        ):
             source["params"].setdefault("view", "compact")
     return config.with_changes(environments=sources)

@@ -27,6 +27,8 @@ class Assignment:
     """Reset parameters, with `env` and `seed`."""
     preface: str = ""
     """Shown to the player before every prompt."""
+    source: int | None = None
+    """Its place in the config's `environments`, if it was drawn from there."""
 
 
 @dataclass(frozen=True, slots=True)

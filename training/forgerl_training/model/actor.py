@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 import torch
@@ -92,8 +93,9 @@ class Actor:
         prompt, moves = self.chat.prompt(observation.prompt), self.moves(observation)
         if reply in moves:
             return Decision(prompt, reply, moves)
-        answer = normalise(final_answer(reply) or reply) if moves else None
-        for move in moves:
+        # A teacher that explains itself ends on a labelled move, such as `Move: B`.
+        readings = (final_answer(reply) or reply, reply.rpartition(":")[2]) if moves else ()
+        for answer, move in product(map(normalise, readings), moves):
             if normalise(final_answer(move) or move) == answer:
                 return Decision(prompt, move, moves)
         return Decision(prompt, reply, tokens=self.chat.reply(reply))

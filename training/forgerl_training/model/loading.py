@@ -3,7 +3,6 @@
 transformers, PEFT and TRL are imported late here, since Unsloth must be imported before them.
 """
 
-import json
 import logging
 import os
 from pathlib import Path
@@ -14,7 +13,7 @@ import torch
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.actor import Actor
-from forgerl_training.run_folder import find_adapter
+from forgerl_training.run_folder import base_model, find_adapter
 
 # Models below this size learn nothing by free generation, so they choose among legal moves.
 GENERATES_FROM_PARAMETERS = 1_000_000_000
@@ -26,7 +25,7 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
     name = str(config.model)
     adapter = find_adapter(Path(name))
     if adapter is not None:
-        name = json.loads((adapter / "adapter_config.json").read_text())["base_model_name_or_path"]
+        name = base_model(adapter)
     elif Path(name).is_dir():
         # The adapter remembers this name, and must find its base from any directory.
         name = str(Path(name).resolve())

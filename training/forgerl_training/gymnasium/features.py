@@ -1,0 +1,28 @@
+"""The hooks that a config asks for. With none of their keys set, there is none."""
+
+from collections.abc import Sequence
+
+from forgerl.wire import EnvInfo
+from forgerl_training.config import RunConfig
+from forgerl_training.gymnasium.critique import SelfCritique
+from forgerl_training.gymnasium.difficulty import CURVES, DifficultyCurve
+from forgerl_training.gymnasium.evaluations import Evaluations
+from forgerl_training.gymnasium.journal import Journal
+from forgerl_training.gymnasium.mix import LeaningMix
+from forgerl_training.gymnasium.twins import Twins
+from forgerl_training.hooks import Hook
+
+
+def hooks_for(config: RunConfig, infos: Sequence[EnvInfo]) -> list[Hook]:
+    """A checkpoint keeps their states by position: add a new one at the end."""
+    journal, evaluation = config.meta.journal_interval, config.evaluation.interval
+    evaluation = journal if evaluation is None else evaluation
+    hooks: list[Hook | None] = [
+        LeaningMix(config.environments) if config.mix == "progress" else None,
+        DifficultyCurve(config, infos) if config.difficulty_curve in CURVES else None,
+        Twins(config, infos) if config.twins else None,
+        SelfCritique() if config.meta.self_critique else None,
+        Evaluations(evaluation, infos) if evaluation else None,
+        Journal(journal) if journal else None,
+    ]
+    return [hook for hook in hooks if hook]
