@@ -135,7 +135,7 @@ def _fitted(env: AnyEnvironment, form: Mapping[str, Any]) -> dict[str, dict[str,
         "tree_depth": only_if("tree_depth", env.trees, 0),
         "shaped": only_if("shaped", bool(getattr(env, "shaping", ())), False),
         "compact": only_if("compact", "compact" in env.views, False),
-        "more": {"value": "", "placeholder": "{}", "info": ", ".join(others)},
+        "more": {"value": "", "placeholder": "{}", "info": f"Keys: {', '.join(others)}."},
     }
 
 

@@ -15,9 +15,9 @@ from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed, 
 _PLACE = "forge"
 _ADVISER = "expert"
 _OWN_MOVES = {
-    "accept": "ship this task's code",
-    "skip": "discard this task's work",
-    "finalize": "ship, and run the hidden tests",
+    "accept": "ships this task's code",
+    "skip": "discards this task's work",
+    "finalize": "ships, and runs the hidden tests",
 }
 
 
