@@ -24,7 +24,7 @@ def write_report(
 
     `output` is an `.html` file or a folder, by default the first run's. In a folder the file is
     `report.html`, or `comparison.html` for several runs. A line that cannot be read is left out,
-    and named on the page and in a logged warning. Raises `TrainingError` for a folder that is no run.
+    and named on the page and in a logged warning. A folder that is no run raises `TrainingError`.
     """
     places = [runs] if isinstance(runs, str | os.PathLike | RunFolder) else runs
     folders = [place.path if isinstance(place, RunFolder) else Path(place) for place in places]

@@ -1,7 +1,9 @@
 """The charts over time, as data. `static/report.js` hands them to Plotly."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import fmean
 from typing import Literal
 
@@ -16,6 +18,19 @@ _HEALTH = {
     "grad_norm": ("Gradient norm", "Before clipping.", False),
     "kl": ("KL divergence", "From the reference model.", False),
     "flat_groups": ("Flat groups", "All their episodes earned the same, and teach nothing.", True),
+}
+# Title, note, and where in an update each line's share is.
+_SECOND_TRIES = {
+    "critique": (
+        "Self-critique",
+        "Retries of failed attempts, after a critique.",
+        {"earned more": "critique.improved", "succeeded": "critique.retry_success"},
+    ),
+    "twins": (
+        "Twins",
+        "Success on solved problems, and on the same told in another domain.",
+        {"original": "twins.success", "twin": "twins.twin_success"},
+    ),
 }
 
 
@@ -38,6 +53,10 @@ class Chart:
     percent: bool = False
     axis: str = "Update"
 
+    @property
+    def flat(self) -> bool:
+        return all(len(set(series.y)) == 1 for series in self.series)
+
 
 def chart(
     key: str,
@@ -51,7 +70,7 @@ def chart(
     palette: Sequence[str] = (),
     smooth: bool = False,
 ) -> list[Chart]:
-    """One chart, or none where nothing was measured. A name has its place in `palette` as colour."""
+    """One chart, or none where nothing was measured. A name's place in `palette` is its colour."""
     lines = {name: line for name, line in lines.items() if set(line.values()) - {None}}
     longest = max(map(len, lines.values()), default=0)
     window = (
@@ -80,11 +99,12 @@ def _trend(values: Sequence[float | None], window: int) -> list[float | None]:
 def reward(runs: Sequence[Run]) -> list[Chart]:
     charts = _compared(runs, "reward", "Reward", "Mean return of an update's episodes.", False)
     charts += _compared(runs, "success", "Success", "The share of them that succeeded.", True)
-    components = _names(update.rewards for run in runs for update in run.updates)
+    components = _by_size(update.rewards for run in runs for update in run.updates)
     for run in runs:
         parts = {
             name: {update.step: update.rewards.get(name, 0.0) for update in run.updates}
-            for name in _names(update.rewards for update in run.updates)
+            for name in components
+            if any(name in update.rewards for update in run.updates)
         }
         title = titled("Reward components", run, runs)
         note = "Mean per episode. They add up to the reward."
@@ -94,6 +114,12 @@ def reward(runs: Sequence[Run]) -> list[Chart]:
             charts += chart(
                 "environments", title, "", lines, percent=True, palette=palette, smooth=True
             )
+        for key, (title, note, places) in _SECOND_TRIES.items():
+            lines = {
+                name: {update.step: attrgetter(place)(update) for update in run.updates}
+                for name, place in places.items()
+            }
+            charts += chart(key, titled(title, run, runs), note, lines, percent=True, smooth=True)
     return charts
 
 
@@ -145,8 +171,12 @@ def _mean_level(means: EnvironmentMeans) -> float | None:
 
 
 def _environments(runs: Sequence[Run]) -> list[str]:
-    return _names(update.environments for run in runs for update in run.updates)
+    return sorted({env for run in runs for update in run.updates for env in update.environments})
 
 
-def _names(groups: Iterable[Iterable[str]]) -> list[str]:
-    return sorted({name for group in groups for name in group})
+def _by_size(rewards: Iterable[Mapping[str, float]]) -> list[str]:
+    """The names of the components, largest first."""
+    sizes: dict[str, float] = defaultdict(float)
+    for name, value in (item for some in rewards for item in some.items()):
+        sizes[name] += abs(value)
+    return sorted(sizes, key=lambda name: -sizes[name])

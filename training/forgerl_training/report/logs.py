@@ -48,6 +48,16 @@ class Lesson(Line):
     seconds: float = 0
 
 
+class Critiques(Line):
+    improved: float | None = None
+    retry_success: float | None = None
+
+
+class Twins(Line):
+    success: float | None = None
+    twin_success: float | None = None
+
+
 class Update(Lesson, Means):
     """A line of `metrics.jsonl`."""
 
@@ -57,8 +67,8 @@ class Update(Lesson, Means):
     flat_groups: float | None = None
     dropped_groups: int = 0
     environments: dict[str, EnvironmentMeans] = {}
-    critique: dict[str, Any] | None = None
-    twins: dict[str, Any] | None = None
+    critique: Critiques = Critiques()
+    twins: Twins = Twins()
 
 
 class Measured(Line):
@@ -144,6 +154,7 @@ class Probe(Line):
     reward: float | None = None
     critique: str | None = None
     revision: str | None = None
+    revision_replies: list[str] | None = None
     revision_success: bool | None = None
     revision_reward: float | None = None
     record: Played | None = None

@@ -10,9 +10,8 @@ from pydantic import ValidationError
 
 from forgerl_training.errors import TrainingError
 from forgerl_training.report import logs
-from forgerl_training.run_folder import METRICS, RECORDS, WARMUP
+from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, RECORDS, TRANSFER, WARMUP
 
-JOURNAL, EVALUATIONS, TRANSFER = "journal.jsonl", "evaluations.jsonl", "transfer.json"
 # Not `config.json`, which a model's folder has too.
 _SIGNS = (METRICS, WARMUP, JOURNAL, EVALUATIONS, TRANSFER, "versions.json")
 

@@ -8,7 +8,7 @@ const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 function traces(chart, series) {
   const color = colour(`series-${series.colour % 12}`);
   const shared = { name: plain(series.name), x: series.x, y: series.y, marker: { color, size: 5 } };
-  if (chart.kind === "bars") return [{ ...shared, type: "bar" }];
+  if (chart.kind === "bars") return [{ ...shared, type: "bar", opacity: 0.85 }];
   const line = { color, width: 2, shape: chart.kind === "levels" ? "hv" : "linear" };
   if (!series.trend) {
     return [{ ...shared, line, mode: series.x.length < FEW_POINTS ? "lines+markers" : "lines" }];
@@ -24,10 +24,10 @@ function layout(chart) {
   const ys = chart.series.flatMap((series) => series.y);
   const highest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
   const axis = { automargin: true, gridcolor: colour("line"), zerolinecolor: colour("line") };
-  const xaxis = { ...axis, showgrid: false, zeroline: false, title: { text: chart.axis, standoff: 6 } };
+  const xaxis = { ...axis, showgrid: false, zeroline: false, title: { text: chart.axis, standoff: 6, font: { size: 12 } } };
   if (typeof xs[0] === "string") Object.assign(xaxis, { type: "category", nticks: 6, tickangle: 0 });
   else if (highest(xs) < 8) xaxis.dtick = 1;
-  const yaxis = { ...axis, fixedrange: true, hoverformat: ".3~f", ticklabelstandoff: 6 };
+  const yaxis = { ...axis, fixedrange: true, hoverformat: ".3~f", ticklabelstandoff: 6, font: { size: 12 } };
   if (chart.percent) Object.assign(yaxis, { tickformat: ".1~%", hoverformat: ".1%", rangemode: "tozero" });
   if (chart.kind === "levels") {
     const top = Math.max(Math.ceil(highest(ys)), 2);
