@@ -24,6 +24,9 @@ P = TypeVar("P", bound=Params)
 ScriptedPolicy = Callable[[Observation, Key], str]
 """Chooses a reply from the observation alone. The key is fresh for each decision."""
 
+_LANGUAGE_ALIASES = {"no": "nb", "tl": "fil", "iw": "he", "in": "id"}
+_LANGUAGE_ALIASES |= dict.fromkeys(["zh-tw", "zh-hk", "zh-mo"], "zh-hant")
+
 
 class StopReason(StrEnum):
     FINALIZED = "finalized"
@@ -152,11 +155,12 @@ class Environment(ABC, Generic[P, S]):
         return params
 
     def _look_up(self, language: str) -> str:
-        """BCP 47 lookup: any letter case, and `pt-BR` falls back to `pt`."""
+        """BCP 47 lookup: any letter case, `pt-BR` falls back to `pt`, and `no` means `nb`."""
         known = {tag.lower(): tag for tag in self.languages}
         subtags = language[:100].lower().replace("_", "-").split("-")
         for length in range(len(subtags), 0, -1):
-            if tag := known.get("-".join(subtags[:length])):
+            prefix = "-".join(subtags[:length])
+            if tag := known.get(prefix) or known.get(_LANGUAGE_ALIASES.get(prefix, prefix)):
                 return tag
         raise self._unsupported(f"language {quoted(language)}", suggest(language, self.languages))
 

@@ -3,16 +3,20 @@
 import re
 from dataclasses import replace
 from io import BytesIO
+from pathlib import Path
 
 import pytest
 from babel import Locale as Cldr
 from babel.messages.pofile import read_po
 
 from forgerl_envs import registry
+from forgerl_envs.arenas.logic_maze.replies import read_move
+from forgerl_envs.arenas.logic_maze.wording import voice_for
 from forgerl_envs.locales.review import faults
 from forgerl_envs.locales.template import TEMPLATE, extract, messages_in, render
 from forgerl_envs.variations.claims import read_claims, write_claim
 from forgerl_envs.variations.language import CATALOGS, LANGUAGES, Locale, from_catalog, locale
+from forgerl_envs.variations.traps import Trap, read_alarms
 
 TRANSLATED = LANGUAGES[1:]
 PROSE_ARENAS = ["logic_maze", "debate_ring", "ethics_simulator"]
@@ -131,9 +135,68 @@ def test_code_puzzle_has_its_instructions_translated(local, tag):
     assert [text for text in sentences if text in told.view.prompt] == []
 
 
-def test_a_regional_tag_falls_back_to_its_language(local):
-    regional, plain = (local.reset("logic_maze", seed=1, language=t) for t in ("DE-at", "de"))
-    assert regional.view.prompt == plain.view.prompt and regional.params.language == "de"
+@pytest.mark.parametrize(
+    ("asked", "served"),
+    [
+        ("DE-at", "de"),
+        ("no", "nb"),
+        ("no_NO", "nb"),
+        ("tl", "fil"),
+        ("iw-IL", "he"),
+        ("in", "id"),
+        ("zh-TW", "zh-Hant"),
+        ("zh-Hans-HK", "zh"),
+        ("zh-CN", "zh"),
+    ],
+)
+def test_a_regional_tag_or_an_alias_resolves_to_its_catalog(local, asked, served):
+    found, plain = (local.reset("logic_maze", seed=1, language=t) for t in (asked, served))
+    assert found.view.prompt == plain.view.prompt and found.params.language == served
+
+
+@pytest.mark.parametrize(
+    ("tag", "value", "read"),
+    [
+        ("el", "ΟΧΙ", [False]),
+        ("uk", "так, бо її ніхто не атакує", [True]),
+        ("uk", "також ні", []),
+        ("bg", "неизвестно", []),
+        ("cs", "neřešitelné", []),
+        ("zh", "是的", [True]),
+    ],
+)
+def test_a_claims_value_is_a_whole_word(tag, value, read):
+    assert read_claims(locale(tag), f"B = {value}", ["B"]) == [("B", truth) for truth in read]
+
+
+def test_greek_capitals_need_no_accents():
+    greek = locale("el")
+    assert greek.answer("Το A χάνει στην αρχή 1.\nΑΠΑΝΤΗΣΗ: B 2") == "B 2"
+    assert read_alarms(greek, "ΠΑΓΙΔΑ: ΟΡΙΑΚΗ ΠΕΡΙΠΤΩΣΗ") == [Trap.EDGE_CASE]
+
+
+@pytest.mark.parametrize(
+    ("tag", "reply", "move"),
+    [
+        ("el", "ΚΙΝΗΣΗ: Β", "B"),
+        ("hu", "Lépés: A kapu", "A"),
+        ("hu", "A helyes választás Kapu B.", "B"),
+        ("pl", "Wybieram bramę B.", "B"),
+        ("cs", "Správná volba není Brána A. Správná volba je Brána B.", "B"),
+        ("ru", "Ход: Дверь С", "C"),
+        ("ru", "Мне нужна дверь с ключом.", None),
+        ("en", "a gate", None),
+    ],
+)
+def test_moves_are_read_as_speakers_write_them(tag, reply, move):
+    assert read_move(voice_for(tag, None, "full", False), reply, in_dead_end=False) == move
+
+
+def test_the_docs_list_every_language():
+    page = (Path(__file__).parents[2] / "docs/variations.md").read_text("utf-8")
+    count, listing = re.search(r"There are (\d+) languages:(.*?)\n\n", page, re.DOTALL).groups()
+    assert int(count) == len(LANGUAGES)
+    assert sorted(re.findall("`(.+?)`", listing)) == sorted(LANGUAGES)
 
 
 def test_a_language_may_put_the_claim_last():

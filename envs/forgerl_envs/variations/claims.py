@@ -21,6 +21,8 @@ _VALUES = {
     # Translators: one word, the value in a line of reasoning such as "B = no".
     False: N_("no"),
 }
+# Latin, Greek and Cyrillic. In Chinese, Korean or Thai, the next word may follow without a space.
+_IN_WORD = "a-z0-9\u00df-\u00f6\u00f8-\u024f\u0386-\u04ff\u1e00-\u1eff"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,7 @@ def read_claims(words: Locale, text: str, names: Iterable[str]) -> list[Claim]:
         return []
     value_pattern, values = _values(words)
     subjects = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
-    pattern = rf"(?<![a-z0-9])({subjects}) ?= ?({value_pattern})(?![a-z0-9])"
+    pattern = rf"(?<![a-z0-9])({subjects}) ?= ?({value_pattern})(?![{_IN_WORD}])"
     plain = re.sub(r"[ \t]+", " ", re.sub(r"[*`]", "", words.fold(without_thinking(text))))
     return [(known[name], values[value]) for name, value in re.findall(pattern, plain)]
 

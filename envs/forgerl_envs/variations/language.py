@@ -28,6 +28,8 @@ LANGUAGES = ("en", *sorted(path.stem for path in CATALOGS.glob("*.po")))
 _UNSEEN = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069\u061c\u05b0-\u05c7\u064b-\u0652]")
 # Normalising a long run of accents in one go takes quadratic time.
 _PIECE = re.compile(r".{1,400}\S{0,50}", re.DOTALL)
+# Greek drops its accents in capitals, and Russian is mostly written without the dots on ё.
+_SAME_LETTERS = str.maketrans("άέήίόύώёı’", "αεηιουωеi'")
 
 
 def N_(message: str) -> str:
@@ -87,6 +89,11 @@ class Locale:
         # Translators: one word, which stands before a colon and the final answer of a reply.
         return self.gettext("answer")
 
+    @cached_property
+    def answer_labels(self) -> tuple[str, ...]:
+        """Every spelling of the label that a reply may use, but for letter case."""
+        return tuple(dict.fromkeys([self.answer_label, self.fold(self.answer_label), "answer"]))
+
     def read_digits(self, text: str) -> str:
         """The text with the digits of every script as ASCII ones."""
         return text if text.isascii() else ascii_digits(text)
@@ -97,11 +104,11 @@ class Locale:
             return text.lower()
         pieces = _PIECE.findall(_UNSEEN.sub("", text))
         text = "".join(unicodedata.normalize("NFKC", piece) for piece in pieces).casefold()
-        return ascii_digits(text).replace("i\u0307", "i").replace("ı", "i").replace("’", "'")
+        return ascii_digits(text).replace("i\u0307", "i").translate(_SAME_LETTERS)
 
     def answer(self, text: str) -> str | None:
         """The reply's final answer, labelled in this language or in English, in ASCII digits."""
-        return final_answer(self.read_digits(text), (self.answer_label, "answer"))
+        return final_answer(self.read_digits(text), self.answer_labels)
 
 
 @cache

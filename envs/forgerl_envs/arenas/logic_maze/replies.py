@@ -96,9 +96,12 @@ def _patterns(voice: Voice) -> _Patterns:
         return [words.fold(text).rstrip(".。।۔") for text in spellings(*originals)]
 
     letter, number = f"([{LETTERS.lower()}авсеαβε])", r"(\d+)"
-    bare = (letter, number, _any(folded(domain.gate), letter), _any(folded(domain.switch), number))
+    gates = folded(domain.gate)
+    # A translated label may be turned round: Hungarian says "A kapu" for the catalog's "Kapu A".
+    gates += [" ".join(reversed(text.split())) for text in gates[:-1]]
+    bare = (letter, number, _any(gates, letter), _any(folded(domain.switch), number))
     return _Patterns(
-        (*spellings(messages.MOVE), words.answer_label, "answer", "action"),
+        (*spellings(messages.MOVE), *folded(messages.MOVE), *words.answer_labels, "action"),
         re.compile(_any(folded(domain.gate), f"([{LETTERS.lower()}])(?![{_IN_WORD}])")),
         re.compile("|".join(bare)),
         re.compile(_any(spellings(domain.room, domain.key), number), re.IGNORECASE),
