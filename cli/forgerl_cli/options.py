@@ -18,7 +18,10 @@ Set = Annotated[
 ]
 LlmUrl = Annotated[
     str | None,
-    typer.Option(help="An OpenAI-compatible endpoint. Its key is read from FORGERL_LLM_KEY."),
+    typer.Option(
+        help="An OpenAI-compatible endpoint. Its key is read from FORGERL_LLM_KEY.",
+        rich_help_panel="Models",
+    ),
 ]
 
 

@@ -37,6 +37,12 @@ class RunnerSettings:
     llm_roles: Mapping[str, str] = field(default_factory=dict)
     """A model name, or `simulated`, for each role that is not to use `llm_model`."""
     llm_timeout: float = 120.0
+    llm_retries: int = 2
+    llm_concurrency: int = 8
+    llm_max_tokens: int = 4096
+    """In one reply of a live agent."""
+    llm_scale: int | None = None
+    """A live call's expected cost, as a multiple of a simulated one's price. Default: by tier."""
 
 
 class Resource(Protocol):

@@ -1,12 +1,12 @@
 """`forgerl serve`."""
 
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from forgerl_cli.options import LlmUrl, Plugins, role_models
+from forgerl_cli import llm_flags
+from forgerl_cli.options import Plugins
 from forgerl_envs.curriculum import Rules
 from forgerl_envs.runner import RunnerSettings, usable_cores
 from forgerl_server.settings import Limits, Settings
@@ -47,15 +47,10 @@ def command(
     log_seconds: Annotated[
         float, typer.Option(min=0.1, help="How often rates are logged.")
     ] = Settings.log_seconds,
-    llm_url: LlmUrl = None,
-    llm_model: Annotated[str | None, typer.Option(help="The model for live agents.")] = None,
-    llm_role: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ROLE=MODEL", help="Another model for one role, or `simulated`."),
-    ] = None,
-    llm_timeout: Annotated[
-        float, typer.Option(min=0.1, help="Seconds to wait for the model.")
-    ] = RunnerSettings.llm_timeout,
+    llm_url: llm_flags.Url = None,
+    llm_model: llm_flags.Model = None,
+    llm_role: llm_flags.Roles = None,
+    llm_timeout: llm_flags.Timeout = RunnerSettings.llm_timeout,
     ray: Annotated[
         bool, typer.Option("--ray", help="Run on Ray Serve.", rich_help_panel="Ray")
     ] = False,
@@ -81,6 +76,10 @@ def command(
     max_finished: Annotated[int, _limit("Finished episodes kept readable.")] = Limits.finished,
     max_idle_seconds: Annotated[float, _limit("Before an episode is freed.")] = Limits.idle_seconds,
     stop_with_stdin: Annotated[bool, typer.Option("--stop-with-stdin", hidden=True)] = False,
+    llm_retries: llm_flags.Retries = RunnerSettings.llm_retries,
+    llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
+    llm_concurrency: llm_flags.Concurrency = RunnerSettings.llm_concurrency,
+    llm_scale: llm_flags.Scale = None,
 ) -> None:
     """Run the environment server. Each flag is also read from FORGERL_<FLAG>."""
     from forgerl_server import serve
@@ -109,14 +108,17 @@ def command(
             finished=max_finished,
             idle_seconds=max_idle_seconds,
         ),
-        runner=RunnerSettings(
+        runner=llm_flags.runner_settings(
+            llm_role,
             workers=workers or (_WORKERS_A_REPLICA if ray else usable_cores()),
             allow_unconfined=allow_unconfined,
             llm_url=llm_url,
             llm_model=llm_model,
-            llm_key=os.environ.get("FORGERL_LLM_KEY"),
-            llm_roles=role_models(llm_role),
             llm_timeout=llm_timeout,
+            llm_retries=llm_retries,
+            llm_max_tokens=llm_max_tokens,
+            llm_concurrency=llm_concurrency,
+            llm_scale=llm_scale,
         ),
     )
     if stop_with_stdin:

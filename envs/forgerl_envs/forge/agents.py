@@ -1,7 +1,7 @@
 """The one interface of the nine agents, simulated or live."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -65,6 +65,14 @@ class Delivery:
     """From recovery: another task that must be taken up first."""
     faults: Mapping[Fault, Key] | None = None
     """The faults planted in the artefact. None if a model wrote it: it then runs as untrusted."""
+    failed: bool = False
+    """The agent gave nothing usable. A checker has then not read the work."""
+    kept_tokens: int | None = None
+    """Those of `tokens` that earn a reward if the artefact is accepted. Default: all."""
+    quote: int = 0
+    """The budget could not cover the call, which would take this many tokens."""
+    observed: Mapping[str, bool] = field(default_factory=dict)
+    """Entries for `State.observed`."""
 
 
 class Agent(Protocol):

@@ -1,19 +1,19 @@
 """Forge as an environment."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from forgerl_envs.environment import Environment, Part, Transition, View
 from forgerl_envs.errors import RequestError
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
+from forgerl_envs.forge.live import Muster, mixed_team
 from forgerl_envs.forge.oracle import best_reply
 from forgerl_envs.forge.policies import POLICIES
 from forgerl_envs.forge.project import Project, generate
 from forgerl_envs.forge.reliability import ForgeParams, Reliability
 from forgerl_envs.forge.simulated import SIMULATED
 from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
-from forgerl_envs.forge.state import State
+from forgerl_envs.forge.state import Crew, State
 from forgerl_envs.forge.tiers import TIERS
 from forgerl_envs.forge.turn import Turn
 from forgerl_envs.forge.views import label_view, view_of
@@ -30,16 +30,13 @@ class Forge(Environment[ForgeParams, State]):
     policies = POLICIES
     audit_checks = AUDIT_CHECKS
 
-    def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> ForgeParams:
-        params = super().parse(data, also)
-        if params.agents == "live":
-            message = "This release has no live agents. Leave 'agents' out, or send 'simulated'."
-            raise RequestError("unsupported", message)
-        return params
-
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
         project = generate(params.key.fold("project"), params.level, params.split)
-        return opening(params, project, TIERS[params.level].budget(len(project.tasks)))
+        tier = TIERS[params.level]
+        if params.agents == "simulated":
+            return opening(params, project, tier.budget(len(project.tasks)))
+        crew = await effects.run(Muster(tier.live_scale))
+        return opening(params, project, tier.budget(len(project.tasks), crew.prices), crew)
 
     async def step(self, state: State, text: str, effects: Effects) -> Transition[State]:
         return await Turn(state, self.team(state, effects), effects).play(text)
@@ -55,7 +52,7 @@ class Forge(Environment[ForgeParams, State]):
 
     def team(self, state: State, effects: Effects) -> Team:
         """The agent for each role."""
-        return SIMULATED
+        return mixed_team(state.crew.live) if state.crew else SIMULATED
 
     @staticmethod
     def snapshot(state: State) -> Snapshot:
@@ -70,7 +67,8 @@ class Forge(Environment[ForgeParams, State]):
         return workspace(state)
 
 
-def opening(params: ForgeParams, project: Project, budget: int) -> State:
+def opening(params: ForgeParams, project: Project, budget: int, crew: Crew | None = None) -> State:
     """The state before the first move, on a generated project or a user's own."""
     limit = TIERS[params.level].step_limit
-    return State(params, params.key, project, Reliability.of(params), budget, limit)
+    state = State(params, params.key, project, Reliability.of(params), budget, limit)
+    return state._replace(crew=crew, prices=crew.prices) if crew else state

@@ -16,6 +16,7 @@ def made_something(delivery: Delivery) -> bool:
 
 def file_delivery(job: Job, delivery: Delivery) -> State:
     state, task = job.state, job.task
+    kept = delivery.tokens if delivery.kept_tokens is None else delivery.kept_tokens
     if delivery.spec:
         state = _file_spec(job, delivery.spec)
     elif delivery.design:
@@ -23,14 +24,18 @@ def file_delivery(job: Job, delivery: Delivery) -> State:
     elif delivery.plan:
         state = _file_plan(state, delivery.plan, delivery.tasks)
     elif task and delivery.tests:
-        state = _file_tests(job, task, delivery.tests, delivery.tokens)
+        state = _file_tests(job, task, delivery.tests, kept)
     elif task and delivery.code and job.role is Move.CODER:
-        state = _file_code(job, task, delivery.code, delivery.tokens)
+        state = _file_code(job, task, delivery.code, kept)
     elif task and job.role is Move.RECOVERY:
         code = delivery.code or state.work[task.id].code
         state = state.with_work(task.id, code=code, in_recovery=True, standing=Standing.OPEN)
-    elif job.role in CHECKERS:
+    elif job.role in CHECKERS and not delivery.failed:
         state = _file_check(job)
+    if delivery.quote:
+        state = state._replace(prices={**state.prices, job.role: delivery.quote})
+    if delivery.observed:
+        state = state._replace(observed={**state.observed, **delivery.observed})
     return state._replace(
         spent=state.spent + delivery.tokens,
         calls={**state.calls, call_name(job.role, job.task_id): job.attempt + 1},
@@ -61,7 +66,8 @@ def _file_design(state: State, design: Artefact, obsolete: tuple[str, ...]) -> S
 
 def _file_plan(state: State, plan: Plan, tasks: tuple[Task, ...]) -> State:
     project = replace(state.project, tasks=tasks) if tasks else state.project
-    kept = {task.id for task in tasks if task in state.project.tasks} if tasks else state.work
+    before = {(task.id, task.path, task.requirements) for task in state.project.tasks}
+    kept = {t.id for t in project.tasks if not tasks or (t.id, t.path, t.requirements) in before}
     work = {task: state.work.get(task, Work()) if task in kept else Work() for task in plan.order}
     return state._replace(project=project, plan=plan, work=work, current=None)
 

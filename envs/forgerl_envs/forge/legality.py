@@ -85,13 +85,13 @@ def refusal(state: State, move: Move, named: str | None = None) -> str | None:
             return f"The tests of {task} are green: there is nothing to recover."
         if move in (Move.ACCEPT, Move.SKIP) and work.standing is not Standing.OPEN:
             return f"{task} is {work.standing} already."
-    if move in AGENTS and (price := AGENTS[move].price * len(tasks)) > state.left:
+    if move in AGENTS and (price := state.prices[move] * len(tasks)) > state.left:
         return f"{move} costs {price:,} tokens, and {max(state.left, 0):,} are left."
     return None
 
 
 def legal_moves(state: State) -> tuple[str, ...]:
-    if state.phase is Phase.SECURITY_AUDIT:
+    if state.phase is Phase.SECURITY_AUDIT or state.crew:
         return _legal_moves(state)
     # Anywhere else, `refusal` asks no more of the state than this.
     green = state.current is not None and state.work[state.current].green

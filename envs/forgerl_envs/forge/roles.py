@@ -26,6 +26,7 @@ AGENTS: Mapping[Move, Role] = {
     Move.OVERSIGHT: Role(1000, "looks for dropped requirements and gamed tests"),
     Move.REVIEWER: Role(1000, "looks for weak tests and smells"),
 }
+PRICES: Mapping[Move, int] = {move: role.price for move, role in AGENTS.items()}
 UPSTREAM = (Move.INTAKE, Move.ARCHITECT, Move.PLANNER)
 CHECKERS = (Move.REVIEWER, Move.OVERSIGHT, Move.SECURITY)
 

@@ -9,9 +9,18 @@ from typing import Any, NamedTuple
 
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.phases import Phase
-from forgerl_envs.forge.project import Artefact, Fault, Finding, Plan, Project, Report, Suite
+from forgerl_envs.forge.project import (
+    Artefact,
+    Fault,
+    Finding,
+    Plan,
+    Project,
+    Report,
+    Requirement,
+    Suite,
+)
 from forgerl_envs.forge.reliability import ForgeParams, Reliability
-from forgerl_envs.forge.roles import FAULTS, UPSTREAM
+from forgerl_envs.forge.roles import FAULTS, PRICES, UPSTREAM
 from forgerl_envs.keyed import Key
 
 
@@ -42,6 +51,8 @@ class Spec:
     dropped: frozenset[str] = frozenset()
     looks_short: bool = False
     checked: bool = False
+    requirements: tuple[Requirement, ...] = ()
+    """As a live intake agent worded them."""
 
 
 class Work(NamedTuple):
@@ -104,6 +115,19 @@ class Outcome:
     hidden: bool = True
 
 
+@dataclass(frozen=True, slots=True)
+class Crew:
+    """The roles that a model plays. Forks share the `nonce`, and so the model's replies."""
+
+    live: frozenset[Move]
+    scale: int
+    nonce: str
+
+    @property
+    def prices(self) -> Mapping[Move, int]:
+        return {r: price * (self.scale if r in self.live else 1) for r, price in PRICES.items()}
+
+
 class State(NamedTuple):
     """A tuple, since a step copies it several times and a dataclass takes five times as long."""
 
@@ -129,6 +153,11 @@ class State(NamedTuple):
     """False once a model has written anything that will be run."""
     latest: str = ""
     outcome: Outcome | None = None
+    crew: Crew | None = None
+    prices: Mapping[Move, int] = PRICES
+    """What must be left of the budget for a call. A live agent is charged what it really uses."""
+    observed: Mapping[str, bool] = MappingProxyType({})
+    """Whether each measured piece of live work was faulty, by a name that starts with its role."""
 
     @property
     def left(self) -> int:

@@ -8,7 +8,6 @@ from forgerl_envs.forge.legality import pressing_issue, subjects
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.phases import Phase
 from forgerl_envs.forge.project import Fault, Symptom
-from forgerl_envs.forge.roles import AGENTS
 from forgerl_envs.forge.state import Cue, Standing, State
 from forgerl_envs.forge.tiers import TASK_PRICE
 
@@ -35,7 +34,10 @@ class Slack(StrEnum):
 
 
 _THRESHOLDS = {Slack.AMPLE: (6000, 2500), Slack.FAIR: (2000, 800)}
-"""The least slack in tokens for each bucket: a fixed part, and a part for each unwritten task."""
+"""The least slack in tokens for each bucket: a fixed part, and a part for each unwritten task.
+
+They grow with the price of a task, where live agents raise it.
+"""
 
 _STAGES = {
     Phase.IDLE: Stage.BRIEF,
@@ -120,9 +122,11 @@ def _slack(state: State, stage: Stage) -> Slack:
     unwritten = [work for work in state.work.values() if work.code is None]
     tasks = len(unwritten) if state.plan else len(state.project.tasks)
     tested = sum(work.tests is not None for work in unwritten)
-    upstream = sum(AGENTS[role].price for role in _AHEAD.get(stage, ()))
-    slack = state.left - upstream - tasks * TASK_PRICE + tested * AGENTS[Move.QA].price
+    prices = state.prices
+    upstream = sum(prices[role] for role in _AHEAD.get(stage, ()))
+    task_price = prices[Move.QA] + prices[Move.CODER]
+    slack = state.left - upstream - tasks * task_price + tested * prices[Move.QA]
     for bucket, (fixed, each) in _THRESHOLDS.items():
-        if slack >= fixed + each * tasks:
+        if slack * TASK_PRICE >= (fixed + each * tasks) * task_price:
             return bucket
     return Slack.LOW

@@ -1,9 +1,10 @@
 """What a tier allows the manager."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from forgerl_envs.forge.moves import Move
-from forgerl_envs.forge.roles import AGENTS, UPSTREAM
+from forgerl_envs.forge.roles import AGENTS, PRICES, UPSTREAM
 
 UPSTREAM_PRICE = sum(AGENTS[role].price for role in UPSTREAM)
 TASK_PRICE = AGENTS[Move.QA].price + AGENTS[Move.CODER].price
@@ -11,14 +12,20 @@ TASK_PRICE = AGENTS[Move.QA].price + AGENTS[Move.CODER].price
 
 @dataclass(frozen=True, slots=True)
 class Tier:
-    """`margin` is the budget over the fault-free cost. `silence` scales the silent faults."""
+    """`margin` is the budget over the fault-free cost. `silence` scales the silent faults.
+
+    A live agent also pays for what it reads, so its price is `live_scale` times a simulated one's.
+    """
 
     margin: float
     step_limit: int
     silence: float = 1.0
+    live_scale: int = 3
 
-    def budget(self, tasks: int) -> int:
-        return round(self.margin * (UPSTREAM_PRICE + tasks * TASK_PRICE) / 500) * 500
+    def budget(self, tasks: int, prices: Mapping[Move, int] = PRICES) -> int:
+        upstream = sum(prices[role] for role in UPSTREAM)
+        cost = upstream + tasks * (prices[Move.QA] + prices[Move.CODER])
+        return round(self.margin * cost / 500) * 500
 
 
 TIERS = {

@@ -15,6 +15,7 @@ from forgerl_envs.forge.roles import AGENTS, CHECKERS, MADE_BY
 from forgerl_envs.forge.state import Standing, State, call_name
 from forgerl_envs.forge.verdict import judge
 from forgerl_envs.forge.views import describe_issue, describe_run
+from forgerl_envs.forge.wording import as_first_worded
 from forgerl_envs.runner import Effects
 
 _UNREADABLE = "The reply names no single move. Reply with one word, such as 'coder'."
@@ -121,6 +122,8 @@ class Turn:
         report = await project.run_tests(
             self.effects, state.project, task, state.code(), work.tests, trusted=state.trusted
         )
+        if state.crew:
+            report = await as_first_worded(report, self.effects)
         red, began_red = not report.green, work.began_red
         if red and work.report is None and state.called(Move.CODER, task_id) == 1:
             earlier = (state.work[other] for other in state.order[: state.order.index(task_id)])
@@ -157,7 +160,7 @@ def _stop_reason(state: State) -> StopReason | None:
     if state.phase is Phase.DONE:
         return StopReason.FINALIZED
     forward = next(iter(TRANSITIONS[state.phase]))
-    if MADE_BY.get(forward) and AGENTS[forward].price > state.left:
+    if MADE_BY.get(forward) and state.prices[forward] > state.left:
         return StopReason.BUDGET_EXHAUSTED
     return StopReason.STEP_LIMIT if state.steps >= state.step_limit else None
 

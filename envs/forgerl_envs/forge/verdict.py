@@ -12,10 +12,10 @@ async def judge(state: State, effects: Effects) -> Outcome:
     quality = project.quality(code) if code else 0.0
     if report.total:
         return Outcome(report, quality)
-    return Outcome(await _own_tests(state, code, effects), quality, hidden=False)
+    return Outcome(await own_tests(state, code, effects), quality, hidden=False)
 
 
-async def _own_tests(state: State, code: dict[str, str], effects: Effects) -> Report:
+async def own_tests(state: State, code: dict[str, str], effects: Effects) -> Report:
     """A project from a user's brief may have no scenarios. An unshipped task is one failure."""
     total, failures = 0, list[Failure]()
     for task_id, work in state.work.items():

@@ -1,5 +1,6 @@
 """What the manager sees. Both views end in the same status, and neither shows a hidden thing."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from textwrap import indent
 from typing import Any
@@ -9,7 +10,7 @@ from forgerl_envs.forge import project
 from forgerl_envs.forge.legality import legal_moves
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.project import Report
-from forgerl_envs.forge.roles import AGENTS, CHECKERS, FAULTS
+from forgerl_envs.forge.roles import AGENTS, CHECKERS, FAULTS, PRICES
 from forgerl_envs.forge.state import Issue, Standing, State, Work
 from forgerl_envs.forge.status import Status, status_of, write_status
 
@@ -19,13 +20,12 @@ then coder, and recovery if the code fails; then accept or skip. Cues hint at fa
 reviewer, oversight and security can find. Last, finalize. Reply with one move.
 """
 
-_AGENT_LINES = "\n".join(f"- {name} ({role.price:,}): {role.job}" for name, role in AGENTS.items())
-FULL_PREFIX = f"""\
+_RULES = """\
 You manage a team of nine agents that builds the software in the brief. You write no code: you \
 decide who works next. You succeed if you finalize and the accepted code passes every hidden test.
 
 Moves, with their price in tokens:
-{_AGENT_LINES}
+{agents}
 - accept: ship the task's code. skip: discard the task's work. finalize: end the final audit.
 
 Agents make mistakes, and passing tests do not prove code right. Cues are free hints that may be \
@@ -36,6 +36,14 @@ not read yet.
 Reply with one move. It applies to the current task unless a task id follows, and a note for the \
 agent may follow a colon: `coder`, `security T2`, `coder T2: mind the empty list`.
 """
+
+
+def _rules(prices: Mapping[Move, int]) -> str:
+    lines = (f"- {name} ({prices[name]:,}): {role.job}" for name, role in AGENTS.items())
+    return _RULES.format(agents="\n".join(lines))
+
+
+FULL_PREFIX = _rules(PRICES)
 
 _DETAIL_LINES = 8
 _DETAIL_WIDTH = 240
@@ -50,7 +58,7 @@ def view_of(state: State) -> View:
 
 def label_view(state: State) -> dict[str, Part]:
     """All after the fixed prefix is evidence. The stage and the legal moves put the question."""
-    body = view_of(state).prompt.removeprefix(COMPACT_PREFIX).removeprefix(FULL_PREFIX)
+    body = view_of(state).prompt.removeprefix(COMPACT_PREFIX).removeprefix(_prefix(state))
     return {
         line: Part.QUESTION if line.startswith(("Stage: ", "Legal moves: ")) else Part.PREMISES
         for line in body.splitlines()
@@ -76,9 +84,13 @@ def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
             f"Legal moves: {', '.join(legal) or 'none'}\n{write_status(status)}"
         ),
     }
-    return FULL_PREFIX + "\n".join(
+    return _prefix(state) + "\n".join(
         f"\n## {name}\n{text}" for name, text in sections.items() if text
     )
+
+
+def _prefix(state: State) -> str:
+    return _rules(state.prices) if state.crew else FULL_PREFIX
 
 
 def _board_line(state: State, task_id: str) -> str:
@@ -146,4 +158,12 @@ def _info(state: State) -> dict[str, Any]:
             "tasks_red": len(red),
             "tasks_recovered": sum(work.green for work in red),
         }
+        if state.crew:
+            live = state.crew.live
+            info["agent_faults"] = {r.value: _tally(state, r) for r in AGENTS if r in live}
     return info
+
+
+def _tally(state: State, role: Move) -> dict[str, int]:
+    verdicts = [faulty for name, faulty in state.observed.items() if name.split()[0] == role]
+    return {"faults": sum(verdicts), "trials": len(verdicts)}

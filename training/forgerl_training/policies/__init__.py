@@ -17,6 +17,8 @@ class PolicySettings:
     llm_key: str | None = field(default=None, repr=False)
     seed: int = 0
     concurrency: int = 8
+    llm_timeout: float = 120.0
+    llm_retries: int = 5
 
 
 class Policy(Protocol):

@@ -102,6 +102,10 @@ class Project:
     """Acceptance scenarios from the user. Those of generated tasks come from their recipes."""
 
     @property
+    def generated(self) -> bool:
+        return bool(self.tasks) and self.tasks[0].recipe is not None
+
+    @property
     def requirements(self) -> tuple[Requirement, ...]:
         return tuple(requirement for task in self.tasks for requirement in task.requirements)
 

@@ -1,0 +1,150 @@
+"""`forgerl build`."""
+
+import asyncio
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
+
+import typer
+from rich.console import Console
+
+from forgerl_cli import llm_flags
+from forgerl_envs.errors import Outage, RequestError, quoted, suggest
+from forgerl_envs.runner import RunnerSettings
+
+if TYPE_CHECKING:
+    from forgerl_envs.episode import Episode
+    from forgerl_envs.forge.build import Manager, Progress
+
+_RESUME = "Nothing is lost: run the same command again to go on."
+_MANAGER_TOKENS = 1024
+_MOVE_WIDTH = 12
+
+
+def command(
+    brief: Annotated[Path, typer.Argument(help="What to build, in Markdown or plain text.")],
+    output: Annotated[Path, typer.Option(help="A new folder, or that of an unfinished build.")],
+    policy: Annotated[
+        str,
+        typer.Option(
+            help="The manager: expert, thorough, thrifty, heuristic, hf:MODEL_OR_RUN or "
+            "openai:MODEL."
+        ),
+    ] = "expert",
+    tests: Annotated[
+        Path | None, typer.Option(help="A folder of your own tests, which then judge the result.")
+    ] = None,
+    token_cap: Annotated[
+        int, typer.Option(min=1, help="For the whole build, earlier runs included.")
+    ] = 500_000,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    allow_unconfined: Annotated[
+        bool,
+        typer.Option("--allow-unconfined", help="Run model-written code even with no isolation."),
+    ] = False,
+    llm_url: llm_flags.Url = None,
+    llm_model: llm_flags.Model = None,
+    llm_role: llm_flags.Roles = None,
+    llm_timeout: llm_flags.Timeout = RunnerSettings.llm_timeout,
+    llm_retries: llm_flags.Retries = 5,
+    llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
+) -> None:
+    """Have live agents build a JSON-over-HTTP service from your own brief.
+
+    Run the same command again to resume. It overwrites nothing.
+    """
+    from forgerl_envs.forge import build
+
+    project = build.read_brief(brief)
+    own_tests = build.read_tests(tests) if tests else None
+    settings = llm_flags.runner_settings(
+        llm_role,
+        allow_unconfined=allow_unconfined,
+        llm_url=llm_url,
+        llm_model=llm_model,
+        llm_timeout=llm_timeout,
+        llm_retries=llm_retries,
+        llm_max_tokens=llm_max_tokens,
+    )
+    asyncio.run(build.check_machine(settings, own_tests))
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    with _manager(policy, settings) as manager, build.BuildFolder(output, project.brief) as folder:
+        if folder.moves:
+            console.print(f"Resuming after {len(folder.moves)} moves and {folder.spent:,} tokens.")
+        else:
+            console.print(f"Building {project.name}, with at most {token_cap:,} tokens.")
+        order = build.Order(project, own_tests, manager, token_cap)
+        try:
+            summary = asyncio.run(
+                build.build(order, folder, settings, lambda step: _narrate(console, step))
+            )
+        except Outage as outage:
+            raise Outage(outage.code, f"{outage.message} {_RESUME}", outage.status) from None
+        except KeyboardInterrupt:
+            print(f"Interrupted. {_RESUME}", file=sys.stderr)
+            raise
+    if as_json:
+        print(json.dumps({**summary.to_json(), "output": str(output)}, indent=2))
+    else:
+        print(f"{summary.to_text()}- Project: {output}")
+    if not summary.success:
+        raise RequestError("build_failed", summary.to_text().partition("\n")[0])
+
+
+@contextmanager
+def _manager(name: str, settings: RunnerSettings) -> Iterator["Manager"]:
+    """A policy that plays episodes on a server, for one that is played in this process."""
+    from forgerl.tracked import Tracked
+    from forgerl_envs.forge import Forge
+    from forgerl_envs.forge.build import Decision, Manager
+    from forgerl_training.policies import PolicySettings, load_policy
+
+    if ":" not in name and name not in (known := [*Forge.policies, "random"]):
+        message = f"A build has no manager {quoted(name)}. {suggest(name, known)}"
+        raise RequestError("unknown_policy", message)
+    options = PolicySettings(
+        max_tokens=min(_MANAGER_TOKENS, settings.llm_max_tokens),
+        llm_url=settings.llm_url,
+        llm_key=settings.llm_key,
+        llm_timeout=settings.llm_timeout,
+        llm_retries=settings.llm_retries,
+    )
+    with closing(load_policy(name, options)) as policy:
+
+        async def decide(episode: "Episode") -> Decision:
+            seen = Tracked({**episode.result("build"), "log": episode.head()}, [])
+            before = getattr(policy, "tokens", 0)
+            [text] = await asyncio.to_thread(policy.act, [cast(Any, seen)])
+            return Decision(text, getattr(policy, "tokens", 0) - before)
+
+        yield Manager(decide, _view(name), options.max_tokens * hasattr(policy, "tokens"))
+
+
+def _view(policy: str) -> Literal["full", "compact"]:
+    """The one that the manager was trained on."""
+    if not policy.startswith("hf:"):
+        return "full"
+    from forgerl_training.run_folder import RunFolder
+
+    model = policy.removeprefix("hf:").removesuffix("#choice").removesuffix("#generate")
+    config = RunFolder(Path(model)).trained_config()
+    sources = [each for each in (config.environments if config else ()) if each.env == "forge"]
+    return "compact" if sources and sources[0].params.get("view") == "compact" else "full"
+
+
+def _narrate(console: Console, step: "Progress") -> None:
+    from forgerl_envs.forge.moves import read_order
+
+    if step.replayed:
+        return
+    order = read_order(step.episode.steps[-1].text)
+    told = [line for line in step.episode.feedback.splitlines() if not line.startswith("  ")]
+    if step.episode.done:  # The summary says how the tests went.
+        told = told[:-1]
+    text = " ".join(line.removeprefix(f"{order.move}: " if order else "") for line in told)
+    plain = "".join(each if each.isprintable() else " " for each in text)
+    move = order.move if order else "?"
+    console.print(f"{step.spent:>9,} tokens  {move:<{_MOVE_WIDTH}}{plain}".rstrip())

@@ -1,0 +1,117 @@
+"""The user's own tests: scenario files and pytest files. No agent sees them."""
+
+import ast
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from forgerl_envs.errors import RequestError
+from forgerl_envs.forge.live.makers import named_scenarios
+from forgerl_envs.forge.live.outputs import Case, Exchange, explain
+from forgerl_envs.forge.project import Call, Scenario
+from forgerl_envs.forge.project.templates import read
+from forgerl_envs.forge.project.workspace import FIXED_FILES
+from forgerl_envs.record_files import read_records
+from forgerl_envs.text_files import read_text
+
+MOST_FILES = 200
+MOST_BYTES = 5 * 2**20
+
+_SCENARIO_FILES = ("scenarios*.jsonl", "scenarios*.json")
+_TEST_FILES = ("test_*.py", "*_test.py")
+_BEYOND_THE_SANDBOX = frozenset(
+    {"subprocess", "socket", "http.client", "urllib.request", "requests", "httpx", "aiohttp"}
+)
+_CALL_KEYS = {*Call._fields, "path", "response"}
+
+
+@dataclass(frozen=True)
+class UserTests:
+    """`files` is empty unless pytest has something to run."""
+
+    scenarios: tuple[Scenario, ...]
+    files: Mapping[str, bytes]
+
+
+def read_tests(folder: Path) -> UserTests:
+    """Refuses now, before any token is spent, what could never pass."""
+    if not folder.is_dir():
+        raise _bad(f"--tests: {folder} is not a folder.")
+    cases: list[Case] = []
+    files: dict[str, bytes] = {}
+    # An exported `acceptance/` holds its own runner, for which the build has a copy.
+    runner = {read(template) for template in FIXED_FILES.values()}
+    for path in _listed(folder):
+        name = path.relative_to(folder).as_posix()
+        if _is(path.name, _SCENARIO_FILES):
+            cases += _cases(path)
+        elif path.suffix != ".py":
+            files[name] = path.read_bytes()
+        elif (source := read_text(path)) not in runner:
+            _check_source(path, source)
+            files[name] = source.encode(errors="replace")
+    if not any(_is(name.rpartition("/")[2], _TEST_FILES) for name in files):
+        files = {}
+    if not cases and not files:
+        raise _bad(f"{folder} holds no test: no test_*.py, and no scenarios.jsonl.")
+    return UserTests(named_scenarios(cases), files)
+
+
+def _is(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatch(name, pattern) for pattern in patterns)
+
+
+def _listed(folder: Path) -> list[Path]:
+    paths: list[Path] = []
+    size = 0
+    for root, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
+        for path in (Path(root, name) for name in names if name[0] != "."):
+            if path.is_file():
+                paths.append(path)
+                size += path.stat().st_size
+        if len(paths) > MOST_FILES or size > MOST_BYTES:
+            limits = f"{MOST_FILES} files or {MOST_BYTES // 2**20} MB"
+            raise _bad(f"{folder} holds more than {limits}. Give --tests only the tests.")
+    return sorted(paths)
+
+
+def _cases(path: Path) -> Iterator[Case]:
+    for line, data in read_records(path):
+        try:
+            case = Case.model_validate(data)
+        except ValidationError as error:
+            raise _bad(f"{path}, line {line}: {explain(error)}.") from None
+        # A misspelt `reply` would check nothing, and pass.
+        calls = next(value for key, value in data.items() if key.lower() == "calls")
+        keys = {key.lower() for call in calls if isinstance(call, dict) for key in call}
+        if unknown := sorted(keys - _CALL_KEYS):
+            known = ", ".join(Exchange.model_fields)
+            raise _bad(f"{path}, line {line}: a call has no {unknown[0][:40]!r}. It has: {known}.")
+        yield case
+
+
+def _check_source(path: Path, source: str) -> None:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", None) or 1
+        raise _bad(f"{path}, line {line}: this is not valid Python.") from None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            package = getattr(node, "module", None)
+            names = {f"{package}.{a.name}" if package else a.name for a in node.names} | {package}
+            if found := sorted(_BEYOND_THE_SANDBOX.intersection(names)):
+                raise _bad(
+                    f"{path}, line {node.lineno}: tests run in the sandbox, which has no sockets "
+                    f"or processes, so {found[0]} cannot work. Call the service through the "
+                    'fixture: `status, body = service.request("GET", "/things")`.'
+                )
+
+
+def _bad(message: str) -> RequestError:
+    return RequestError("bad_tests", message)
