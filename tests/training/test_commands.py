@@ -17,7 +17,7 @@ from forgerl_training.model import backend
 from forgerl_training.policies import load_policy
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder
-from support import ROOT, SMALL_MODEL, require
+from support import ROOT, SMALL_MODEL
 
 
 def dry_run(capsys, *arguments):
@@ -25,16 +25,6 @@ def dry_run(capsys, *arguments):
         main(["train", *map(str, arguments), "--dry-run"])
     assert exit_.value.code == 0
     return capsys.readouterr().out
-
-
-@pytest.fixture(scope="module")
-def small_model():
-    from huggingface_hub import hf_hub_download
-
-    try:
-        hf_hub_download(SMALL_MODEL, "model.safetensors")
-    except OSError:
-        require(False, f"{SMALL_MODEL} cannot be downloaded.")
 
 
 @pytest.mark.parametrize("name", ["forge_tier1", "forge_tier2", "forge_t4"])
@@ -97,7 +87,16 @@ def test_the_gpu_check_falls_back_to_random_weights(configure, monkeypatch):
 @pytest.mark.model
 def test_the_launcher_makes_two_real_updates_on_forge(small_model, tmp_path):
     launcher = ROOT / "training" / "train_forgerl.py"
-    command = [sys.executable, launcher, "--steps", "2", "--output", tmp_path, "--model", SMALL_MODEL]
+    command = [
+        sys.executable,
+        launcher,
+        "--steps",
+        "2",
+        "--output",
+        tmp_path,
+        "--model",
+        SMALL_MODEL,
+    ]
     subprocess.run(command, check=True)
     rows = RunFolder(tmp_path).rows()
     assert [(row["step"], row["episodes"]) for row in rows] == [(1, 32), (2, 32)]
