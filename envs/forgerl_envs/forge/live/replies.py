@@ -15,6 +15,7 @@ from textwrap import dedent
 from typing import Any
 
 from forgerl_envs.endpoint import sendable
+from forgerl_envs.forge.project.review import parse
 
 LONGEST_MODULE = 60_000
 _MOST_STARTS = 30
@@ -23,6 +24,7 @@ _DEEPEST = 16
 _THINKING = re.compile(r"\s*<think(?:ing)?>", re.IGNORECASE)
 _THOUGHT = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _FENCE = re.compile(r"([ \t]{0,12})(`{3,}+|~{3,}+)[ \t]*+([^`]*)")
+_GLUED_FENCE = re.compile(r"(?:(?<=[:.!]) ?(?=```\w)|(?<=[^\s`])(?=```\Z))(```\w*+)(?=\n|\Z)")
 _START = re.compile(r"""\{\s*+(?:["'“]|//|/\*|\w++\s*+:)""")
 _TOKEN = re.compile(
     r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^“”]*+”"""
@@ -55,7 +57,7 @@ def _closes_a_line(reply: str, end: int) -> bool:
 def blocks(reply: str) -> Iterator[tuple[str, str, bool]]:
     """Each fenced block's language and text, and whether it is closed."""
     opening, lines = None, list[str]()
-    for line in reply.split("\n"):
+    for line in _GLUED_FENCE.sub(r"\n\1", reply.rstrip()).split("\n"):
         fence = _FENCE.fullmatch(line)
         if opening is None:
             opening, lines = fence, []
@@ -165,9 +167,10 @@ def _plain(value: Any) -> Any:
 
 def read_module(reply: str, path: str, cut_off: bool) -> str:
     """The source of the module at `path`: fenced, bare, or in JSON. Nothing here runs it."""
+    # A bare module may hold a fence, in a docstring. A reply that is fenced is never Python.
     fenced = [
         text
-        for language, text, closed in blocks(reply)
+        for language, text, closed in blocks("" if parse(reply) else reply)
         if (closed or not cut_off) and (not language or language.startswith(("py", "app/")))
     ]
     sources = list(_sources_in_json(reply, path)) or fenced or ([] if cut_off else [reply])

@@ -1,0 +1,46 @@
+from dataclasses import replace
+
+import pytest
+
+from forgerl_envs.runner import RunnerSettings
+from live.scripted import KEY, ScriptedEndpoint, capable
+from support import Local
+
+
+@pytest.fixture(scope="package")
+def _endpoint():
+    endpoint = ScriptedEndpoint()
+    yield endpoint
+    endpoint.close()
+
+
+@pytest.fixture
+def endpoint(_endpoint):
+    _endpoint.reset()
+    return _endpoint
+
+
+@pytest.fixture(scope="package")
+def _player(_endpoint):
+    settings = RunnerSettings(
+        workers=1, llm_url=_endpoint.url, llm_model="team-model", llm_key=KEY, llm_retries=0
+    )
+    player = Local(settings)
+    yield player
+    player.close()
+
+
+@pytest.fixture
+def live(_player, endpoint):
+    """Plays in process. `live.begin` starts an episode whose roles the endpoint plays well."""
+    usual = _player.runner.settings
+
+    def begin(*moves, settings=None, seed=1, level=1, **params):
+        _player.runner.settings = replace(usual, **(settings or {}))
+        episode = _player.reset("forge", agents="live", seed=seed, level=level, **params)
+        endpoint.script = capable(episode.state.project)
+        return _player.step(episode, *moves)
+
+    _player.begin = begin
+    yield _player
+    _player.runner.settings = usual
