@@ -144,6 +144,14 @@ def test_the_trend_is_the_mean_of_the_latest_values_that_exist(tmp_path):
     assert trend[:4] + trend[-2:] == [1, 1.5, 2, 3, 17.5, 19]
 
 
+def test_a_long_runs_bars_are_means_of_neighbouring_updates(tmp_path):
+    metrics = [{"step": n, "rewards": {"odd": n} if n % 2 else {}} for n in range(1, 122)]
+    content = page(folder(tmp_path, metrics=metrics))
+    bars = lines(content, "components")["odd"]
+    assert "Each bar pools 2 updates" in content and len(bars["x"]) == 61
+    assert bars["y"][:2] + bars["y"][-1:] == [0.5, 1.5, 121]
+
+
 def test_training_episodes_are_pooled_by_their_number(tmp_path):
     def update(step, levels):
         means = {n: {"episodes": count, "success": rate} for n, (count, rate) in levels.items()}
@@ -163,6 +171,12 @@ def test_training_episodes_are_pooled_by_their_number(tmp_path):
     assert lines(content, "levels")["maze"]["y"] == [2, 2, 8]
 
 
+def test_a_leaning_mix_shows_its_chances_and_not_the_luck_of_the_draw(tmp_path):
+    row = {"step": 1, "episodes": 8, "environments": {"maze": {"episodes": 8}}}
+    content = page(folder(tmp_path, metrics=[row | {"mix": {"maze": 0.7, "ring": 0.3}}]))
+    assert [line["y"] for line in lines(content, "mix").values()] == [[0.7], [0.3]]
+
+
 def test_a_change_is_marked_only_where_the_intervals_part(tmp_path):
     german = {"params": {"language": "de"}}
     evaluations = [
@@ -174,12 +188,15 @@ def test_a_change_is_marked_only_where_the_intervals_part(tmp_path):
         evaluation("update", 10, 0.9, [0.8, 1.0]),
         evaluation("update", 10, 0.6, [0.5, 0.7], **german),
         evaluation("update", 10, 0.1, [0.0, 0.2], level=2),
+        evaluation("update", 5, 0.3, [0.2, 0.4], level=3),
     ]
     content = page(folder(tmp_path, evaluations=evaluations))
     assert [" | ".join(row[:-1]) for row in table(content, "changed")[1:]] == [
         "maze level 1 | 10% 0–20% | 20% 10–30% | 40% 30–50% | 90% 80–100% | +70 points",
-        "maze level 1, language de | – | 50% 40–60% | – | 60% 50–70% | +10 points, intervals overlap",
+        "maze level 1, language de | – | 50% 40–60% | – | 60% 50–70% | "
+        "+10 points, intervals overlap",
         "maze level 2 | – | 50% 40–60% | – | 10% 0–20% | −40 points",
+        "maze level 3 | – | – | – | 30% 20–40% at update 5 | –",
     ]
     assert 'good">+70' in content and 'bad">−40' in content
 

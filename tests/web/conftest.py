@@ -49,15 +49,20 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a URL as a new visitor. A console error or a request off loopback fails the test."""
+    """Opens a URL as a new visitor. A console error or a request off loopback fails the test.
+
+    A file may make no request at all.
+    """
     contexts, complaints = [], []
 
-    def on_request(request):
-        address = urlsplit(request.url)
-        if address.hostname not in ("127.0.0.1", "localhost") and address.scheme not in LOCAL:
-            complaints.append(f"requested {request.url}")
-
     def open_page(url, expected=None, **options):
+        hosts = () if url.startswith("file:") else ("127.0.0.1", "localhost")
+
+        def on_request(request):
+            address = urlsplit(request.url)
+            if request.url != url and address.hostname not in hosts and address.scheme not in LOCAL:
+                complaints.append(f"requested {request.url}")
+
         def on_console(message):
             if message.type == "error" and not (expected and expected in message.text):
                 complaints.append(f"{message.text} at {message.location['url']}")

@@ -1,5 +1,6 @@
 """The charts over time, as data. `static/report.js` hands them to Plotly."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -7,11 +8,11 @@ from operator import attrgetter
 from statistics import fmean
 from typing import Literal
 
-from forgerl_training.report.logs import EnvironmentMeans, Update
+from forgerl_training.report.logs import EnvironmentMeans
 from forgerl_training.report.reading import Run
 
 Points = Mapping[int, float | None] | Mapping[str, float | None]
-_FEWEST_TO_SMOOTH, _WIDEST_WINDOW = 20, 50
+_FEWEST_TO_SMOOTH, _WIDEST_WINDOW, _MOST_BARS = 20, 50, 120
 # Title, note, and whether it is a share.
 _HEALTH = {
     "entropy": ("Entropy", "Near 0, the model has stopped exploring.", False),
@@ -96,20 +97,40 @@ def _trend(values: Sequence[float | None], window: int) -> list[float | None]:
     return [fmean(span) if span else None for span in known]
 
 
+def _bars(
+    key: str,
+    title: str,
+    note: str,
+    run: Run,
+    stacks: Mapping[str, Sequence[float]],
+    palette: Sequence[str],
+    percent: bool = False,
+) -> list[Chart]:
+    """`stacks` have a value for each update. A long run's bars would be thinner than a pixel."""
+    size = math.ceil(len(run.updates) / _MOST_BARS) or 1
+    starts = range(0, len(run.updates), size)
+    pooled = {
+        name: {run.updates[at].step: fmean(values[at : at + size]) for at in starts}
+        for name, values in stacks.items()
+    }
+    note += f" Each bar pools {size} updates." if size > 1 else ""
+    return chart(key, title, note, pooled, "bars", percent=percent, palette=palette)
+
+
 def reward(runs: Sequence[Run]) -> list[Chart]:
     charts = _compared(runs, "reward", "Reward", "Mean return of an update's episodes.", False)
     charts += _compared(runs, "success", "Success", "The share of them that succeeded.", True)
     components = _by_size(update.rewards for run in runs for update in run.updates)
     for run in runs:
         parts = {
-            name: {update.step: update.rewards.get(name, 0.0) for update in run.updates}
+            name: [update.rewards.get(name, 0.0) for update in run.updates]
             for name in components
             if any(name in update.rewards for update in run.updates)
         }
         title = titled("Reward components", run, runs)
         note = "Mean per episode. They add up to the reward."
-        charts += chart("components", title, note, parts, "bars", palette=components)
-        if len(lines := _by_environment(run, lambda means, _: means.success)) > 1:
+        charts += _bars("components", title, note, run, parts, components)
+        if len(lines := _by_environment(run, lambda means: means.success)) > 1:
             title, palette = titled("Success by environment", run, runs), _environments(runs)
             charts += chart(
                 "environments", title, "", lines, percent=True, palette=palette, smooth=True
@@ -126,16 +147,29 @@ def reward(runs: Sequence[Run]) -> list[Chart]:
 def curriculum(runs: Sequence[Run]) -> list[Chart]:
     charts, palette = [], _environments(runs)
     for run in runs:
-        levels = _by_environment(run, lambda means, _: _mean_level(means))
+        levels = _by_environment(run, _mean_level)
         note = "Mean level of the episodes played."
         charts += chart(
             "levels", titled("Level", run, runs), note, levels, "levels", palette=palette
         )
-        if len(levels) > 1:
-            shares = _by_environment(run, lambda own, update: own.episodes / (update.episodes or 1))
-            title, note = titled("Mix", run, runs), "Each environment's share of the episodes."
-            charts += chart("mix", title, note, shares, "bars", percent=True, palette=palette)
+        note, shares = _mix(run)
+        if len(shares) > 1:
+            title, colours = titled("Mix", run, runs), [*palette, *shares]
+            charts += _bars("mix", title, note, run, shares, colours, percent=True)
     return charts
+
+
+def _mix(run: Run) -> tuple[str, dict[str, list[float]]]:
+    """A mix that leans logs its chances, which say more than the few groups that were drawn."""
+    if names := sorted({name for update in run.updates for name in update.mix}):
+        chances = {name: [update.mix.get(name, 0.0) for update in run.updates] for name in names}
+        return "Each environment's chance of being drawn.", chances
+    unplayed = EnvironmentMeans()
+    shares = {
+        env: [u.environments.get(env, unplayed).episodes / (u.episodes or 1) for u in run.updates]
+        for env in _environments([run])
+    }
+    return "Each environment's share of the episodes.", shares
 
 
 def health(runs: Sequence[Run]) -> list[Chart]:
@@ -157,10 +191,10 @@ def _compared(runs: Sequence[Run], key: str, title: str, note: str, percent: boo
 
 
 def _by_environment(
-    run: Run, measure: Callable[[EnvironmentMeans, Update], float | None]
+    run: Run, measure: Callable[[EnvironmentMeans], float | None]
 ) -> dict[str, dict[int, float | None]]:
     return {
-        env: {u.step: measure(u.environments[env], u) for u in run.updates if env in u.environments}
+        env: {u.step: measure(u.environments[env]) for u in run.updates if env in u.environments}
         for env in _environments([run])
     }
 

@@ -21,8 +21,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def label(self) -> str:
-        warmup = f"Warm-up {self.step}" if self.step else "Warm-up"
-        return ("Start", warmup, f"Update {self.step}")[self.stage]
+        return ("Start", "Warm-up", f"Update {self.step}")[self.stage]
 
 
 class Line(BaseModel):
@@ -67,6 +66,7 @@ class Update(Lesson, Means):
     flat_groups: float | None = None
     dropped_groups: int = 0
     environments: dict[str, EnvironmentMeans] = {}
+    mix: dict[str, float] = {}
     critique: Critiques = Critiques()
     twins: Twins = Twins()
 

@@ -58,7 +58,7 @@ def render(runs: Sequence[Run]) -> str:
     everyone = [skill for some in held_out for skill in some]
     return _TEMPLATES.get_template("report.html.jinja").render(
         runs=runs,
-        skills=sorted(everyone, key=lambda skill: (skill.env, skill.first.level, skill.detail)),
+        skills=sorted(everyone, key=lambda skill: (skill.env, skill.level, skill.detail)),
         reward=charts.reward(runs),
         curriculum=charts.curriculum(runs),
         health=charts.health(runs),

@@ -42,19 +42,23 @@ class HeatMap:
 class Skill:
     """One environment, level and variation, through the evaluations of one run."""
 
-    run: str
+    run: Run
     env: str
+    level: int
     detail: str
     model: dict[Checkpoint, Evaluation] = field(default_factory=dict)
     random: Evaluation | None = None
 
     @property
-    def first(self) -> Evaluation:
-        return self.model[min(self.model)]
+    def first(self) -> Evaluation | None:
+        """None for a level that was measured just once, after some training."""
+        line = self.model[min(self.model)]
+        return line if len(self.model) > 1 or line.stage == "start" else None
 
     @property
     def latest(self) -> Evaluation | None:
-        return self.model[max(self.model)] if len(self.model) > 1 else None
+        line = self.model[max(self.model)]
+        return None if line.stage == "start" else line
 
     @property
     def warmed(self) -> Evaluation | None:
@@ -65,7 +69,7 @@ class Skill:
     @property
     def direction(self) -> int:
         """1 or -1 where the latest interval lies wholly above or below the first; else 0."""
-        before = self.first.success_rate_interval
+        before = self.first.success_rate_interval if self.first else None
         after = self.latest.success_rate_interval if self.latest else None
         return (after[0] > before[1]) - (after[1] < before[0]) if before and after else 0
 
@@ -85,7 +89,7 @@ def held_out(run: Run) -> list[Skill]:
         ]
         detail = ", ".join([f"level {line.level}", *telling])
         place = (line.env, others.index(line.variation), line.level)
-        skill = skills.setdefault(place, Skill(run.name, line.env, detail))
+        skill = skills.setdefault(place, Skill(run, line.env, line.level, detail))
         if line.policy == "random":
             skill.random = line
         elif line.policy == "model":

@@ -7,9 +7,14 @@ const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 function traces(chart, series) {
   const color = colour(`series-${series.colour % 12}`);
-  const shared = { name: plain(series.name), x: series.x, y: series.y, marker: { color, size: 5 } };
+  const shared = { name: plain(series.name), x: series.x, y: series.y, marker: { color, size: 5 }, cliponaxis: false };
   if (chart.kind === "bars") return [{ ...shared, type: "bar", opacity: 0.85 }];
-  const line = { color, width: 2, shape: chart.kind === "levels" ? "hv" : "linear" };
+  const line = { color, width: 2 };
+  if (chart.kind === "levels") {
+    // Levels often coincide, so a line is wider than those that are drawn over it.
+    const above = chart.series.length - 1 - chart.series.indexOf(series);
+    Object.assign(line, { shape: "hv", width: 2 + above * Math.min(3, 10 / chart.series.length) });
+  }
   if (!series.trend) {
     return [{ ...shared, line, mode: series.x.length < FEW_POINTS ? "lines+markers" : "lines" }];
   }
@@ -23,8 +28,8 @@ function layout(chart) {
   const xs = chart.series.flatMap((series) => series.x);
   const ys = chart.series.flatMap((series) => series.y);
   const highest = (values) => values.reduce((a, b) => Math.max(a, b), 0);
-  const axis = { automargin: true, gridcolor: colour("line"), zerolinecolor: colour("line") };
-  const xaxis = { ...axis, showgrid: false, zeroline: false, title: { text: chart.axis, standoff: 6, font: { size: 12 } } };
+  const axis = { gridcolor: colour("line"), zerolinecolor: colour("line") };
+  const xaxis = { ...axis, showgrid: false, ticklabelstandoff: 4, zeroline: false, title: { text: chart.axis, standoff: 6, font: { size: 12 } } };
   if (typeof xs[0] === "string") Object.assign(xaxis, { type: "category", nticks: 6, tickangle: 0 });
   else if (highest(xs) < 8) xaxis.dtick = 1;
   const yaxis = { ...axis, fixedrange: true, hoverformat: ".3~f", ticklabelstandoff: 6, font: { size: 12 } };
@@ -37,11 +42,11 @@ function layout(chart) {
     xaxis,
     yaxis,
     barmode: "relative",
-    bargap: highest(xs) > 100 ? 0 : 0.15,
+    bargap: 0.15,
     showlegend: false,
     hovermode: "x unified",
     hoverlabel: { bgcolor: colour("card"), bordercolor: colour("line"), font: { color: colour("text") }, namelength: -1 },
-    margin: { l: 8, r: 8, t: 8, b: 8 },
+    margin: { l: 46, r: 14, t: 8, b: chart.axis ? 42 : 26 },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("quiet") },
@@ -61,6 +66,9 @@ function draw(figure) {
 const drawAll = () => document.querySelectorAll(".chart").forEach(draw);
 drawAll();
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", drawAll);
+
+// A map that is too wide opens at its latest checkpoints.
+for (const map of document.querySelectorAll("section:not(#transfer) .heat")) map.parentElement.scrollLeft = map.offsetWidth;
 
 document.addEventListener("click", (event) => {
   const key = event.target.closest(".legend button");
