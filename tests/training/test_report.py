@@ -145,7 +145,7 @@ def test_the_trend_is_the_mean_of_the_latest_values_that_exist(tmp_path):
 
 
 def test_a_long_runs_bars_are_means_of_neighbouring_updates(tmp_path):
-    metrics = [{"step": n, "rewards": {"odd": n} if n % 2 else {}} for n in range(1, 122)]
+    metrics = [{"step": n, "rewards": {"odd" if n % 2 else "even": n}} for n in range(1, 122)]
     content = page(folder(tmp_path, metrics=metrics))
     bars = lines(content, "components")["odd"]
     assert "Each bar pools 2 updates" in content and len(bars["x"]) == 61

@@ -52,6 +52,7 @@ def run(tmp_path_factory):
     (place / "config.yaml").write_text(json.dumps({"training": config}))
     for command in (
         ["train", place / "config.yaml", "--output", place / "first"],
+        ["transfer", place / "first", "--episodes", 3, "--set", "tree_depth=0"],
         ["report", place / "first"],
     ):
         result = run_forgerl(*command)
@@ -126,6 +127,16 @@ def test_its_heat_maps_are_those_of_the_evaluations(read, run):
         assert number(skills[name][column]) == round(100 * line["success_rate"])
         if line["trap_recovery"] is not None:
             assert number(traps[f"{name}: recovered"][column]) == round(100 * line["trap_recovery"])
+
+
+def test_its_transfer_matrix_is_the_one_that_was_measured(read, run):
+    transfer = json.loads((run / "transfer.json").read_text())
+    shown = table(read(run / "report.html").locator("#transfer"))
+    assert len(shown) == 2
+    for row, (name, *cells) in zip(transfer["rows"], shown, strict=True):
+        rates = [row["cells"][domain]["success_rate"] for domain in transfer["domains"]]
+        assert name.startswith(row["trained_on"])
+        assert [number(cell) for cell in cells] == [round(100 * rate) for rate in rates]
 
 
 def test_its_attention_trees_and_journal_are_those_of_the_probes(read, run):
