@@ -73,11 +73,11 @@ def test_windows_files_read_alike(read, encoding):
         ("4000", ["4_000", "4e3", "4000ms", "4000 ms"]),
         ("code_puzzle", ["CodePuzzle", "CODE_PUZZLE", "code-puzzle", "“code_puzzle”"]),
         ("shaped_utility", ["Shaped_Utility", "shaped utility"]),
-        ("javascript", ["JavaScript"]),
+        ("javascript", ["JavaScript", "ｊａｖａｓｃｒｉｐｔ"]),
         ("adaptive", ["Adaptive"]),
         ("self_critique", ["Self_Critique", "self-critique"]),
         ("timeout_ms: ", ["TIMEOUT_MS: ", "timeout_ms:\u00a0", "timeout_ms:\t"]),
-        ("training", ["Training"]),
+        ("training", ["Training", "```yaml\ntraining"]),
     ],
 )
 def test_other_spellings_mean_the_same(read, plain, others):

@@ -60,6 +60,11 @@ def test_evaluations_follow_the_level_and_take_what_varies_in_turn(configure):
     assert not (run.path / "journal.jsonl").exists()
 
 
+def test_any_evaluation_key_turns_evaluations_on(configure):
+    rows = train(configure(evaluation={"levels": [2, 99]}, steps=1)).rows("evaluations.jsonl")
+    assert {(row["step"], row["level"]) for row in rows} == {(0, 2), (0, 5), (1, 2), (1, 5)}
+
+
 def test_watching_a_run_does_not_change_it(configure, weights):
     watched, plain = train(configure("watched", **WATCHED)), train(configure("plain"))
     torch.testing.assert_close(weights(watched), weights(plain), atol=1e-4, rtol=0)

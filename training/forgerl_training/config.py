@@ -12,6 +12,7 @@ Decoding = Literal["auto", "choice", "generate"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 Schedule = Literal["constant", "linear", "cosine", "cosine_warmup"]
 Curve = Literal["linear", "exponential", "adaptive"]
+DEFAULT_INTERVAL = 10
 
 
 class Section(BaseModel):
@@ -79,7 +80,8 @@ class Evaluation(Section):
     """Greedy play on held-out problems while the run goes on."""
 
     interval: int | None = Field(None, ge=0)
-    """Updates between evaluations: by default the journal's interval; 0 for none."""
+    """Updates between evaluations, or 0 for none. By default the journal's interval, or with no
+    journal `DEFAULT_INTERVAL` if another of these keys is set."""
     episodes: int | None = Field(None, ge=1)
     """For each environment and level: by default as many as the run has updates, from 4 to 32."""
     levels: list[Annotated[int, Field(ge=1)]] = []

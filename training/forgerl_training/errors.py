@@ -1,5 +1,7 @@
 """How training fails."""
 
+from importlib.util import find_spec
+
 from forgerl_envs.errors import EpisodeError
 
 
@@ -8,3 +10,8 @@ class TrainingError(EpisodeError):
 
     def __init__(self, message: str) -> None:
         super().__init__("training", message, 500)
+
+
+def require_train_extra() -> None:
+    if missing := [name for name in ("torch", "trl", "peft") if not find_spec(name)]:
+        raise TrainingError(f'Training needs {missing[0]}. In the checkout: pip install ".[train]"')

@@ -1,7 +1,6 @@
 """`forgerl train`."""
 
 import json
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,7 +40,7 @@ def command(
     """Train a model with GRPO."""
     from forgerl_training.config import RunConfig
     from forgerl_training.config_file import read_config
-    from forgerl_training.errors import TrainingError
+    from forgerl_training.errors import require_train_extra
     from forgerl_training.run_folder import RunFolder
 
     run = read_config(config, plugin or (), remote=bool(url)) if config else RunConfig()
@@ -54,8 +53,7 @@ def command(
         plugins=list(dict.fromkeys([*run.plugins, *(plugin or ())])),
         environments=_environments(run, options.names(env), params),
     )
-    if missing := [name for name in ("torch", "trl", "peft") if not find_spec(name)]:
-        raise TrainingError(f'Training needs {missing[0]}. In the checkout: pip install ".[train]"')
+    require_train_extra()
     if dry_run:
         from forgerl_training.model.backend import resolve
 

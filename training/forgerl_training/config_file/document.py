@@ -1,6 +1,7 @@
 """A YAML file as nodes that know their lines. No scalar has been given a type yet."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,7 +47,7 @@ def line_of(node: Node) -> int:
 
 def fold(name: str) -> str:
     """`LogicMaze`, `logic-maze` and `logic_maze` are one name."""
-    return re.sub(r"[\s_-]", "", name).casefold()
+    return re.sub(r"[\s_-]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def spelling(name: str, choices: Iterable[str]) -> str | None:
@@ -79,6 +80,7 @@ def compose(path: Path) -> Node:
     if path.stat().st_size > MAX_BYTES:
         raise RequestError("bad_config", f"{path} is over {MAX_BYTES // 1024} KB: is it a config?")
     text = read_text(path).translate(_LOOK_ALIKES)
+    text = re.sub(r"(?im)^```(?:ya?ml)? *$", "", text)  # Pasted from Markdown, fences and all.
     # YAML allows a tab after a value or a colon, where PyYAML 6 refuses it.
     text = re.sub(r"(?m)(?<=:)\t+|(?<!\t)\t+(?=#|$)", " ", text)
     try:

@@ -22,8 +22,8 @@ from forgerl_training.config_file.document import (
     spelling,
 )
 
-_SWITCHES = dict.fromkeys(("true", "yes", "on", "enabled", "enable"), True)
-_SWITCHES |= dict.fromkeys(("false", "no", "off", "disabled", "disable"), False)
+_SWITCHES = dict.fromkeys(("true", "yes", "on", "enabled", "enable", "1"), True)
+_SWITCHES |= dict.fromkeys(("false", "no", "off", "disabled", "disable", "0"), False)
 _NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:_\d{3}){0,9}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?")
 _UPDATES = "(?:step|update|iteration)s?"
 # What may follow the number of a key, as in `20_steps`.
@@ -116,7 +116,7 @@ def _scalar(text: str, options: list[Any], name: str) -> Any:
     readers: dict[type, Callable[[], Any]] = {
         int: lambda: int(number) if number is not None and number == int(number) else None,
         float: lambda: None if number is None else float(number),
-        bool: lambda: _SWITCHES.get(text.casefold(), {0: False, 1: True}.get(number)),  # type: ignore[arg-type]
+        bool: lambda: _SWITCHES.get(text.casefold()),
         str: lambda: text,
     }
     found = (readers[kind]() for kind in _ORDER if kind in options)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from forgerl.wire import EnvInfo
-from forgerl_training.config import RunConfig
+from forgerl_training.config import DEFAULT_INTERVAL, Evaluation, RunConfig
 from forgerl_training.gymnasium.critique import SelfCritique
 from forgerl_training.gymnasium.difficulty import CURVES, DifficultyCurve
 from forgerl_training.gymnasium.evaluations import Evaluations
@@ -16,7 +16,8 @@ from forgerl_training.hooks import Hook
 def hooks_for(config: RunConfig, infos: Sequence[EnvInfo]) -> list[Hook]:
     """A checkpoint keeps their states by position: add a new one at the end."""
     journal, evaluation = config.meta.journal_interval, config.evaluation.interval
-    evaluation = journal if evaluation is None else evaluation
+    if evaluation is None:
+        evaluation = journal or (DEFAULT_INTERVAL if config.evaluation != Evaluation() else 0)
     hooks: list[Hook | None] = [
         LeaningMix(config.environments) if config.mix == "progress" else None,
         DifficultyCurve(config, infos) if config.difficulty_curve in CURVES else None,

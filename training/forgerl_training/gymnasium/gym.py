@@ -8,13 +8,17 @@ from typing import Any, Self
 
 from forgerl.wire import EnvInfo
 from forgerl_envs import mix, registry
-from forgerl_training.config import Curve, Meta, RunConfig
-from forgerl_training.errors import TrainingError
+from forgerl_training.config import DEFAULT_INTERVAL, Curve, Meta, RunConfig
+from forgerl_training.errors import TrainingError, require_train_extra
 from forgerl_training.gymnasium.sources import Mix, read_mix
 from forgerl_training.gymnasium.support import spread_reward
 from forgerl_training.run_folder import RunFolder
 
-_DEFAULTS = {"mix": "progress", "meta": {"journal_interval": 10}, "output": "runs/gymnasium"}
+_DEFAULTS = {
+    "mix": "progress",
+    "meta": {"journal_interval": DEFAULT_INTERVAL},
+    "output": "runs/gymnasium",
+}
 
 
 class Gymnasium:
@@ -74,6 +78,7 @@ class Gymnasium:
         A second call goes on from the weights of the first, in a new folder. With `resume`, the
         latest run, or else the one in `output`, goes on from its last checkpoint.
         """
+        require_train_extra()
         from forgerl_training.run import train
 
         config = self._continued() if resume else self._fresh()

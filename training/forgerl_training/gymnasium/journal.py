@@ -30,7 +30,7 @@ class Journal(Periodic):
         with skipping(f"the journal's entry for update {step}"):
             probes = _probe(session)
             earlier = session.folder.rows(JOURNAL)
-            entry = {"format": FORMAT, "step": step, "stage": stage}
+            entry: dict[str, Any] = {"format": FORMAT, "step": step, "stage": stage}
             entry["success"] = fmean(probe["success"] for probe in probes) if probes else None
             entry["probes"] = probes
             entry["changes"] = changes(earlier[-1]["probes"] if earlier else [], probes)

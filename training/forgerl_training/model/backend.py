@@ -60,5 +60,5 @@ def _precision(device: str) -> Precision:
     if device == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
     # Releases of torch before 2.10 cannot say what the processor supports.
-    features = getattr(torch.cpu, "get_capabilities", dict)()
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return "bfloat16" if device == "cpu" and features.get("avx512_bf16") else "float32"
