@@ -25,7 +25,7 @@ MaxTokens = Annotated[int, _flag("In a live agent's reply.", min=1)]
 Concurrency = Annotated[int, _flag("Requests to the model at once.", min=1)]
 Scale = Annotated[
     int | None,
-    _flag("A live call's price, in simulated ones. Default: by tier.", min=1, max=1000),
+    _flag("A live call's price, in simulated ones. Default: 2.", min=1, max=1000),
 ]
 
 

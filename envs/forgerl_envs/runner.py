@@ -42,7 +42,7 @@ class RunnerSettings:
     llm_max_tokens: int = 4096
     """In one reply of a live agent."""
     llm_scale: int | None = None
-    """A live call's expected cost, as a multiple of a simulated one's price. Default: by tier."""
+    """A live call's expected cost, as a multiple of a simulated one's price. Default: 2."""
 
 
 class Resource(Protocol):

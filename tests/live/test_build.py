@@ -12,8 +12,11 @@ import pytest
 
 from forgerl_cli.main import main
 from forgerl_envs.endpoint import guess_tokens
-from forgerl_envs.forge.build import BuildFolder, read_brief
+from forgerl_envs.errors import RequestError
+from forgerl_envs.forge.build import BuildFolder, read_brief, read_tests
 from forgerl_envs.forge.build.folder import JOURNAL
+from forgerl_envs.forge.project import export, generate, hidden_scenarios
+from forgerl_envs.keyed import Key
 from live import shortener
 from live.scripted import CALL, KEY, Raw, completion, fenced, live_flags
 from support import FORGERL, wait_until
@@ -107,7 +110,7 @@ def test_a_brief_becomes_a_service_that_runs(build, endpoint, output):
             service.terminate()
 
 
-@pytest.mark.parametrize(("count", "status"), [(2, 0), (3, 1)])
+@pytest.mark.parametrize(("count", "status"), [pytest.param(2, 0, marks=pytest.mark.slow), (3, 1)])
 def test_the_users_tests_decide_and_no_agent_sees_them(
     build, endpoint, output, tmp_path, count, status
 ):
@@ -126,6 +129,16 @@ def test_the_users_tests_decide_and_no_agent_sees_them(
         assert "does not pass your tests" in ran.err and "test_counts_two" in readme
     else:
         assert "Success rests on your tests" in readme and "4 passed in" in run_pytest(output)
+
+
+def test_an_exported_acceptance_folder_serves_as_the_users_tests(tmp_path):
+    project = generate(Key(), tier=3, split="train")
+    for name, text in export(project, {}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    tests = read_tests(tmp_path / "acceptance")
+    assert [s.calls for s in tests.scenarios] == [s.calls for s in hidden_scenarios(project)]
+    assert not tests.files
 
 
 @pytest.mark.slow
@@ -228,7 +241,7 @@ def test_a_link_in_the_folder_is_not_followed(output, tmp_path):
     (elsewhere := tmp_path / "elsewhere").mkdir()
     with BuildFolder(output, "A brief") as folder:
         (output / "app").symlink_to(elsewhere)
-        with pytest.raises(Exception, match="is not as this build left it"):
+        with pytest.raises(RequestError, match="is not as this build left it"):
             folder.write({"app/a.py": b""}, finished=True)
     assert not list(elsewhere.iterdir())
 
@@ -237,12 +250,13 @@ def test_a_link_in_the_folder_is_not_followed(output, tmp_path):
     "data",
     [
         shortener.BRIEF.encode("utf-16"),
+        shortener.BRIEF.replace("short ones", "\x1b[32mshort ones\x1b[0m").encode(),
         shortener.BRIEF.replace("\n", " \r\n").encode("utf-8-sig"),
         f"\n\n{shortener.BRIEF}\x1a".replace("é", "e\u0301")
         .replace("long l", "long\xa0l")
         .encode(),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_brief_reads_the_same_however_it_was_saved(brief, data):
     brief.write_bytes(data)

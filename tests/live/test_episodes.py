@@ -85,7 +85,7 @@ def test_each_role_has_its_own_model_or_stays_simulated(live, endpoint):
     asked = [(each.role, each.body["model"]) for each in endpoint.asked]
     assert asked == [("intake", "team-model"), ("planner", "other-model")]
     assert episode.view.info["tokens_used"] == 2 * CALL + 1500
-    assert "- intake (3,000)" in episode.view.prompt and "architect (1,500)" in episode.view.prompt
+    assert "- intake (2,000)" in episode.view.prompt and "architect (1,500)" in episode.view.prompt
 
 
 @pytest.mark.parametrize("role", ROLES)

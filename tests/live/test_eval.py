@@ -24,7 +24,13 @@ def evaluate(capsys, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("env", ["forge", "logic_maze", "debate_ring", "ethics_simulator"])
+@pytest.mark.parametrize(
+    "env",
+    [
+        *("forge", "logic_maze", "debate_ring", "ethics_simulator"),
+        *(pytest.param(env, marks=pytest.mark.slow) for env in ("code_puzzle", "rg/countdown")),
+    ],
+)
 def test_a_model_plays_any_environment(evaluate, endpoint, server_url, local, env):
     best = {}
     for seed in range(2):

@@ -46,7 +46,8 @@ def llm_url(tmp_path_factory):
 def test_a_small_model_plays_all_nine_roles_to_a_clean_end_with_an_honest_score(llm_url, tmp_path):
     records = tmp_path / "records.jsonl"
     flags = [f"--llm-url={llm_url}", f"--llm-model={SMALL_MODEL}", "--llm-timeout=600"]
-    flags += ["--llm-max-tokens=24", "--llm-scale=1", f"--records={records}"]
+    # The episode lasts until its budget is gone, and seed 1 has the smallest.
+    flags += ["--llm-max-tokens=24", "--llm-scale=1", "--seed=1", f"--records={records}"]
     ran = run_forgerl(
         "eval", "--set=agents=live", "--policy=expert", "--episodes=1", "--json", *flags
     )

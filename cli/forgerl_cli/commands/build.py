@@ -89,7 +89,8 @@ def command(
     if as_json:
         print(json.dumps({**summary.to_json(), "output": str(output)}, indent=2))
     else:
-        print(f"{summary.to_text()}- Project: {output}")
+        text, encoding = f"{summary.to_text()}- Project: {output}", sys.stdout.encoding
+        print(text.encode(encoding, "replace").decode(encoding))  # A finding may be in any script.
     if not summary.success:
         raise RequestError("build_failed", summary.to_text().partition("\n")[0])
 

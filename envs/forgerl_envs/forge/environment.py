@@ -35,7 +35,7 @@ class Forge(Environment[ForgeParams, State]):
         tier = TIERS[params.level]
         if params.agents == "simulated":
             return opening(params, project, tier.budget(len(project.tasks)))
-        crew = await effects.run(Muster(tier.live_scale))
+        crew = await effects.run(Muster())
         return opening(params, project, tier.budget(len(project.tasks), crew.prices), crew)
 
     async def step(self, state: State, text: str, effects: Effects) -> Transition[State]:

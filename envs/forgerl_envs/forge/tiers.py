@@ -12,15 +12,11 @@ TASK_PRICE = AGENTS[Move.QA].price + AGENTS[Move.CODER].price
 
 @dataclass(frozen=True, slots=True)
 class Tier:
-    """`margin` is the budget over the fault-free cost. `silence` scales the silent faults.
-
-    A live agent also pays for what it reads, so its price is `live_scale` times a simulated one's.
-    """
+    """`margin` is the budget over the fault-free cost. `silence` scales the silent faults."""
 
     margin: float
     step_limit: int
     silence: float = 1.0
-    live_scale: int = 3
 
     def budget(self, tasks: int, prices: Mapping[Move, int] = PRICES) -> int:
         upstream = sum(prices[role] for role in UPSTREAM)

@@ -12,7 +12,7 @@ LONGEST_BRIEF = 30_000
 """In characters. Most agents are sent the whole brief with every call."""
 _MOST_BYTES = 4 * LONGEST_BRIEF + 4
 _NOT_TEXT = (b"%PDF", b"PK\x03\x04", b"{\\rtf", b"\xd0\xcf\x11\xe0")
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ufeff\u200b]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f\ufeff\u200b]")
 _TITLE = re.compile(r"^ {0,3}#+ +(\S.*)|^(\S.*)\n=+$", re.MULTILINE)
 
 

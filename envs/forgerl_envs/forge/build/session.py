@@ -114,7 +114,7 @@ class _OwnBrief(Forge):
         self.failure = ""
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
-        crew = await effects.run(Muster(scale=3))
+        crew = await effects.run(Muster())
         return opening(params, self.project, _UNBOUNDED, crew)._replace(step_limit=STEP_LIMIT)
 
     def team(self, state: State, effects: Effects) -> Team:
@@ -159,13 +159,14 @@ async def build(
             ending, cause = stop.ending, stop.cause
         state, effects, tests = session.episode.state, Effects(runner), order.tests
         files = outcome.project_files(state, tests)
+        verdict = await outcome.score_user_tests(state, tests, files, effects) if tests else None
         summary = Summary(
             ending=ending,
             cause=cause,
             tasks=len(state.order),
             tasks_accepted=outcome.accepted(state),
             agent_tests=await outcome.score_agent_tests(state, effects),
-            user_tests=tests and await outcome.score_user_tests(state, tests, files, effects),
+            user_tests=verdict,
             findings=outcome.open_findings(state),
             tokens=folder.spent,
             token_cap=order.token_cap,

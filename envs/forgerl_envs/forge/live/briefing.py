@@ -19,6 +19,8 @@ from forgerl_envs.forge.state import State, Work
 from forgerl_envs.forge.views import describe_issue
 
 _FAILURES_SHOWN = 5
+# Without it, a small model does whatever the last section asks for.
+_CLOSING = "Now do your own job, and reply in the format that your instructions give."
 
 _PROMPTS = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
@@ -35,7 +37,7 @@ def briefing(job: Job) -> Messages:
     instructions = _instructions(job.role, project.tier, project.generated, bool(job.task))
     return [
         {"role": "system", "content": instructions},
-        {"role": "user", "content": sendable(text)},
+        {"role": "user", "content": sendable(f"{text}\n\n{_CLOSING}")},
     ]
 
 

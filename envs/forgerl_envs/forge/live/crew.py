@@ -13,6 +13,8 @@ from forgerl_envs.runner import Effect, Runner, RunnerSettings
 from forgerl_envs.sandbox import require_isolation
 
 SIMULATED_MODEL = "simulated"
+SCALE = 2
+"""A live agent also pays for what it reads, so its price is this many times a simulated one's."""
 MAX_SCALE = 1000
 
 
@@ -42,12 +44,8 @@ def models(settings: RunnerSettings) -> dict[Move, str]:
 
 @dataclass(frozen=True)
 class Muster(Effect[Crew]):
-    """`scale` is used unless the operator has set another."""
-
     kind = "crew"
     always_recorded = True
-
-    scale: int
 
     def key(self) -> None:
         return None
@@ -55,7 +53,7 @@ class Muster(Effect[Crew]):
     async def perform(self, runner: Runner) -> Crew:
         live = frozenset(models(runner.settings))
         await require_isolation(runner)
-        return Crew(live, runner.settings.llm_scale or self.scale, secrets.token_hex(8))
+        return Crew(live, runner.settings.llm_scale or SCALE, secrets.token_hex(8))
 
     def to_record(self, result: Crew) -> dict[str, Any]:
         live = [role.value for role in AGENTS if role in result.live]
