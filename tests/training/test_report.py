@@ -164,7 +164,7 @@ def test_training_episodes_are_pooled_by_their_number(tmp_path):
     ]
     content = page(folder(tmp_path, metrics=metrics))
     assert table(content, "heat") == [
-        ["", "Updates 1–2", "Update 13"],
+        ["Updates", "1–2", "13"],
         ["maze level 2", "25%", "50%"],
         ["maze level 10", "–", "0%"],
     ]

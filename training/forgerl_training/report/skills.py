@@ -141,7 +141,7 @@ def training_map(run: Run) -> HeatMap | None:
         Row(env, f"level {level}", [_pooled(pool[span]) for span in spans])
         for (env, level), pool in sorted(pools.items())
     ]
-    columns = [f"Update {a}" if a == b else f"Updates {a}–{b}" for a, b in ends]
+    columns = [str(a) if a == b else f"{a}–{b}" for a, b in ends]
     return HeatMap(columns, rows) if rows else None
 
 
