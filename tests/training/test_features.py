@@ -10,8 +10,9 @@ from forgerl_envs.errors import RequestError
 from forgerl_envs.keyed import Key
 from forgerl_training.config_file import read_config
 from forgerl_training.grpo import plan
+from forgerl_training.grpo.rollouts import Assignment
 from forgerl_training.gymnasium.critique import Revision, credit
-from forgerl_training.gymnasium.difficulty import level_at
+from forgerl_training.gymnasium.difficulty import Difficulty, level_at
 from forgerl_training.gymnasium.mix import promise
 from forgerl_training.gymnasium.support import spread_reward
 from forgerl_training.hooks import Hook
@@ -73,12 +74,30 @@ def test_a_curve_moves_only_the_environments_that_give_no_level(configure):
     assert levels == [{"1", "5"}, {"2", "5"}, {"3", "5"}]
 
 
-def test_each_adaptive_run_climbs_a_curriculum_of_its_own(configure):
-    settings = {"params": {"flat": True}, "difficulty_curve": "adaptive", "groups": 4}
-    for name in ("first", "second"):
-        train(configure(name, steps=1, **settings))
-        rows = train(configure(name, steps=2, **settings), resume=True).rows()
-        assert [max(row["environments"]["doors"]["levels"]) for row in rows] == ["1", "2"]
+def test_an_adaptive_run_climbs_and_resumes_where_it_stood(configure):
+    settings = {"params": {"flat": True}, "difficulty_curve": "adaptive", "max_level": 2}
+    settings |= {"groups": 8, "group_size": 2}
+    train(configure(steps=1, **settings))
+    rows = train(configure(steps=7, **settings), resume=True).rows()
+    levels = [list(row["environments"]["doors"]["levels"]) for row in rows]
+    assert [max(played) for played in levels] == ["1", "1", "2", "2", "2", "2", "2"]
+    assert any("1" in played for played in levels[2:])
+
+
+def test_an_adaptive_level_follows_whole_updates_whatever_order_they_end_in(configure, doors):
+    config = configure(difficulty_curve="adaptive")
+    hook = Difficulty(config, doors.envs())
+
+    def after(level, *successes):
+        played = Assignment({"level": level}, source=0)
+        hook.observe(None, 0, [SimpleNamespace(assignment=played, success=s) for s in successes])
+        return hook.state()["levels"][0]
+
+    assert after(1, *[0] * 16, *[1] * 16) == 1
+    assert after(1, *[0.75] * 16) == 2
+    assert after(1, *[0] * 16) == 2
+    assert after(2, *[0.25] * 15) == 2
+    assert after(2, 0.25) == 1
 
 
 def test_every_key_of_the_sample_file_reaches_the_resets(doors):

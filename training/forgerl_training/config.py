@@ -107,9 +107,9 @@ class RunConfig(Section):
     curriculum: str | None = None
     """Picks the level of each environment whose `params` give none."""
     difficulty_curve: Curve | None = None
-    """The same, by the share of the updates done; `adaptive` is a curriculum of the run's own."""
+    """The same, by the share of the updates done, or if `adaptive` by this run's results."""
     max_level: int | None = Field(None, ge=1)
-    """Where a `linear` or `exponential` curve ends: by default at each environment's highest."""
+    """Where the curve ends: by default at each environment's highest."""
     mix: Literal["fixed", "progress"] = "fixed"
     """`progress` scales each environment's weight by how much the model is learning from it."""
     reward: dict[str, Any] = {}
@@ -161,8 +161,8 @@ class RunConfig(Section):
                 f"`curriculum` and a {self.difficulty_curve} `difficulty_curve` both pick levels"
             )
             raise RequestError("invalid_request", f"{reason}: give one of them.")
-        if self.max_level and not scheduled:
-            reason = "`max_level` needs a `difficulty_curve` that is linear or exponential."
+        if self.max_level and (self.curriculum or not self.difficulty_curve):
+            reason = "`max_level` needs a `difficulty_curve`, and no `curriculum`."
             raise RequestError("invalid_request", reason)
         return self
 

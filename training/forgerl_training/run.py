@@ -2,7 +2,6 @@
 
 import os
 import platform
-import secrets
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -59,13 +58,11 @@ def train(
         url, saved = config.url, {}
         if world.is_main_process:
             stack.enter_context(_claim(folder))
-            config = _with_own_curriculum(config, folder)
             _check_earlier_run(config, folder, resume)
             saved = folder.rewind([*logs_of(hooks), JOURNAL, EVALUATIONS]) if resume else {}
             if url is None:
                 url = stack.enter_context(_own_server(config, folder)).url
-        url, saved, curriculum = broadcast_object_list([url, saved, config.curriculum])
-        config = config.with_changes(curriculum=curriculum)
+        url, saved = broadcast_object_list([url, saved])
         client = stack.enter_context(Client(url, token=token))
         plan.try_resets(config, client)
         infos = client.envs()
@@ -90,15 +87,6 @@ def train(
         if session.is_main:
             _conclude(folder, console)
     return folder
-
-
-def _with_own_curriculum(config: RunConfig, folder: RunFolder) -> RunConfig:
-    """An adaptive run gets a new name, so that on a shared server it starts at the bottom."""
-    if config.difficulty_curve != "adaptive" or config.curriculum:
-        return config
-    earlier = folder.config()
-    name = earlier.curriculum if earlier else None
-    return config.with_changes(curriculum=name or f"run-{secrets.token_hex(4)}")
 
 
 def _own_server(config: RunConfig, folder: RunFolder) -> LocalServer:

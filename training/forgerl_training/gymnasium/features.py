@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from forgerl.wire import EnvInfo
 from forgerl_training.config import DEFAULT_INTERVAL, Evaluation, RunConfig
 from forgerl_training.gymnasium.critique import SelfCritique
-from forgerl_training.gymnasium.difficulty import CURVES, DifficultyCurve
+from forgerl_training.gymnasium.difficulty import Difficulty
 from forgerl_training.gymnasium.evaluations import Evaluations
 from forgerl_training.gymnasium.journal import Journal
 from forgerl_training.gymnasium.mix import LeaningMix
@@ -20,7 +20,7 @@ def hooks_for(config: RunConfig, infos: Sequence[EnvInfo]) -> list[Hook]:
         evaluation = journal or (DEFAULT_INTERVAL if config.evaluation != Evaluation() else 0)
     hooks: list[Hook | None] = [
         LeaningMix(config.environments) if config.mix == "progress" else None,
-        DifficultyCurve(config, infos) if config.difficulty_curve in CURVES else None,
+        Difficulty(config, infos) if config.difficulty_curve and not config.curriculum else None,
         Twins(config, infos) if config.twins else None,
         SelfCritique() if config.meta.self_critique else None,
         Evaluations(evaluation, infos) if evaluation else None,
