@@ -110,7 +110,8 @@ def failed(report):
 def test_the_reference_passes_its_tests_and_they_cover_most_of_it(bench):
     report = bench.visible(write_code(bench.task), trace=True)
     assert report.green, report.failures
-    assert report.line_coverage > 0.7
+    # A module may hold a function that only later tasks call, such as `people.find`.
+    assert report.line_coverage > 0.6
 
 
 def test_each_bug_fails_its_rule_and_only_main_path_bugs_fail_weak_tests(bench):
