@@ -208,7 +208,7 @@ def test_the_documented_example_runs_with_the_small_model(small_model, tmp_path,
         environment_mix=[LogicMaze, DebateRing, CodePuzzle],
         difficulty_curve="exponential",
         max_level=2,
-        **BRIEF | {"groups": 3},
+        **BRIEF | {"groups": 3, "evaluation": {"interval": 0}},
     )
     gym.set_reward_architecture(
         partial_credit=True, explanation_bonus=0.2, consistency_penalty=0.05

@@ -114,6 +114,8 @@ def test_two_processes_under_accelerate_train_one_model(configure, tmp_path):
     # Written replies of any length give the processes different numbers of passes.
     mix = [{"env": "doors"}, {"env": "doors", "params": {"free_text": True}}]
     config = configure(environments=mix, url=None, groups=1, steps=4, batch_tokens=40, **LEARNING)
+    meta = {"self_critique": True, "critique_tokens": 3, "journal_interval": 2}
+    config = config.with_changes(meta=meta, mix="progress", difficulty_curve="adaptive")
     script = tmp_path / "script.py"
     script.write_text(
         "import json, sys, torch\n"
@@ -137,6 +139,8 @@ def test_two_processes_under_accelerate_train_one_model(configure, tmp_path):
     )
     run = RunFolder(tmp_path / "run")
     assert [(row["step"], row["episodes"]) for row in run.rows()] == [(n, 16) for n in (1, 2, 3, 4)]
+    assert [entry["step"] for entry in run.rows("journal.jsonl")] == [0, 0, 2, 4]
+    assert max(row["critique"]["critiques"] for row in run.rows()) == 2 * 4
     early, first, second = (torch.load(run.path / f"{name}.pt") for name in ("0-1", "0-4", "1-4"))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert not all(torch.equal(first[name], early[name]) for name in first)
