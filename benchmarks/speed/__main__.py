@@ -5,8 +5,9 @@ import platform
 import sys
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from itertools import count, islice
 from statistics import median
 
@@ -16,6 +17,7 @@ from benchmarks.speed.processes import Server, serving
 
 MAZE = {"env": "logic_maze", "level": 3}
 FORGE = {"env": "forge", "level": 2}
+ROUNDS = 7
 SOAK_STEPS = 1_000_000
 
 
@@ -39,43 +41,47 @@ class Figure:
         return f"| {self.work} | {self.measured} | {self.ratio:.3g} | {bound}{verdict} |"
 
 
-def steps_per_cpu_second(server: Server, load: Callable[[int], int], steps: int) -> float:
-    load(steps // 10)  # Imports and worker start-up happen once in a server's life.
-    before = server.cpu_seconds()
-    return load(steps) / (server.cpu_seconds() - before)
+Load = Callable[[int], int]
 
 
-def socket_rate(kind: str, params: Seen) -> float:
-    with serving(kind) as server:
-        seeds = count()
-        return steps_per_cpu_second(
-            server, lambda n: over_sockets(server.url, params, seeds, n), 40_000
-        )
+def on_sockets(params: Seen) -> Callable[[Server], Load]:
+    return lambda server: partial(over_sockets, server.url, params, count())
 
 
-def batch_rate(params: Seen, policy: str, steps: int) -> float:
-    with serving("ours") as server:
-        batches, seeds = Batches(server.url), count()
-        return steps_per_cpu_second(
-            server, lambda n: batches.play_groups(params, policy, seeds, n), steps
-        )
+def in_batches(params: Seen, policy: str) -> Callable[[Server], Load]:
+    return lambda server: partial(Batches(server.url).play_groups, params, policy, count())
 
 
-@cache
-def stock_rate() -> float:
-    return socket_rate("stock", {})
+# The work, its server, its load, its steps in a round, and its target. The first is the yardstick.
+WORKS = (
+    ("Stock OpenEnv echo, 32 sockets", "stock", on_sockets({}), 8000, None),
+    ("Bare FastAPI echo, 32 sockets", "bare", on_sockets({}), 8000, None),
+    ("LogicMaze level 3, 32 sockets", "ours", on_sockets(MAZE), 8000, 1.25),
+    ("LogicMaze level 3, batches", "ours", in_batches(MAZE, "random"), 15_000, 3),
+    ("Forge tier 2, batches, `random`", "ours", in_batches(FORGE, "random"), 1, 0.2),
+    ("Forge tier 2, batches, `expert`", "ours", in_batches(FORGE, "expert"), 1, 0.2),
+)
 
 
 def throughput() -> Iterator[Figure]:
-    def figure(work: str, rate: float, at_least: float | None = None) -> Figure:
-        return Figure(work, f"{rate:,.0f} steps per CPU second", rate / stock_rate(), at_least)
+    """Servers take turns, and a ratio is taken within a round: a machine's speed drifts."""
+    with ExitStack() as stack:
+        turns = []
+        for _, kind, load, steps, _ in WORKS:
+            server = stack.enter_context(serving(kind))
+            turns.append(partial(steps_per_cpu_second, server, load(server), steps))
+        # The first round is dropped: imports and worker start-up happen once in a server's life.
+        rounds = [[turn() for turn in turns] for _ in range(1 + ROUNDS)][1:]
+    for place, (work, *_, target) in enumerate(WORKS):
+        ratios = [rates[place] / rates[0] for rates in rounds]
+        rate = median(rates[place] for rates in rounds)
+        spread = f"; ratios {min(ratios):.2f} to {max(ratios):.2f}" if place else ""
+        yield Figure(work, f"{rate:,.0f} steps per CPU second{spread}", median(ratios), target)
 
-    yield figure("Stock OpenEnv echo, 32 sockets", stock_rate())
-    yield figure("Bare FastAPI echo, 32 sockets", socket_rate("bare", {}))
-    yield figure("LogicMaze level 3, 32 sockets", socket_rate("ours", MAZE), 1.25)
-    yield figure("LogicMaze level 3, batches", batch_rate(MAZE, "random", 100_000), 3)
-    for policy in ("random", "expert"):
-        yield figure(f"Forge tier 2, batches, `{policy}`", batch_rate(FORGE, policy, 30_000), 0.2)
+
+def steps_per_cpu_second(server: Server, load: Load, steps: int) -> float:
+    before = server.cpu_seconds()
+    return load(steps) / (server.cpu_seconds() - before)
 
 
 def fork() -> Iterator[Figure]:

@@ -15,6 +15,7 @@ STEP_EXAMPLE = '{"episode_id": "<from POST /reset>", "action": {"text": "<the mo
 _SURROGATE_ESCAPES = re.compile(
     rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
+_NESTING = frozenset({dict, list})
 
 
 class ResetRequest(Checked):
@@ -89,7 +90,7 @@ def _read_leniently(raw: bytes) -> Any:
 
 def _check_depth(data: Any, limits: Limits) -> None:
     layer, depth = [data], 0
-    while layer := [item for item in layer if isinstance(item, dict | list)]:
+    while layer := [item for item in layer if type(item) in _NESTING]:
         depth += 1
         if depth > limits.json_depth:
             limits.enforce("json_depth", depth, "The JSON nests at least {} deep")
