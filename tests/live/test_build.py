@@ -148,7 +148,13 @@ def test_an_interrupted_build_resumes_and_pays_for_no_reply_twice(
 ):
     gate = threading.Event()
     endpoint.queue("coder", Raw(gate=gate))
-    with subprocess.Popen([*FORGERL, *arguments], stderr=subprocess.PIPE, text=True) as first:
+    with subprocess.Popen(
+        [*FORGERL, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job, as a CI run may be, hands down an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as first:
         wait_until(lambda: endpoint.asked_of("coder"))
         assert "in use by another build" in build().err
         first.send_signal(how)

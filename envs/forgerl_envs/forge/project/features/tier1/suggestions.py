@@ -14,7 +14,8 @@ feature = Feature(
 )
 def completes_a_start(s: Script) -> None:
     start = s.word()
-    for label in (f"{start} two", f"{s.word()} {start}", f"{start} one"):
+    # The label that only contains the start sorts first, so the limit cannot hide it.
+    for label in (f"{start} two", f"a {start}", f"{start} one"):
         s.record(label)
     s.get(f"{s.url}/suggest?start={start}").gives({"items": [f"{start} one", f"{start} two"]})
 
