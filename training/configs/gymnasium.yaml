@@ -1,4 +1,4 @@
-# SmolLM2-135M learns whom to believe in LogicMaze, on one CPU core. docs/gymnasium.md has the figures.
+# SmolLM2-135M trains on LogicMaze, on one CPU core. docs/gymnasium.md has the figures.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   environment: logic_maze
