@@ -1,7 +1,9 @@
+import importlib.util
+
 import pytest
 from hypothesis import settings
 
-from support import Local
+from support import SMALL_MODEL, Local, require
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -29,3 +31,14 @@ def client(server_url):
 
     with Client(server_url) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    require(importlib.util.find_spec("transformers"), "This needs the `train` extra.")
+    from huggingface_hub import snapshot_download
+
+    try:
+        snapshot_download(SMALL_MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    except OSError as error:
+        require(False, f"{SMALL_MODEL} is not available: {error}")

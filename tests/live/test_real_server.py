@@ -1,6 +1,5 @@
 """A real OpenAI-compatible server with a real, very small model."""
 
-import importlib.util
 import json
 import socket
 import subprocess
@@ -10,20 +9,13 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from support import SMALL_MODEL, require, run_forgerl, wait_until
+from support import SMALL_MODEL, run_forgerl, wait_until
 
 pytestmark = pytest.mark.model
 
 
 @pytest.fixture(scope="module")
-def llm_url(tmp_path_factory):
-    require(importlib.util.find_spec("transformers"), "This needs the `train` extra.")
-    from huggingface_hub import snapshot_download
-
-    try:
-        snapshot_download(SMALL_MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
-    except OSError as error:
-        require(False, f"{SMALL_MODEL} is not available: {error}")
+def llm_url(small_model, tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     log = tmp_path_factory.mktemp("transformers") / "log"

@@ -5,7 +5,6 @@ import pytest
 from forgerl import Client
 from forgerl_training.config import parse_config
 from forgerl_training.local_server import LocalServer
-from support import SMALL_MODEL, require
 
 DOORS = str(Path(__file__).with_name("doors.py"))
 TEMPLATE = (
@@ -62,16 +61,6 @@ def tiny(tmp_path_factory):
 
     torch.set_num_threads(1)
     return make_tiny(tmp_path_factory.mktemp("tiny"))
-
-
-@pytest.fixture(scope="session")
-def small_model():
-    from huggingface_hub import hf_hub_download
-
-    try:
-        hf_hub_download(SMALL_MODEL, "model.safetensors")
-    except OSError:
-        require(False, f"{SMALL_MODEL} cannot be downloaded.")
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,7 @@ from forgerl_training.attention import measure, measure_prompt
 from forgerl_training.config import parse_config
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
-from support import SMALL_MODEL, require
+from support import SMALL_MODEL
 
 PROMPT = "Rules.\nAda lies.\nIt rains.\nWho?"
 LABELS = {"Ada lies.": Part.PREMISES, "It rains.": Part.DISTRACTORS, "Who?": Part.QUESTION}
@@ -97,10 +97,7 @@ def test_what_cannot_be_measured_gives_nothing(tiny, client):
 
 
 @pytest.mark.model
-def test_the_small_models_tokens_fall_in_the_lines_that_they_spell(server_url):
-    from huggingface_hub import try_to_load_from_cache
-
-    require(try_to_load_from_cache(SMALL_MODEL, "config.json"), f"needs {SMALL_MODEL}")
+def test_the_small_models_tokens_fall_in_the_lines_that_they_spell(small_model, server_url):
     actor = actor_of(SMALL_MODEL)
     with Client(server_url) as client:
         found = measure(actor, client.reset("logic_maze", level=1, seed=3).record(), "Gate B")
