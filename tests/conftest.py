@@ -1,9 +1,13 @@
 import importlib.util
+import os
 
 import pytest
 from hypothesis import settings
 
 from support import SMALL_MODEL, Local, require
+
+# Torch's threads spin while they wait, which is many times slower when other tests want the cores.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
