@@ -19,6 +19,8 @@ MAZE = {"env": "logic_maze", "level": 3}
 FORGE = {"env": "forge", "level": 2}
 ROUNDS = 7
 SOAK_STEPS = 1_000_000
+FILLING_STEPS = 650_000
+"""About 2,500 Forge projects: memory grows until they have filled its bounded caches."""
 
 
 @dataclass(frozen=True)
@@ -150,15 +152,16 @@ def soak() -> Iterator[Figure]:
     """Mazes and some Forge are played out, others are abandoned, and nothing is ever deleted."""
     with serving("ours", "--max-idle-seconds=10") as server:
         batches, seeds, taken, sizes = Batches(server.url), count(), 0, []
+        batches.play_groups(FORGE, "random", seeds, FILLING_STEPS)
         while taken < SOAK_STEPS:
             taken += batches.play_groups({**MAZE, "curriculum": "soak"}, "random", seeds, 20_000)
             taken += batches.play_groups(FORGE, "random", seeds, 1)
             batches.reset(MAZE, list(islice(seeds, BATCH)))
             sizes.append(server.resident_bytes() / 1e6)
     third = len(sizes) // 3
-    middle, last = max(sizes[third:-third]), max(sizes[-third:])
-    work = f"Peak memory in the last third of {taken:,} steps, against the middle third"
-    yield Figure(work, f"{last:.0f} MB against {middle:.0f} MB", last / middle, None, 1.1)
+    first, last = max(sizes[:third]), max(sizes[-third:])
+    work = f"Peak memory in the last third of {taken:,} steps, against the first"
+    yield Figure(work, f"{last:.0f} MB against {first:.0f} MB", last / first, None, 1.1)
 
 
 MEASUREMENTS = {work.__name__: work for work in (throughput, fork, crowd, start, soak)}
