@@ -200,7 +200,8 @@ class TestJoinedCluster:
     ADDRESS = "127.0.0.1:6379"
 
     @pytest.fixture
-    def head(self, tmp_path):
+    def head(self, tmp_path, monkeypatch):
+        monkeypatch.setenv("RAY_AUTH_TOKEN", "a" * 64)
         command = [sys.executable, "-m", "ray.scripts.scripts", "start", "--head", "--block"]
         command += ["--node-ip-address=127.0.0.1", "--port=6379", "--include-dashboard=false"]
         command += ["--num-cpus=2", "--num-gpus=0", '--resources={"TPU": 0}']
@@ -233,3 +234,10 @@ class TestJoinedCluster:
         assert head.poll() is None
         with LocalServer(tmp_path / "data") as single, Client(single.url) as client:
             assert client.curriculum()["c"]["notebook"]["episodes"] == 2
+
+    def test_without_rays_token_it_says_so(self, head, tmp_path, monkeypatch):
+        monkeypatch.delenv("RAY_AUTH_TOKEN")
+        ran = run_forgerl("serve", "--ray", f"--ray-address={self.ADDRESS}", cwd=tmp_path)
+        assert ran.returncode == 1
+        assert "Cannot join the Ray cluster" in ran.stderr and "token" in ran.stderr
+        assert "Traceback" not in ran.stderr
