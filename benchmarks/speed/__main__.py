@@ -17,7 +17,7 @@ from benchmarks.speed.processes import Server, serving
 
 MAZE = {"env": "logic_maze", "level": 3}
 FORGE = {"env": "forge", "level": 2}
-ROUNDS = 7
+ROUNDS = 15
 SOAK_STEPS = 1_000_000
 FILLING_STEPS = 650_000
 """About 2,500 Forge projects: memory grows until they have filled its bounded caches."""

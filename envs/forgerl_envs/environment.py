@@ -7,10 +7,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from types import MappingProxyType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from forgerl.wire import EnvInfo, Observation
 from forgerl_envs.errors import RequestError, quoted, suggest
@@ -45,17 +45,15 @@ class Part(StrEnum):
     INSTRUCTIONS = "instructions"
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     """What the player sees of a state. `info` is JSON, and holds no answer before the end."""
 
     prompt: str
     legal_actions: Sequence[str] = ()
-    info: Mapping[str, Any] = field(default_factory=dict)
+    info: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Transition(Generic[S]):
+class Transition(NamedTuple, Generic[S]):
     """What one reply caused. A `stop_reason` ends the episode; `trace` goes into the record."""
 
     state: S

@@ -1,11 +1,13 @@
-"""An episode is a value: stepping gives a new one, and forking is sharing one."""
+"""An episode is a value: stepping gives a new one, and forking is sharing one.
+
+What every step builds is a named tuple: a frozen dataclass takes several times as long to make.
+"""
 
 import json
 import math
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from forgerl.wire import RECORD_FORMAT, Observation
 from forgerl_envs import registry
@@ -17,8 +19,7 @@ from forgerl_envs.runner import Effects, Runner
 Inputs = Sequence[Mapping[str, Any]]
 
 
-@dataclass(frozen=True, slots=True)
-class Step:
+class Step(NamedTuple):
     text: str
     reward: float
     rewards: Mapping[str, float]
@@ -40,8 +41,7 @@ class Step:
         return entry
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(NamedTuple):
     env: Environment[Any, Any]
     params: Params
     inputs: Inputs

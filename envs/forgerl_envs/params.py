@@ -1,7 +1,7 @@
 """Reset parameters, once everything that adapts or is drawn has been settled."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -55,7 +55,8 @@ def check(model: type[Model], data: Any, subject: str, also: tuple[str, ...] = (
     `also` lists keys that are valid for the caller but were dealt with before this check.
     """
     try:
-        return model.model_validate(data)
+        # `model_validate` less its Python wrapper, which costs as much as a step's check does.
+        return cast(Model, model.__pydantic_validator__.validate_python(data))
     except ValidationError as error:
         # A misspelt key also shows as a missing one; the misspelling is the better lead.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")

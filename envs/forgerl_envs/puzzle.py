@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from forgerl_envs.environment import Environment, StopReason, Transition, View
 from forgerl_envs.errors import Outage, RequestError
@@ -50,8 +50,7 @@ class Draw:
     """What to plant. While `params.traps` is above 0, a clean problem must look like the rest."""
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict(Generic[Q]):
+class Verdict(NamedTuple, Generic[Q]):
     """A judge's word on one reply. `solved` is None while the attempt goes on.
 
     `feedback` never gives the answer away, since another try may follow.
@@ -79,8 +78,7 @@ class Stage(Generic[Q]):
     """For each visit in `path`, the trap planted and the one named. Hidden until the end."""
 
 
-@dataclass(frozen=True, slots=True)
-class PuzzleState(Generic[Q]):
+class PuzzleState(NamedTuple, Generic[Q]):
     stage: Stage[Q]
     problem: Q
     signals: Signals = NO_SIGNALS

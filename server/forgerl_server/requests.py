@@ -73,7 +73,8 @@ def read_json(raw: bytes | str, limits: Limits) -> Any:
         data = orjson.loads(raw or b"{}")
     except orjson.JSONDecodeError:
         data = _read_leniently(raw.encode() if isinstance(raw, str) else raw)
-    _check_depth(data, limits)
+    if len(raw) > 2 * limits.json_depth:  # Each level takes two brackets.
+        _check_depth(data, limits)
     return data
 
 

@@ -1,5 +1,6 @@
 """`/ws`, in OpenEnv's frames. No frame, however wrong, ends the socket or its episode."""
 
+import asyncio
 import time
 from contextlib import suppress
 from typing import Any
@@ -46,6 +47,9 @@ class Conversation:
                     if reply is None:
                         await socket.close()
                         return
+                    # Other sockets' frames go first, so that replies leave in one burst: waking
+                    # a sleeping client for each costs about as much as a step does.
+                    await asyncio.sleep(0)
                     await socket.send({"type": "websocket.send", "text": reply.decode()})
                     latency.observe(time.perf_counter() - started)
         finally:

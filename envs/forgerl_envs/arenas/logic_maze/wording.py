@@ -42,7 +42,12 @@ class Voice:
         return self.words.gettext(messages.DEAD_END, zero=self.words.number(0))
 
     def label(self, message: str, number: int) -> str:
-        return self.words.gettext(message, n=self.words.number(number))
+        return _numbered(self.words, message, number)
+
+
+@lru_cache(maxsize=4096)
+def _numbered(words: Locale, message: str, number: int) -> str:
+    return words.gettext(message, n=words.number(number))
 
 
 @cache

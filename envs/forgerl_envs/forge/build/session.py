@@ -218,7 +218,7 @@ class _Session:
     def _settle_accounts(self) -> None:
         """The manager sees the cap as its budget, and all that was paid as spent."""
         state = self.episode.state._replace(budget=self._order.token_cap, spent=self._folder.spent)
-        self.episode = replace(self.episode, state=state, view=self._env.observe(state))
+        self.episode = self.episode._replace(state=state, view=self._env.observe(state))
         needed = _NEEDED.get(status_of(state).stage)
         manager, prompt = self._order.manager, [{"content": self.episode.view.prompt}]
         deciding = manager.reply_tokens and manager.reply_tokens + guess_tokens(prompt)
