@@ -1,6 +1,7 @@
 """`forgerl train`."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,6 +39,8 @@ def command(
     ] = False,
 ) -> None:
     """Train a model with GRPO."""
+    # Read when torch loads. Its idle threads would spin on the cores that the server needs.
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     from forgerl_training.config import RunConfig
     from forgerl_training.config_file import read_config
     from forgerl_training.errors import require_train_extra
