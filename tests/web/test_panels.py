@@ -53,7 +53,7 @@ def test_markup_in_a_file_stays_text(path):
 
 def test_markup_from_an_agent_stays_text(local, service):
     trail = played(local, service, seed=1).rewound(5)
-    scene = Scene(replace(trail, values=(*trail.values[:5], replace(trail.now, feedback=MARKUP))))
+    scene = Scene(replace(trail, values=(*trail.values[:5], trail.now._replace(feedback=MARKUP))))
     vars(scene)["shot"] = replace(scene.shot, test_output=MARKUP, files={MARKUP: MARKUP})
     html = render("play/work", scene=scene, file=scene.open_file())
     assert "<script" not in html
