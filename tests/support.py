@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from forgerl_envs.episode import start
 from forgerl_envs.keyed import Key
+from forgerl_envs.registry import start
 from forgerl_envs.runner import Runner
 
 ROOT = Path(__file__).parent.parent
 FORGERL = [sys.executable, "-m", "forgerl_cli"]
 TOYS = str(ROOT / "tests" / "plugins" / "toys.py")
 FLAWED = str(ROOT / "tests" / "plugins" / "flawed.py")
+VERSIONED = str(ROOT / "tests" / "plugins" / "versioned.py")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -12,6 +13,14 @@ Plugins = Annotated[
     list[str] | None,
     typer.Option("--plugin", help="A file or module that defines environments. May be repeated."),
 ]
+Datasets = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--dataset", metavar="NAME=SOURCE", help="A data set, served as data/NAME. May be repeated."
+    ),
+]
+DataDir = Annotated[Path, typer.Option(help="Where curricula and added repositories are kept.")]
+DATA_DIR = Path(".forgerl")
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A reset parameter. May be repeated."),

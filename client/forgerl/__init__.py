@@ -3,7 +3,8 @@
 from forgerl.async_client import AsyncClient, AsyncEpisode
 from forgerl.client import Client, Episode
 from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure
-from forgerl.wire import EnvInfo, Observation, Record, Result, State
+from forgerl.rollouts import Decision, Rollout, Turn, batched, play, rollout
+from forgerl.wire import Correction, EnvInfo, Observation, Record, Result, State
 
 __version__ = "1.0.0"
 
@@ -11,6 +12,8 @@ __all__ = [
     "AsyncClient",
     "AsyncEpisode",
     "Client",
+    "Correction",
+    "Decision",
     "EnvInfo",
     "Episode",
     "ForgeRLError",
@@ -18,6 +21,11 @@ __all__ = [
     "Record",
     "RequestRefused",
     "Result",
+    "Rollout",
     "ServerFailure",
     "State",
+    "Turn",
+    "batched",
+    "play",
+    "rollout",
 ]

@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 
 import httpx
 
+from forgerl.actions import Action
 from forgerl.calls import DEFAULT_URL, Call, Calls, Send, http_options
 from forgerl.errors import ForgeRLError
 from forgerl.tracked import Tracked
@@ -18,19 +19,19 @@ T = TypeVar("T")
 class AsyncEpisode(Tracked):
     def __init__(self, client: "AsyncClient", reply: dict[str, Any], steps: list[Any]) -> None:
         super().__init__(reply, steps)
-        self._client = client
+        self.client = client
 
-    async def step(self, text: str) -> Result:
-        return await self._client._run(self._client._calls.step(self, text))
+    async def step(self, text: Action) -> Result:
+        return await self.client._run(self.client._calls.step(self, text))
 
     async def fork(self, count: int = 1) -> "list[AsyncEpisode]":
-        return await self._client._run(self._client._calls.fork(self, count))
+        return await self.client._run(self.client._calls.fork(self, count))
 
     async def workspace(self) -> bytes:
-        return await self._client._run(self._client._calls.workspace(self))
+        return await self.client._run(self.client._calls.workspace(self))
 
     async def close(self) -> None:
-        await self._client.free([self])
+        await self.client.free([self])
 
 
 class AsyncClient:
@@ -63,7 +64,7 @@ class AsyncClient:
         return await self._run(self._calls.reset_batch(items))
 
     async def step_batch(
-        self, moves: Sequence[tuple[AsyncEpisode, str]]
+        self, moves: Sequence[tuple[AsyncEpisode, Action]]
     ) -> list[Result | ForgeRLError]:
         return await self._run(self._calls.step_batch(moves))
 

@@ -15,6 +15,7 @@ from weakref import WeakSet
 
 import httpx
 
+from forgerl.actions import Action, plain, text_of
 from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure, from_wire
 from forgerl.tracked import Tracked
 from forgerl.wire import EnvInfo, Record, Result
@@ -80,13 +81,13 @@ class Calls(Generic[E]):
         replies = yield from self._batch("reset", len(items), lambda at, _: dict(items[at]))
         return [r if isinstance(r, ForgeRLError) else self._make(r, []) for r in replies]
 
-    def step(self, episode: E, text: str) -> Call[Result]:
+    def step(self, episode: E, text: Action) -> Call[Result]:
         (outcome,) = yield from self.step_batch([(episode, text)])
         if isinstance(outcome, ForgeRLError):
             raise outcome
         return outcome
 
-    def step_batch(self, moves: Sequence[tuple[E, str]]) -> Call[list[Result | ForgeRLError]]:
+    def step_batch(self, moves: Sequence[tuple[E, Action]]) -> Call[list[Result | ForgeRLError]]:
         texts = [_sendable(text) for _, text in moves]
         counts = [episode.observation.step_count for episode, _ in moves]
 
@@ -175,7 +176,9 @@ class Calls(Generic[E]):
         return [from_wire(r["error"], r["error"]["status"]) if "error" in r else r for r in replies]
 
     def _request(self, method: str, path: str, body: Any = None) -> Call[httpx.Response]:
-        send = Send(method, path, None if body is None else json.dumps(body).encode())
+        send = Send(
+            method, path, None if body is None else json.dumps(body, default=plain).encode()
+        )
         attempt = 0
         while True:
             response = yield send
@@ -214,8 +217,7 @@ def _chunks(items: list[int], size: int) -> Iterator[list[int]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _sendable(text: str) -> str:
+def _sendable(action: Action) -> str:
     """A lone surrogate, as a cut-off decoder leaves one, is not JSON text."""
-    if not isinstance(text, str):
-        raise TypeError(f"A step takes the model's reply as a str, not {type(text).__name__}.")
+    text = text_of(action)
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

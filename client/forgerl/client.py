@@ -1,5 +1,6 @@
 """The blocking client."""
 
+import os
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import httpx
 
+from forgerl.actions import Action
 from forgerl.calls import DEFAULT_URL, Call, Calls, Send, http_options
 from forgerl.errors import ForgeRLError
 from forgerl.tracked import Tracked
@@ -20,23 +22,23 @@ class Episode(Tracked):
 
     def __init__(self, client: "Client", reply: dict[str, Any], steps: list[Any]) -> None:
         super().__init__(reply, steps)
-        self._client = client
+        self.client = client
 
-    def step(self, text: str) -> Result:
-        """Send the model's raw reply."""
-        return self._client._run(self._client._calls.step(self, text))
+    def step(self, text: Action) -> Result:
+        """Send the model's raw reply, or a tool call as `{"tool": NAME, "arguments": {...}}`."""
+        return self.client._run(self.client._calls.step(self, text))
 
     def fork(self, count: int = 1) -> "list[Episode]":
         """Independent copies of the episode as it stands, which will meet the same luck."""
-        return self._client._run(self._client._calls.fork(self, count))
+        return self.client._run(self.client._calls.fork(self, count))
 
     def workspace(self) -> bytes:
         """A zip of the project that a finished Forge episode built."""
-        return self._client._run(self._client._calls.workspace(self))
+        return self.client._run(self.client._calls.workspace(self))
 
     def close(self) -> None:
         """Free the episode on the server. Its record stays readable here."""
-        self._client.free([self])
+        self.client.free([self])
 
 
 class Client:
@@ -45,6 +47,8 @@ class Client:
     A request that meets an outage is sent again up to `retries` times, with back-off, and an
     episode that the server has lost is restored from its record. What still fails raises
     `ServerFailure`. A wrong request raises `RequestRefused` at once.
+
+    A client can be pickled, with its token, and used after `fork()`.
     """
 
     def __init__(
@@ -56,8 +60,20 @@ class Client:
         batch_size: int = 256,
     ) -> None:
         self.url = url
-        self._http = httpx.Client(**http_options(url, token, timeout))
+        self._arguments = (url, token, timeout, retries, batch_size)
+        self._options = http_options(url, token, timeout)
+        self._pools = {os.getpid(): httpx.Client(**self._options)}
         self._calls: Calls[Episode] = Calls(url, partial(Episode, self), retries, batch_size)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
+        return type(self), self._arguments
+
+    @property
+    def _http(self) -> httpx.Client:
+        """A forked child must not read from its parent's connections, so it opens its own."""
+        if (process := os.getpid()) not in self._pools:
+            self._pools[process] = httpx.Client(**self._options)
+        return self._pools[process]
 
     def reset(self, env: str | None = None, **params: Any) -> Episode:
         return self._run(self._calls.reset(env, params))
@@ -66,7 +82,7 @@ class Client:
         """An episode for each set of reset parameters, or its error, in order."""
         return self._run(self._calls.reset_batch(items))
 
-    def step_batch(self, moves: Sequence[tuple[Episode, str]]) -> list[Result | ForgeRLError]:
+    def step_batch(self, moves: Sequence[tuple[Episode, Action]]) -> list[Result | ForgeRLError]:
         """A result for each episode and reply, or its error, in order."""
         return self._run(self._calls.step_batch(moves))
 

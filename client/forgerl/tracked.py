@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from forgerl.wire import RECORD_FORMAT, Observation, Record, Result
+from forgerl.wire import RECORD_FORMAT, Correction, Observation, Record, Result
 
 
 class Tracked:
@@ -10,7 +10,10 @@ class Tracked:
 
     def __init__(self, reply: dict[str, Any], steps: list[dict[str, Any]]) -> None:
         self._header: dict[str, Any] = reply.pop("log")
-        self._steps = steps
+        # A restore onto a newer minor version scores the steps again, and sends them.
+        self._steps: list[dict[str, Any]] = self._header.pop("steps", steps)
+        self.corrections = [Correction(**each) for each in reply.pop("corrections", ())]
+        """After `restore`: the record's steps that are now judged otherwise."""
         self.result = Result.model_validate(reply)
         self.closed = False
 

@@ -21,6 +21,14 @@ class Observation(Reply):
     step_count: int
     prompt: str = Field(description="The rules, the reply format and all history needed to act.")
     feedback: str = Field(description="Only what the last reply caused.")
+    update: str = Field(
+        default="",
+        description="The next user message of a conversation: what the reply caused, and all "
+        "that is new. Before the first reply, the prompt.",
+    )
+    tools: list[dict[str, Any]] = Field(
+        default=[], description="Function schemas in OpenAI's form. Empty for plain-text replies."
+    )
     legal_actions: list[str] = Field(description="Empty where the answer is free text.")
     rewards: dict[str, float] = Field(description="This step's components; they sum to `reward`.")
     success: bool | None = Field(description="Null until done.")
@@ -32,6 +40,14 @@ class Result(Reply):
     observation: Observation
     reward: float
     done: bool
+
+
+class Correction(Reply):
+    """A step of an older minor version's record that is now judged otherwise."""
+
+    step: int = Field(description="From 1.")
+    recorded: float
+    reward: float | None = Field(description="Null if the episode no longer reaches this step.")
 
 
 class State(Reply):
@@ -48,6 +64,7 @@ class State(Reply):
 class EnvInfo(Reply):
     name: str
     version: str
+    versions: list[int | str] = Field(default=[], description="The playable major versions.")
     description: str
     category: str
     levels: int = Field(description="The highest level.")

@@ -3,13 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from forgerl_envs.environment import Environment, StopReason, Transition, View
+from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.keyed import Key
 from forgerl_envs.params import Params
 from forgerl_envs.puzzle import Draw, Puzzle, Verdict
 from forgerl_envs.registry import register
 from forgerl_envs.runner import Effects
+from forgerl_envs.tool_calls import ToolCall, read_tool_call
 
 if TYPE_CHECKING:
     from forgerl_envs.arenas.code_puzzle import CodePuzzle
@@ -29,6 +30,7 @@ _LAZY = {
 }
 
 __all__ = [
+    "Change",
     "CodePuzzle",
     "DebateRing",
     "Draw",
@@ -44,9 +46,11 @@ __all__ = [
     "ReasoningGym",
     "RequestError",
     "StopReason",
+    "ToolCall",
     "Transition",
     "Verdict",
     "View",
+    "read_tool_call",
     "register",
 ]
 

@@ -5,6 +5,7 @@
 `Effects` that they are handed. Fork, replay and crash recovery follow from that.
 """
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -15,8 +16,10 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from forgerl.wire import EnvInfo, Observation
 from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_envs.keyed import Key
-from forgerl_envs.params import Params, check
+from forgerl_envs.params import VERSION_HELP, Params, check
 from forgerl_envs.runner import Effects
+from forgerl_envs.updates import after_feedback, changed_lines
+from forgerl_envs.versions import major
 
 S = TypeVar("S")
 P = TypeVar("P", bound=Params)
@@ -64,6 +67,16 @@ class Transition(NamedTuple, Generic[S]):
     trace: Mapping[str, Any] | None = None
 
 
+class Change(NamedTuple, Generic[S]):
+    """One step, as `describe_update` is told of it."""
+
+    before: S
+    after: S
+    old_prompt: str
+    prompt: str
+    feedback: str
+
+
 @dataclass(frozen=True, slots=True)
 class Adaptation:
     """A reset parameter that follows the player's results, through `values`, easiest first."""
@@ -81,7 +94,12 @@ class Environment(ABC, Generic[P, S]):
     name: str
     description: str = ""
     version: str = "1"
-    """Changes whenever the same parameters and replies would give another episode."""
+    """`MAJOR.MINOR`. Raise the major for other problems or rules, and the minor for wording or a
+    corrected verdict."""
+    older_versions: Sequence[str] = ()
+    """The last minor version of each older major that `params.version` can still ask for."""
+    version_advice: str = "Use the release that wrote it."
+    """What to do with a record of a version that is not playable here."""
     category: str = "arena"
     levels: int = 1
     params_type: type[P]
@@ -119,6 +137,27 @@ class Environment(ABC, Generic[P, S]):
         """The `random` policy. Override it where answers are free text."""
         return key.choice(observation.legal_actions or [str(key.below(100))])
 
+    def list_tools(self, state: S) -> Sequence[Mapping[str, Any]]:
+        """Function schemas in OpenAI's form. `step` reads a call with `read_tool_call`."""
+        return ()
+
+    def describe_update(self, change: Change[S]) -> str:
+        """The next message of a conversation: what the reply caused, and all that is new."""
+        return after_feedback(change.feedback, changed_lines(change.old_prompt, change.prompt))
+
+    def origin(self) -> Mapping[str, Any]:
+        """The arguments, as JSON, of the `Sources` that load this in another process."""
+        return {"plugins": [inspect.getfile(type(self))]}
+
+    def playable_versions(self) -> dict[int | str, str]:
+        """Each major version, oldest first, and the minor version that plays it."""
+        return {major(version): version for version in (*self.older_versions, self.version)}
+
+    def version_of(self, params: P) -> str:
+        if not self.older_versions or params.version is None:
+            return self.version
+        return self.playable_versions()[params.version]
+
     def label_prompt(self, state: S) -> Mapping[str, Part]:
         """The part of each whole line of the prompt, for measuring attention. No player sees it.
 
@@ -137,6 +176,8 @@ class Environment(ABC, Generic[P, S]):
     def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> P:
         """Check reset parameters. What this environment cannot honour is refused, not ignored."""
         params = check(self.params_type, data, self.name, also)
+        if self.older_versions or params.version is not None:
+            params = self._settle_version(params)
         if params.level > self.levels:
             raise self._unsupported(f"level {params.level}", f"Its levels are 1 to {self.levels}.")
         if params.traps and not self.traps:
@@ -151,6 +192,16 @@ class Environment(ABC, Generic[P, S]):
         if params.language not in self.languages:
             params = params.model_copy(update={"language": self._look_up(params.language)})
         return params
+
+    def _settle_version(self, params: P) -> P:
+        if type(params).model_fields["version"].description != VERSION_HELP:
+            return params  # A plugin's own parameter of that name.
+        playable = self.playable_versions()
+        asked = major(self.version if params.version is None else str(params.version))
+        if asked not in playable:
+            advice = f"Its major versions are: {', '.join(map(str, playable))}."
+            raise self._unsupported(f"version {quoted(params.version)}", advice)
+        return params.model_copy(update={"version": asked})
 
     def _look_up(self, language: str) -> str:
         """BCP 47 lookup: any letter case, `pt-BR` falls back to `pt`, and `no` means `nb`."""
@@ -170,6 +221,7 @@ class Environment(ABC, Generic[P, S]):
         return EnvInfo(
             name=self.name,
             version=self.version,
+            versions=list(self.playable_versions()),
             description=self.description,
             category=self.category,
             levels=self.levels,
@@ -182,3 +234,6 @@ class Environment(ABC, Generic[P, S]):
             params=[name for name in self.params_type.model_fields if name not in shared],
             policies=["random", "oracle", *self.policies],
         )
+
+
+AnyEnvironment = Environment[Any, Any]

@@ -7,14 +7,15 @@ import json
 import math
 import zlib
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from forgerl.wire import RECORD_FORMAT, Observation
-from forgerl_envs import registry
-from forgerl_envs.environment import Environment, StopReason, View
+from forgerl_envs.environment import Change, Environment, StopReason, View
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.params import Params
 from forgerl_envs.runner import Effects, Runner
+from forgerl_envs.tool_calls import unwrap_act
 
 Inputs = Sequence[Mapping[str, Any]]
 
@@ -52,6 +53,8 @@ class Episode(NamedTuple):
     feedback: str = ""
     stop_reason: StopReason | None = None
     success: bool | None = None
+    previous: tuple[Any, str] | None = None
+    """The state and the prompt that the last reply answered."""
 
     @classmethod
     async def start(
@@ -64,7 +67,10 @@ class Episode(NamedTuple):
         effects = Effects(runner, playback)
         state = await env.reset(params, effects)
         view = env.observe(state)
-        digest = _checksum(0, json.dumps(params.to_record(), sort_keys=True), view.prompt)
+        stated = params.to_record()
+        if env.older_versions:  # Records from before the second major version do not name theirs.
+            stated.pop("version", None)
+        digest = _checksum(0, json.dumps(stated, sort_keys=True), view.prompt)
         return cls(env, params, tuple(effects.inputs), state, view, digest)
 
     @property
@@ -75,12 +81,22 @@ class Episode(NamedTuple):
     def total_reward(self) -> float:
         return math.fsum(step.reward for step in self.steps)
 
+    @property
+    def update(self) -> str:
+        """The next user message of a conversation. The first is the prompt."""
+        if self.previous is None:
+            return self.view.prompt
+        state, prompt = self.previous
+        change = Change(state, self.state, prompt, self.view.prompt, self.feedback)
+        return self.env.describe_update(change)
+
     async def step(self, text: str, runner: Runner, playback: Inputs | None = None) -> "Episode":
         if self.stop_reason is not None:
             message = "This episode has ended. Reset to start another."
             raise RequestError("episode_done", message, 409)
         effects = Effects(runner, playback)
-        moved = await self.env.step(self.state, text, effects)
+        reply = text if self.env.list_tools(self.state) else unwrap_act(text)
+        moved = await self.env.step(self.state, reply, effects)
         reward = sum(moved.rewards.values(), 0.0)
         if not math.isfinite(reward):
             raise Outage("bad_reward", f"{self.env.name} gave a reward that is no number.", 500)
@@ -98,6 +114,7 @@ class Episode(NamedTuple):
             moved.feedback,
             moved.stop_reason,
             None if moved.stop_reason is None else moved.success,
+            (self.state, self.view.prompt),
         )
 
     async def best_reply(self, runner: Runner) -> str:
@@ -115,6 +132,8 @@ class Episode(NamedTuple):
             "step_count": len(self.steps),
             "prompt": self.view.prompt,
             "feedback": self.feedback,
+            "update": self.update,
+            "tools": self.env.list_tools(self.state),
             "legal_actions": self.view.legal_actions if self.stop_reason is None else (),
             "rewards": dict(last.rewards) if last else {},
             "success": self.success,
@@ -132,7 +151,7 @@ class Episode(NamedTuple):
 
     def head(self) -> dict[str, Any]:
         """The part of the record that is fixed at reset."""
-        head = {"env_version": self.env.version, "params": self.params.to_record()}
+        head = {"env_version": self.env.version_of(self.params), "params": self.params.to_record()}
         return {**head, "inputs": list(self.inputs)} if self.inputs else head
 
     def record(self, episode_id: str = "local") -> dict[str, Any]:
@@ -145,10 +164,10 @@ class Episode(NamedTuple):
         }
 
 
-async def start(runner: Runner, env: str = "forge", **params: Any) -> Episode:
-    """Start an episode in process: `await start(runner, "logic_maze", seed=7, level=3)`."""
-    environment = registry.get(env)
-    return await Episode.start(environment, environment.parse({"env": env, **params}), runner)
+def __getattr__(name: str) -> Any:
+    if name != "start":  # Its first home. It needs the registry, which depends on this module.
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module("forgerl_envs.registry").start
 
 
 def _checksum(previous: int, *texts: str) -> int:

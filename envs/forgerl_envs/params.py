@@ -1,7 +1,7 @@
 """Reset parameters, once everything that adapts or is drawn has been settled."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, TypeVar, cast, get_args
+from typing import Any, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -11,6 +11,7 @@ from forgerl_envs.keyed import Key, Split
 
 MAX_SEED = 2**64 - 1
 MAX_TREE_DEPTH = 8
+VERSION_HELP = "The environment's major version. Default: the newest."
 
 
 class Checked(BaseModel):
@@ -29,11 +30,12 @@ class Params(Checked):
     seed: int = Field(ge=0, le=MAX_SEED)
     level: int = Field(1, ge=1)
     split: Split = "train"
-    view: Literal["full", "compact"] = "full"
+    view: str = "full"
     language: str = "en"
     domain: str | None = None
     traps: float = Field(0.0, ge=0, le=1)
     tree_depth: int = Field(0, ge=0, le=MAX_TREE_DEPTH)
+    version: int | str | None = Field(None, description=VERSION_HELP)
 
     @property
     def key(self) -> Key:

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from forgerl_envs.environment import Environment, StopReason, Transition, View
+from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.keyed import Key
 from forgerl_envs.params import Params
 from forgerl_envs.runner import Effects
+from forgerl_envs.updates import after_feedback, changed_lines
 from forgerl_envs.variations import traps
 from forgerl_envs.variations.language import N_, locale
 from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS, Shaping, Signals, running_rewards
@@ -131,6 +132,10 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
         """Whether the solver finds just what was planted, in a problem that has had no reply."""
         return set(await self.find_traps(state.problem, effects)) == {state.stage.trap} - {None}
 
+    def show_news(self, before: Q, after: Q) -> str | None:
+        """What a reply changed in `show`, for `update`. None: the lines that changed."""
+        return None
+
     def reveal(self, problem: Q) -> Mapping[str, Any]:
         """What joins `info` once the episode is over, such as the answer."""
         return {}
@@ -183,6 +188,16 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
                 visits = zip(stage.path, stage.alarms, strict=True)
                 info["path"] = [{**visit, "trap": alarm} for visit, alarm in visits]
         return View(stage.preface + view.prompt, view.legal_actions, info)
+
+    def describe_update(self, change: Change[PuzzleState[Q]]) -> str:
+        """A tree's next problem is shown whole, since its rules may differ from the last one's."""
+        before, after = change.before, change.after
+        if after.stage.node != before.stage.node:
+            return change.prompt
+        news = self.show_news(before.problem, after.problem)
+        if news is None:
+            news = changed_lines(change.old_prompt, change.prompt)
+        return after_feedback(change.feedback, news)
 
     async def step(
         self, state: PuzzleState[Q], text: str, effects: Effects

@@ -10,12 +10,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from forgerl_envs.environment import AnyEnvironment as AnyEnvironment
 from forgerl_envs.environment import Environment
+from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError, quoted, suggest
+from forgerl_envs.runner import Runner
 
 ENTRY_POINT_GROUP = "forgerl.environments"
 
-AnyEnvironment = Environment[Any, Any]
 E = TypeVar("E", bound=type[AnyEnvironment])
 
 _BUILT_IN = {
@@ -24,6 +26,10 @@ _BUILT_IN = {
     "debate_ring": ("forgerl_envs.arenas.debate_ring", "DebateRing"),
     "code_puzzle": ("forgerl_envs.arenas.code_puzzle", "CodePuzzle"),
     "ethics_simulator": ("forgerl_envs.arenas.ethics_simulator", "EthicsSimulator"),
+}
+_HOW_TO_ADD = {
+    "data": "Name its source with --dataset NAME=SOURCE.",
+    "repo": "Add it with `forgerl repo add`, and give both commands the same --data-dir.",
 }
 _loaded: dict[str, AnyEnvironment] = {}
 
@@ -40,6 +46,11 @@ def register(cls: E) -> E:
     return cls
 
 
+def add(env: AnyEnvironment) -> None:
+    """Serve one instance, such as a data set's, in place of any that had its name."""
+    _loaded[env.name] = env
+
+
 def get(name: str) -> AnyEnvironment:
     if name not in _loaded:
         if name in _BUILT_IN:
@@ -47,7 +58,8 @@ def get(name: str) -> AnyEnvironment:
             _loaded[name] = getattr(importlib.import_module(module), attribute)()
         elif name not in names():
             message = f"There is no environment {quoted(name)}. {suggest(name, names())}"
-            raise RequestError("unknown_env", f"{message} GET /envs lists them all.")
+            advice = _HOW_TO_ADD.get(name.partition("/")[0], "GET /envs lists them all.")
+            raise RequestError("unknown_env", f"{message} {advice}")
         elif name.startswith("rg/"):
             _loaded[name] = _reasoning_gym().ReasoningGym(name.removeprefix("rg/"))
     return _loaded[name]
@@ -58,6 +70,12 @@ def names() -> list[str]:
     tasks = [f"rg/{task}" for task in _reasoning_gym().task_names()]
     plugins = [name for name in _loaded if name not in _BUILT_IN and not name.startswith("rg/")]
     return [*_BUILT_IN, *sorted(plugins), *tasks]
+
+
+async def start(runner: Runner, env: str = "forge", **params: Any) -> Episode:
+    """Start an episode in process: `await start(runner, "logic_maze", seed=7, level=3)`."""
+    environment = get(env)
+    return await Episode.start(environment, environment.parse({"env": env, **params}), runner)
 
 
 def load_plugin(file_or_module: str) -> list[str]:
@@ -100,7 +118,9 @@ def _import(file_or_module: str) -> ModuleType:
 
 
 def _reasoning_gym() -> ModuleType:
-    return importlib.import_module("forgerl_envs.rg")
+    from forgerl_envs import rg
+
+    return rg
 
 
 @cache

@@ -1,11 +1,16 @@
-"""Running a record again, and refusing one that does not come out the same."""
+"""Running a record again, and refusing one that does not come out the same.
+
+A record of an older minor version is held to less: its prompts are not compared, and a step that
+is now judged otherwise is reported as corrected.
+"""
 
 import asyncio
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-from forgerl.wire import RECORD_FORMAT, Record, RecordedInput, RecordStep
-from forgerl_envs import registry
+from forgerl.wire import RECORD_FORMAT, Correction, Record, RecordedInput, RecordStep
+from forgerl_envs import registry, versions
+from forgerl_envs.environment import AnyEnvironment
 from forgerl_envs.episode import Episode, Inputs, Step
 from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.params import check
@@ -21,20 +26,29 @@ def read_record(data: Any) -> Record:
     return check(Record, data, "a record")
 
 
+class Replay(NamedTuple):
+    episode: Episode
+    corrections: tuple[Correction, ...] = ()
+    """If one ends the episode or changes its course, the record's later steps may go unplayed."""
+
+
 async def replay(record: Record, runner: Runner) -> Episode:
     """The episode at the record's last step. Raises `RequestError` where the two differ."""
+    return (await replay_with_corrections(record, runner)).episode
+
+
+async def replay_with_corrections(record: Record, runner: Runner) -> Replay:
     env = registry.get(str(record.params.get("env", "forge")))
-    if record.env_version != env.version:
-        raise RequestError(
-            "record_version",
-            f"The record is of {env.name} version {quoted(record.env_version)}, and this is "
-            f"version {env.version!r}. Use the release that wrote it.",
-            409,
-        )
-    params = env.parse({"env": env.name, **record.params})
+    version = _version_that_plays(record, env)
+    pinned = {"version": versions.major(version)} if env.older_versions else {}
+    params = env.parse({"env": env.name, **pinned, **record.params})
+    if env.version_of(params) != version:
+        raise _altered("its 'version' is not that of its 'env_version'")
     if adaptation := env.adaptation(params):
         raise _altered(f"its {adaptation.parameter!r} is not the settled value that a reset stores")
     episode = await Episode.start(env, params, runner, _inputs(record.inputs))
+    if versions.minor(record.env_version) < versions.minor(version):
+        return await _correct(record, episode, runner)
     for number, recorded in enumerate(record.steps, start=1):
         if episode.done:
             raise _altered(f"the episode ends at step {number - 1}, but the record goes on")
@@ -44,7 +58,39 @@ async def replay(record: Record, runner: Runner) -> Episode:
         await asyncio.sleep(0)  # A long record must not hold up other episodes.
     if "success" in record.model_fields_set and record.success != episode.success:
         raise _altered(f"its success is {record.success}, but its steps give {episode.success}")
-    return episode
+    return Replay(episode)
+
+
+def _version_that_plays(record: Record, env: AnyEnvironment) -> str:
+    playable = env.playable_versions()
+    version = playable.get(versions.major(record.env_version))
+    if version is None or versions.minor(record.env_version) > versions.minor(version):
+        raise RequestError(
+            "record_version",
+            f"The record is of {env.name} version {quoted(record.env_version)}, and this is "
+            f"version {' or '.join(map(repr, playable.values()))}. {env.version_advice}",
+            409,
+        )
+    return version
+
+
+async def _correct(record: Record, episode: Episode, runner: Runner) -> Replay:
+    corrections: list[Correction] = []
+    for number, recorded in enumerate(record.steps, start=1):
+        try:
+            episode = await episode.step(recorded.text, runner, _inputs(recorded.inputs))
+        except RequestError as error:
+            # The episode has ended, or now needs a live agent's reply that was never recorded.
+            if error.code not in ("episode_done", "record_altered"):
+                raise
+            corrections.append(Correction(step=number, recorded=recorded.reward, reward=None))
+            break
+        reward, last = episode.steps[-1].reward, number == len(record.steps)
+        ended_otherwise = "success" in record.model_fields_set and record.success != episode.success
+        if not _close(recorded.reward, reward) or (last and ended_otherwise):
+            corrections.append(Correction(step=number, recorded=recorded.reward, reward=reward))
+        await asyncio.sleep(0)
+    return Replay(episode, tuple(corrections))
 
 
 def _difference(recorded: RecordStep, step: Step) -> str | None:

@@ -109,7 +109,14 @@ def record_routes(service: EpisodeService) -> APIRouter:
     @router.post("", response_model=Result, openapi_extra=takes(Record))
     async def restore(request: Request, log: Log = False) -> Response:
         """Run a record again, and hold the episode at its last step."""
-        return json_response(opened(await service.restore(await read_body(request, limits)), log))
+        data = await read_body(request, limits)
+        slot, corrections = await service.restore(data)
+        result = opened(slot, log)
+        if corrections:
+            result["corrections"] = [correction.model_dump() for correction in corrections]
+        if log and result["log"]["env_version"] != data["env_version"]:
+            result["log"]["steps"] = slot.record()["steps"]
+        return json_response(result)
 
     @router.post("/{id:path}/fork", response_model=Results, openapi_extra=takes(ForkRequest, False))
     async def fork(id: str, request: Request, log: Log = False) -> Response:

@@ -1,16 +1,13 @@
 """ForgeRL as an OpenEnv `Environment`, with no HTTP in between."""
 
-import asyncio
-import threading
 import weakref
-from collections.abc import Coroutine
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from openenv.core.env_server import types
 from openenv.core.env_server.interfaces import Environment
 from pydantic import ConfigDict
 
-from forgerl import wire
+from forgerl import blocking, wire
 from forgerl_envs.errors import RequestError
 from forgerl_envs.params import check
 from forgerl_server.info_routes import METADATA
@@ -19,11 +16,11 @@ from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Settings
 from forgerl_server.store import Slot
 
-T = TypeVar("T")
-
 
 class ForgeAction(types.Action):  # type: ignore[misc]
-    text: str
+    text: str | bool | int | float | None = None
+    tool: str | None = None
+    arguments: dict[str, Any] | str | None = None
 
 
 class ForgeObservation(wire.Observation, types.Observation):  # type: ignore[misc]
@@ -33,7 +30,7 @@ class ForgeObservation(wire.Observation, types.Observation):  # type: ignore[mis
 class ForgeEnvironment(Environment):  # type: ignore[misc]
     """One episode at a time, of Forge or, with `reset(env=...)`, of any other environment.
 
-    It works from plain and from async code alike, since it runs an event loop of its own.
+    It works from plain and from async code alike, since it runs on a background event loop.
     """
 
     SUPPORTS_CONCURRENT_SESSIONS = True
@@ -42,15 +39,12 @@ class ForgeEnvironment(Environment):  # type: ignore[misc]
         super().__init__()
         self._service = EpisodeService(settings or Settings())
         self._slot: Slot | None = None
-        self._loop = asyncio.new_event_loop()
-        thread = threading.Thread(target=_spin, args=[self._loop, self._service], daemon=True)
-        thread.start()
-        self._stop = weakref.finalize(self, _stop, self._loop, thread)
+        self._stop = weakref.finalize(self, _stop, self._service)
 
     def reset(
         self, seed: int | None = None, episode_id: str | None = None, **params: Any
     ) -> ForgeObservation:
-        slot = self._wait(self._service.reset({"seed": seed, "episode_id": episode_id, **params}))
+        slot = blocking.run(self._service.reset({"seed": seed, "episode_id": episode_id, **params}))
         if self._slot is not None:
             self._service.store.retire(self._slot)
         self._slot = slot
@@ -61,8 +55,9 @@ class ForgeEnvironment(Environment):  # type: ignore[misc]
     ) -> ForgeObservation:
         if self._slot is None:
             raise RequestError("no_episode", "Call reset() before step().", 409)
-        data = action if isinstance(action, dict) else {"text": getattr(action, "text", action)}
-        self._wait(self._service.advance(self._slot, check(Action, data, "an action").text))
+        data = action.model_dump() if isinstance(action, ForgeAction) else action
+        data = data if isinstance(data, dict) else {"text": getattr(data, "text", data)}
+        blocking.run(self._service.advance(self._slot, check(Action, data, "an action").reply))
         return _observe(self._slot)
 
     @property
@@ -83,22 +78,11 @@ class ForgeEnvironment(Environment):  # type: ignore[misc]
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
-
 
 def _observe(slot: Slot) -> ForgeObservation:
     result = slot.episode.result(slot.id)
     return ForgeObservation(**result.pop("observation"), **result)
 
 
-def _spin(loop: asyncio.AbstractEventLoop, service: EpisodeService) -> None:
-    loop.run_forever()
-    loop.run_until_complete(service.aclose())
-    loop.close()
-
-
-def _stop(loop: asyncio.AbstractEventLoop, thread: threading.Thread) -> None:
-    loop.call_soon_threadsafe(loop.stop)
-    if thread is not threading.current_thread():
-        thread.join()
+def _stop(service: EpisodeService) -> None:
+    blocking.finish(service.aclose())

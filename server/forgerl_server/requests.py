@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import orjson
 from pydantic import ConfigDict, Field
 
+from forgerl.actions import spelling, tool_call
 from forgerl_envs.errors import RequestError
 from forgerl_envs.keyed import Split
 from forgerl_envs.params import MAX_SEED, Checked, check
@@ -36,8 +37,27 @@ class ResetRequest(Checked):
 
 
 class Action(Checked):
-    text: str = Field(description="The model's raw reply.")
+    """A reply as `text`, or a call of one of the observation's `tools`."""
+
+    # verifiers takes a schema titled "Action" for MCP's.
+    model_config = ConfigDict(title="ForgerlAction")
+
+    text: str | bool | int | float | None = Field(
+        None, description="The model's raw reply. A number or a Boolean is read as its spelling."
+    )
+    tool: str | None = Field(None, description="In place of `text`: the tool to call.")
+    arguments: dict[str, Any] | str | None = Field(None, description="Of the tool call.")
     metadata: dict[str, Any] | None = Field(None, description="OpenEnv's; not used.")
+
+    @property
+    def reply(self) -> str:
+        """The text that the environment is given, and the record holds."""
+        if self.text is not None and self.tool is None and self.arguments is None:
+            return spelling(self.text)
+        if self.text is None and self.tool is not None:
+            return tool_call(self.tool, self.arguments)
+        message = "An action needs 'text', or else 'tool' and its 'arguments'."
+        raise RequestError("invalid_request", f"{message} Send {STEP_EXAMPLE}.")
 
 
 class StepRequest(Checked):

@@ -4,17 +4,17 @@ import asyncio
 import io
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from forgerl.wire import State
-from forgerl_envs import registry
+from forgerl.wire import Correction, State
 from forgerl_envs.curriculum import Curricula, CurriculumStore
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError
 from forgerl_envs.params import check
-from forgerl_envs.replay import read_record, replay
+from forgerl_envs.replay import read_record, replay_with_corrections
 from forgerl_envs.runner import Runner
+from forgerl_envs.sources import Sources
 from forgerl_server.requests import ResetRequest, StepRequest
 from forgerl_server.resets import new_id, settle
 from forgerl_server.settings import Settings
@@ -30,8 +30,7 @@ class EpisodeService:
         curricula: CurriculumStore | None = None,
         new_episode_id: Callable[[], str] = new_id,
     ) -> None:
-        for plugin in settings.plugins:
-            registry.load_plugin(plugin)
+        Sources(settings.plugins, settings.datasets, settings.data_dir).load()
         self._new_id = new_episode_id
         self.settings = settings
         self.limits = settings.limits
@@ -53,7 +52,7 @@ class EpisodeService:
         if request.record is not None:
             await self._restore_if_behind(request, request.record)
         slot = self.store.get(request.episode_id)
-        return await self.advance(slot, request.action.text, request.step_count)
+        return await self.advance(slot, request.action.reply, request.step_count)
 
     async def advance(self, slot: Slot, text: str, step_count: int | None = None) -> Episode:
         if len(text) > self.limits.reply_chars:
@@ -103,10 +102,10 @@ class EpisodeService:
         tickets = [ticket and ticket.model_copy(update={"id": new_id()}) for _ in range(count)]
         return [self._add("fork", Slot(self._new_id(), episode, own)) for own in tickets]
 
-    async def restore(self, data: Any) -> Slot:
-        slot = self._add("restore", await self._replay(data))
-        await self._count(slot)
-        return slot
+    async def restore(self, data: Any) -> tuple[Slot, Sequence[Correction]]:
+        slot, corrections = await self._replay(data)
+        await self._count(self._add("restore", slot))
+        return slot, corrections
 
     async def _restore_if_behind(self, request: StepRequest, data: Mapping[str, Any]) -> None:
         def behind() -> bool:
@@ -114,19 +113,25 @@ class EpisodeService:
             return held is None or len(held.episode.steps) < (request.step_count or 0)
 
         if behind():
-            slot = await self._replay({**data, "episode_id": request.episode_id})
+            slot, corrections = await self._replay({**data, "episode_id": request.episode_id})
+            if corrections:  # The caller's reply answers a state that the record no longer reaches.
+                message = (
+                    f"This release judges step {corrections[0].step} of the record otherwise. "
+                    "POST it to /episodes, and go on from the observation that comes back."
+                )
+                raise RequestError("record_corrected", message, 409)
             if behind():  # A retry of this very request may have got there first.
                 self._add("restore", slot)
 
-    async def _replay(self, data: Any) -> Slot:
+    async def _replay(self, data: Any) -> tuple[Slot, Sequence[Correction]]:
         if isinstance(data, dict) and isinstance(data.get("steps"), list):
             self.limits.enforce("record_steps", len(data["steps"]), "The record has {} steps")
         record = read_record(data)
         longest = max((len(step.text) for step in record.steps), default=0)
         self.limits.enforce("reply_chars", longest, "A reply in the record has {} characters")
-        episode = await replay(record, self.runner)
+        episode, corrections = await replay_with_corrections(record, self.runner)
         ticket = record.ticket if episode.params.split == "train" else None
-        return Slot(record.episode_id, episode, ticket)
+        return Slot(record.episode_id, episode, ticket), corrections
 
     def state(self, episode_id: str) -> State:
         episode = self.store.get(episode_id).episode

@@ -42,3 +42,5 @@ class Settings:
     runner: RunnerSettings = field(default_factory=RunnerSettings)
     log_seconds: float = 60.0
     """How often a busy server logs its rates."""
+    datasets: tuple[str, ...] = ()
+    """Each as `NAME=SOURCE`."""

@@ -69,7 +69,7 @@ class Conversation:
         kind, data = frame.get("type"), frame.get("data")
         if kind == "step":
             slot = self._service.store.get(self._episode_id())
-            text = check(Action, data, 'a step\'s data, which is {"text": "..."},').text
+            text = check(Action, data, 'a step\'s data, which is {"text": "..."},').reply
             episode = await self._service.advance(slot, text)
             return {"type": "observation", "data": episode.result(slot.id)}
         if kind == "reset":

@@ -3,15 +3,16 @@ from random import Random
 import pytest
 
 from forgerl_envs import ReasoningGym
+from forgerl_envs.audit import reasoning_gym as sweep
 from forgerl_envs.audit.checks import AuditFailure, AuditScope
-from forgerl_envs.rg import sweep, task_names
+from forgerl_envs.rg import task_names
 
 NO_STORED_ANSWER = ["boxnet", "graph_color", "propositional_logic", "rubiks_cube", "rush_hour"]
 SAMPLE = sorted({*NO_STORED_ANSWER, *Random(0).sample(task_names(), 10)})
 
 
 def audit(local, env, *levels):
-    check = env.audit_checks["verdicts are strict"]
+    check = sweep.CHECKS["verdicts are strict"]
     return local.run(check(env, local.runner, AuditScope(seeds=1, levels=levels)))
 
 

@@ -7,7 +7,7 @@ from support import wait_until
 from wire import refusal, reset, socket, step
 
 FIELDS = {
-    "episode_id", "env", "seed", "level", "step_count", "prompt", "feedback", "legal_actions",
+    "episode_id", "env", "seed", "level", "step_count", "prompt", "feedback", "update", "tools", "legal_actions",
     "rewards", "success", "stop_reason", "info",
 }  # fmt: skip
 
@@ -80,7 +80,7 @@ def test_bad_steps_leave_the_episode_as_it_was(http):
     episode = reset(http)
     assert refusal(http.post("/step", content=b'{"episode_id": '), 400)["code"] == "invalid_json"
     assert refusal(http.post("/step", content=b"\xff\xfe"), 400)["code"] == "invalid_json"
-    assert "action.text" in refusal(step(http, episode, 5), 422)["message"]
+    assert "action.text" in refusal(step(http, episode, [5]), 422)["message"]
     assert "'step_count'" in refusal(step(http, episode, "a", stepcount=0), 422)["message"]
     assert step(http, episode, "win").json()["observation"]["step_count"] == 1
     assert refusal(step(http, episode, "more"), 409)["code"] == "episode_done"
@@ -234,7 +234,7 @@ def test_the_socket_survives_every_bad_frame_and_shares_its_episode(http, toy_se
             ("[1]", "VALIDATION_ERROR"),
             ({"type": "dance"}, "UNKNOWN_TYPE"),
             ({"type": "step"}, "VALIDATION_ERROR"),
-            ({"type": "step", "data": {"text": 5}}, "VALIDATION_ERROR"),
+            ({"type": "step", "data": {"text": [5]}}, "VALIDATION_ERROR"),
             ({"type": "step", "data": {"text": "crash"}}, "EXECUTION_ERROR"),
             ({"type": "reset", "data": {"sede": 1}}, "VALIDATION_ERROR"),
         ]:

@@ -1,12 +1,11 @@
 """Where a model looks while it replies: its attention, summed over the parts of a prompt."""
 
-import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
+from forgerl import blocking
 from forgerl.wire import Record
 from forgerl_envs.environment import Part
 from forgerl_envs.errors import EpisodeError
@@ -82,9 +81,7 @@ def _labelled(record: str) -> tuple[str, Mapping[str, Part]]:
             episode = await replay(Record.model_validate_json(record), runner)
         return episode.view.prompt, episode.env.label_prompt(episode.state)
 
-    # A loop in a thread of its own works in a notebook too, where one is already running.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, rebuild()).result()
+    return blocking.run(rebuild())
 
 
 def _attention(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> list[float] | None:

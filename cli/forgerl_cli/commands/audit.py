@@ -16,6 +16,8 @@ def command(
     level: Annotated[list[str] | None, typer.Option(help="Such as 1-3. Default: all.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Seeds for each case.")] = 3,
     plugin: options.Plugins = None,
+    dataset: options.Datasets = None,
+    data_dir: options.DataDir = options.DATA_DIR,
     allow_unconfined: Annotated[
         bool, typer.Option("--allow-unconfined", help="Run code even with no isolation.")
     ] = False,
@@ -25,9 +27,9 @@ def command(
     from forgerl_envs.audit import AuditScope, audit, checks_for
     from forgerl_envs.errors import RequestError
     from forgerl_envs.runner import Runner, RunnerSettings
+    from forgerl_envs.sources import Sources
 
-    for name in plugin or ():
-        registry.load_plugin(name)
+    Sources(plugin or (), dataset or (), data_dir).load()
     asked = options.names(env)
     names = mix.expand(dict.fromkeys(asked, 1.0)) if asked else registry.names()
     envs = [registry.get(name) for name in names]

@@ -43,10 +43,10 @@ def command(
 
 
 async def _narrate(console: Console, tier: int, seed: int, policy: str, pause: float) -> None:
-    from forgerl_envs.episode import start
     from forgerl_envs.errors import RequestError, quoted, suggest
     from forgerl_envs.forge import Forge
     from forgerl_envs.keyed import Key
+    from forgerl_envs.registry import start
     from forgerl_envs.runner import Runner
 
     known = Forge().describe().policies

@@ -1,45 +1,62 @@
 """`forgerl replay`."""
 
 import asyncio
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from forgerl import Correction
 from forgerl_cli import options, terminal
 
 
 def command(
     records: Annotated[Path, typer.Argument(help="A file of records, one a line.")],
     plugin: options.Plugins = None,
+    dataset: options.Datasets = None,
+    data_dir: options.DataDir = options.DATA_DIR,
     allow_unconfined: Annotated[
         bool, typer.Option("--allow-unconfined", help="Run model-written code with no isolation.")
     ] = False,
 ) -> None:
     """Run records again, and fail where one differs."""
-    from forgerl_envs import registry
     from forgerl_envs.errors import RequestError
     from forgerl_envs.record_files import read_records
-    from forgerl_envs.replay import read_record, replay
+    from forgerl_envs.replay import read_record, replay_with_corrections
     from forgerl_envs.runner import Runner, RunnerSettings
+    from forgerl_envs.sources import Sources
 
-    for name in plugin or ():
-        registry.load_plugin(name)
+    Sources(plugin or (), dataset or (), data_dir).load()
 
-    async def count_differences() -> tuple[int, int]:
-        count = differences = 0
+    async def replay_all() -> Counter[str]:
+        outcomes: Counter[str] = Counter()
         async with Runner(RunnerSettings(allow_unconfined=allow_unconfined)) as runner:
             with terminal.progress() as bar:
                 for line, data in bar.track(read_records(records), description="records"):
-                    count += 1
                     try:
-                        await replay(read_record(data), runner)
+                        _, corrections = await replay_with_corrections(read_record(data), runner)
                     except RequestError as error:
                         print(f"{records}, line {line}: {error}")
-                        differences += 1
-        return count, differences
+                        outcomes["failed"] += 1
+                        continue
+                    for correction in corrections:
+                        print(f"{records}, line {line}: {_described(correction)}")
+                    outcomes["corrected" if corrections else "exact"] += 1
+        return outcomes
 
-    count, differences = asyncio.run(count_differences())
-    if differences:
-        raise RequestError("record_altered", f"{differences} of {count} records do not replay.")
-    print(f"All {count} records replay exactly." if count > 1 else "The record replays exactly.")
+    outcomes = asyncio.run(replay_all())
+    count = outcomes.total()
+    if failed := outcomes["failed"]:
+        raise RequestError("record_altered", f"{failed} of {count} records do not replay.")
+    if corrected := outcomes["corrected"]:
+        print(f"All {count} records replay, {corrected} of them with corrected scores.")
+    else:
+        print(
+            f"All {count} records replay exactly." if count > 1 else "The record replays exactly."
+        )
+
+
+def _described(correction: Correction) -> str:
+    now = "is no longer reached" if correction.reward is None else f"earns {correction.reward:g}"
+    return f"step {correction.step} is corrected: it earned {correction.recorded:g}, and now {now}."

@@ -1,12 +1,11 @@
 """`forgerl serve`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from forgerl_cli import llm_flags
-from forgerl_cli.options import Plugins
+from forgerl_cli.options import DATA_DIR, DataDir, Datasets, Plugins
 from forgerl_envs.curriculum import Rules
 from forgerl_envs.runner import RunnerSettings, usable_cores
 from forgerl_server.settings import Limits, Settings
@@ -33,9 +32,10 @@ def command(
         int,
         typer.Option(envvar=["FORGERL_PORT", "PORT"], min=0, max=65535, help="0: any free one."),
     ] = 8000,
-    data_dir: Annotated[Path, typer.Option(help="Where curricula are kept.")] = Path(".forgerl"),
+    data_dir: DataDir = DATA_DIR,
     token: Annotated[str | None, typer.Option(help="Guards every route but /health.")] = None,
     plugin: Plugins = None,
+    dataset: Datasets = None,
     workers: Annotated[
         int | None,
         typer.Option(min=1, help="Processes that run code. Default: one a core; 2 a replica."),
@@ -95,6 +95,7 @@ def command(
         data_dir=data_dir,
         token=token and token.strip(),
         plugins=tuple(plugin or ()),
+        datasets=tuple(dataset or ()),
         log_seconds=log_seconds,
         curriculum=Rules(promote_at, demote_at, curriculum_window, easier_share),
         limits=Limits(

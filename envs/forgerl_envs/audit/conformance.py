@@ -16,9 +16,10 @@ from forgerl_envs.audit.checks import (
     play,
     saying,
 )
+from forgerl_envs.audit.conversation import updates_are_complete
 from forgerl_envs.audit.twin import Twin, fingerprint
+from forgerl_envs.environment import AnyEnvironment
 from forgerl_envs.episode import Episode
-from forgerl_envs.registry import AnyEnvironment
 from forgerl_envs.runner import Runner
 
 JUNK = ("", "zxqv blorp wibble", "\x00\ufffd\u202e", "<think>never closed", "{[(" * 20_000)
@@ -141,4 +142,5 @@ CONFORMANCE: dict[str, Check] = {
     "forks are independent": forks_are_independent,
     "same in another process": same_in_another_process,
     "answer is hidden": answer_is_hidden,
+    "updates are complete": updates_are_complete,
 }

@@ -2,17 +2,20 @@
 
 from collections.abc import AsyncIterator
 
+from forgerl_envs.audit import reasoning_gym
 from forgerl_envs.audit.checks import AuditFailure, AuditScope, Check, Outcome
 from forgerl_envs.audit.conformance import CONFORMANCE
 from forgerl_envs.audit.variations import variation_checks
+from forgerl_envs.environment import AnyEnvironment
 from forgerl_envs.puzzle import Puzzle
-from forgerl_envs.registry import AnyEnvironment
+from forgerl_envs.rg import ReasoningGym
 from forgerl_envs.runner import Runner
 
 
 def checks_for(env: AnyEnvironment) -> dict[str, Check]:
     variations = variation_checks(env) if isinstance(env, Puzzle) else {}
-    return {**CONFORMANCE, **variations, **getattr(env, "audit_checks", {})}
+    judges = reasoning_gym.CHECKS if isinstance(env, ReasoningGym) else {}
+    return {**CONFORMANCE, **variations, **judges, **getattr(env, "audit_checks", {})}
 
 
 async def audit(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> AsyncIterator[Outcome]:

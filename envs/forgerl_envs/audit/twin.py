@@ -1,17 +1,14 @@
 """A second process, under another hash seed, that plays the same replies."""
 
 import asyncio
-import inspect
 import json
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
 
-from forgerl_envs import registry
 from forgerl_envs.episode import Episode
-from forgerl_envs.errors import EpisodeError, Outage
-from forgerl_envs.runner import Runner, RunnerSettings, content_key
+from forgerl_envs.errors import Outage
+from forgerl_envs.runner import RunnerSettings, content_key
 
 
 def fingerprint(history: Sequence[Episode]) -> str:
@@ -27,7 +24,7 @@ class Twin:
         """How the twin's observations differ from these, if they do."""
         if self._process is None:
             self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-c", f"import {__name__} as twin; twin.main()"),
+                *(sys.executable, "-c", f"import {__name__}_process as twin; twin.main()"),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=asyncio.subprocess.PIPE,
                 env={**os.environ, "PYTHONHASHSEED": _another_hash_seed()},
@@ -35,7 +32,7 @@ class Twin:
         assert self._process.stdin and self._process.stdout
         job = {
             "record": history[-1].record(),
-            "source": inspect.getfile(type(history[-1].env)),
+            "origin": history[-1].env.origin(),
             "allow_unconfined": self._settings.allow_unconfined,
         }
         self._process.stdin.write(json.dumps(job).encode() + b"\n")
@@ -57,32 +54,3 @@ class Twin:
 
 def _another_hash_seed() -> str:
     return "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"
-
-
-async def _play(job: dict[str, Any], runner: Runner) -> str:
-    record = job["record"]
-    if record["params"]["env"] not in registry.names():
-        registry.load_plugin(job["source"])
-    env = registry.get(record["params"]["env"])
-    history = [
-        await Episode.start(env, env.parse(record["params"]), runner, record.get("inputs", ()))
-    ]
-    for step in record["steps"]:
-        history.append(await history[-1].step(step["text"], runner, step.get("inputs", ())))
-    return fingerprint(history)
-
-
-def main() -> None:
-    answers, sys.stdout = sys.stdout, sys.stderr  # A plugin may print.
-    runner = None
-    with asyncio.Runner() as loop:
-        for line in sys.stdin:
-            job = json.loads(line)
-            runner = runner or Runner(RunnerSettings(1, allow_unconfined=job["allow_unconfined"]))
-            try:
-                answer = {"fingerprint": loop.run(_play(job, runner))}
-            except EpisodeError as error:
-                answer = {"error": error.message}
-            print(json.dumps(answer), file=answers, flush=True)
-        if runner:
-            loop.run(runner.aclose())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from forgerl_envs.environment import Environment, Part, Transition, View
+from forgerl_envs.environment import Change, Environment, Part, Transition, View
 from forgerl_envs.errors import RequestError
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
@@ -16,8 +16,9 @@ from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
 from forgerl_envs.forge.state import Crew, State
 from forgerl_envs.forge.tiers import TIERS
 from forgerl_envs.forge.turn import Turn
-from forgerl_envs.forge.views import label_view, view_of
+from forgerl_envs.forge.views import label_view, update_of, view_of
 from forgerl_envs.runner import Effects
+from forgerl_envs.versions import major
 
 
 class Forge(Environment[ForgeParams, State]):
@@ -31,7 +32,8 @@ class Forge(Environment[ForgeParams, State]):
     audit_checks = AUDIT_CHECKS
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
-        project = generate(params.key.fold("project"), params.level, params.split)
+        version = int(major(self.version_of(params)))
+        project = generate(params.key.fold("project"), params.level, params.split, version)
         tier = TIERS[params.level]
         if params.agents == "simulated":
             return opening(params, project, tier.budget(len(project.tasks)))
@@ -43,6 +45,9 @@ class Forge(Environment[ForgeParams, State]):
 
     def observe(self, state: State) -> View:
         return view_of(state)
+
+    def describe_update(self, change: Change[State]) -> str:
+        return update_of(change)
 
     def label_prompt(self, state: State) -> Mapping[str, Part]:
         return label_view(state)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from textwrap import indent
 from typing import Any
 
-from forgerl_envs.environment import Part, View
+from forgerl_envs.environment import Change, Part, View
 from forgerl_envs.forge import project
 from forgerl_envs.forge.legality import legal_moves
 from forgerl_envs.forge.moves import Move
@@ -13,6 +13,7 @@ from forgerl_envs.forge.project import Report
 from forgerl_envs.forge.roles import AGENTS, CHECKERS, FAULTS, PRICES
 from forgerl_envs.forge.state import Issue, Standing, State, Work
 from forgerl_envs.forge.status import Status, status_of, write_status
+from forgerl_envs.updates import after_feedback
 
 COMPACT_PREFIX = """\
 You manage a software team on a budget. Call intake, architect and planner. For each task call qa, \
@@ -56,6 +57,30 @@ def view_of(state: State) -> View:
     return View(_compact(status) if compact else _full(state, status, legal), legal, _info(state))
 
 
+def update_of(change: Change[State]) -> str:
+    """The feedback and what is new on the board. Like a prompt, it ends in the whole status."""
+    if change.after.params.view == "compact":
+        return after_feedback(change.feedback, change.prompt.removeprefix(COMPACT_PREFIX))
+    old, new = _sections(change.old_prompt), _sections(change.prompt)
+    board = old.get("Board", "").split("\n")
+    changes = [line for line in new.get("Board", "").split("\n") if line not in board]
+    findings, latest = new.get("Open findings"), change.after.latest
+    reported = bool(latest) and change.feedback.startswith(latest)
+    return after_feedback(
+        change.feedback.removeprefix(latest).strip() if reported else change.feedback,
+        _joined(
+            {
+                "Latest report": new["Latest report"] if reported else "",
+                "Board": "\n".join(changes),
+                "Open findings": ""
+                if findings == old.get("Open findings")
+                else findings or "None.",
+                "Status": new["Status"],
+            }
+        ).lstrip("\n"),
+    )
+
+
 def label_view(state: State) -> dict[str, Part]:
     """All after the fixed prefix is evidence. The stage and the legal moves put the question."""
     body = view_of(state).prompt.removeprefix(COMPACT_PREFIX).removeprefix(_prefix(state))
@@ -84,9 +109,17 @@ def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
             f"Legal moves: {', '.join(legal) or 'none'}\n{write_status(status)}"
         ),
     }
-    return _prefix(state) + "\n".join(
-        f"\n## {name}\n{text}" for name, text in sections.items() if text
-    )
+    return _prefix(state) + _joined(sections)
+
+
+def _joined(sections: Mapping[str, str]) -> str:
+    return "\n".join(f"\n## {name}\n{text}" for name, text in sections.items() if text)
+
+
+def _sections(prompt: str) -> dict[str, str]:
+    """Undo `_joined`. Text from agents and users is quoted, so none of it reads as a heading."""
+    parts = (section.partition("\n") for section in prompt.split("\n\n## ")[1:])
+    return {name: text for name, _, text in parts}
 
 
 def _prefix(state: State) -> str:

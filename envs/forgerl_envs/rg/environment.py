@@ -73,12 +73,6 @@ class ReasoningGym(Puzzle[Problem]):
         settings = "".join(f", {key}={value!r}" for key, value in self.settings.items())
         return f"ReasoningGym({self.task!r}{settings})"
 
-    @property
-    def audit_checks(self) -> Mapping[str, Any]:
-        from forgerl_envs.rg.sweep import CHECKS
-
-        return CHECKS
-
     def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> Any:
         params = super().parse(data, also)
         if params.item and (params.level != 1 or params.split != "train"):

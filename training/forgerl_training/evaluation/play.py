@@ -1,11 +1,11 @@
-"""Playing many episodes to their end, in step, a batch at a time."""
+"""Playing many episodes to their end, a batch at a time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from forgerl import Client, Episode, ForgeRLError, Observation, Record
+from forgerl import Client, Episode, ForgeRLError, Observation, Record, Rollout, rollouts
 from forgerl_training.policies import Policy
 
 T = TypeVar("T")
@@ -41,15 +41,20 @@ def play(
         groups = [[first, *(first.fork(samples - 1) if samples > 1 else ())] for first in firsts]
         episodes = [episode for group in groups for episode in group]
         leads = (prefaces or [""] * len(resets))[start : start + per_batch]
-        as_seen = _with_prefaces(
-            {e: lead for g, lead in zip(groups, leads, strict=True) for e in g}
-        )
-        while playing := [episode for episode in episodes if not episode.done]:
-            replies = policy.act([as_seen(episode) for episode in playing])
-            _unwrap(client.step_batch(list(zip(playing, replies, strict=True))))
+        preface = {e: lead for g, lead in zip(groups, leads, strict=True) for e in g}
+        rollouts.play(episodes, _deciding(policy, preface))
         client.free(episodes)
         for group in groups:
             yield [Played(e.record(), e.observation, e.total_reward) for e in group]
+
+
+def _deciding(policy: Policy, prefaces: Mapping[Episode, str]) -> rollouts.Policy:
+    as_seen = _with_prefaces(prefaces)
+
+    def decide(playing: list[Rollout]) -> list[str]:
+        return policy.act([as_seen(cast(Episode, each.episode)) for each in playing])
+
+    return rollouts.batched(decide)
 
 
 def _with_prefaces(prefaces: Mapping[Episode, str]) -> Callable[[Episode], Episode]:

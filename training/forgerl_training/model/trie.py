@@ -58,7 +58,7 @@ class _Stage:
         return self._hidden[batch.nodes]
 
     def update(
-        self, key: torch.Tensor, value: torch.Tensor, layer: int, *_: Any
+        self, key: torch.Tensor, value: torch.Tensor, layer: int, *_: Any, **__: Any
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """What an attention layer of transformers calls on its key-value cache."""
         pair = torch.cat([key.to(value.dtype), value]).permute(2, 0, 1, 3)

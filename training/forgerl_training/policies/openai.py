@@ -1,16 +1,12 @@
 """`openai:<model>`: a model behind an OpenAI-compatible endpoint."""
 
-import asyncio
-import threading
-from collections.abc import Coroutine, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
-from forgerl import Episode
+from forgerl import Episode, blocking
+from forgerl.rollouts import together
 from forgerl_envs.endpoint import Endpoint
 from forgerl_envs.runner import RunnerSettings
 from forgerl_training.policies import PolicySettings
-
-T = TypeVar("T")
 
 
 class OpenAIPolicy:
@@ -29,28 +25,13 @@ class OpenAIPolicy:
                 llm_concurrency=settings.concurrency,
             )
         )
-        # A loop in a thread of its own works in a notebook too, where one is already running.
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
 
     def act(self, episodes: Sequence[Episode]) -> list[str]:
-        return self._run(self._replies([episode.observation.prompt for episode in episodes]))
+        """The first failure cancels the rest, so that a refused key is not sent once a prompt."""
+        return blocking.run(together(self._reply(e.observation.prompt) for e in episodes))
 
     def close(self) -> None:
-        self._run(self._endpoint.aclose())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
-
-    async def _replies(self, prompts: Sequence[str]) -> list[str]:
-        """The first failure cancels the rest, so that a refused key is not sent once a prompt."""
-        try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(self._reply(prompt)) for prompt in prompts]
-        except ExceptionGroup as failures:
-            raise failures.exceptions[0] from None
-        return [task.result() for task in tasks]
+        blocking.run(self._endpoint.aclose())
 
     async def _reply(self, prompt: str) -> str:
         completion = await self._endpoint.complete(
@@ -61,10 +42,3 @@ class OpenAIPolicy:
         )
         self.tokens += completion.tokens
         return completion.text
-
-    def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(work, self._loop)
-        try:
-            return future.result()
-        finally:
-            future.cancel()  # After Ctrl-C, nothing more is sent.

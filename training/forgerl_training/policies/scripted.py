@@ -1,12 +1,11 @@
 """The policies that live beside their environments, played through the client."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from weakref import WeakKeyDictionary
 
-from forgerl import Episode
+from forgerl import Episode, blocking
+from forgerl.rollouts import together
 from forgerl_envs import episode as in_process
 from forgerl_envs import registry
 from forgerl_envs.errors import RequestError, suggest
@@ -50,15 +49,9 @@ class OraclePolicy:
     def __init__(self) -> None:
         self._runner = Runner()
         self._twins: WeakKeyDictionary[Episode, in_process.Episode] = WeakKeyDictionary()
-        # A loop in a thread of its own works in a notebook too, where one is already running.
-        self._loop = asyncio.new_event_loop()
-        self._thread = ThreadPoolExecutor(1)
 
     def act(self, episodes: Sequence[Episode]) -> list[str]:
-        async def replies() -> list[str]:
-            return await asyncio.gather(*map(self._reply, episodes))
-
-        return self._thread.submit(self._loop.run_until_complete, replies()).result()
+        return blocking.run(together(map(self._reply, episodes)))
 
     async def _reply(self, episode: Episode) -> str:
         record = episode.record()
@@ -69,6 +62,4 @@ class OraclePolicy:
         return await twin.best_reply(self._runner)
 
     def close(self) -> None:
-        self._thread.submit(self._loop.run_until_complete, self._runner.aclose()).result()
-        self._thread.shutdown()
-        self._loop.close()
+        blocking.run(self._runner.aclose())

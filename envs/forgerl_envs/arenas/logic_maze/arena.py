@@ -78,6 +78,13 @@ class LogicMaze(Puzzle[Attempt]):
         legal = tuple(wording.moves(len(room.locks), room.switches, in_dead_end))
         return View(f"{rules}{body}{wording.closing(voice, ahead, left)}", legal, info)
 
+    def show_news(self, before: Attempt, after: Attempt) -> str:
+        """A room is described whole on entering, even where it reads like the last one."""
+        (_, _, _, rules, scenes), now, then = after.telling, after.position, before.position
+        news = self.show(after).prompt.removeprefix(rules)
+        same_room = (now.passed, now.in_dead_end) == (then.passed, then.in_dead_end)
+        return news.removeprefix(scenes.get(now.passed, "")) if same_room else news
+
     def label_prompt(self, state: PuzzleState[Attempt]) -> Mapping[str, Part]:
         (maze, voice, _, rules, _), position, _ = state.problem
         body = self.show(state.problem).prompt.removeprefix(rules)

@@ -29,14 +29,14 @@ OPENINGS = (
 
 
 @lru_cache(maxsize=256)
-def generate(key: Key, tier: int, split: Split) -> Project:
+def generate(key: Key, tier: int, split: Split, version: int = 1) -> Project:
     """The project for a key. It runs no code; sources and scenarios are made when asked for."""
     if tier not in TASKS:
         raise ValueError(f"Forge has tiers {min(TASKS)} to {max(TASKS)}, not {tier}.")
     key = key.fold("project", tier, split)
     rng = key.rng()
     domain = rng.choice([each for each in DOMAINS if each.held_out == (split == "test")])
-    features = _choose_features(rng, tier, split)
+    features = _choose_features(rng, tier, split, version)
     words = _words(domain) | _draw_constants(rng, domain, features, split)
     tasks = _tasks(key, features, words)
     name = f"{rng.choice(VISIBLE_WORDS).title()} {rng.choice(PLACES)} {domain.name}"
@@ -45,12 +45,11 @@ def generate(key: Key, tier: int, split: Split) -> Project:
     return Project(name, render("documents/brief.md.jinja", values), tasks, tier, domain.name)
 
 
-def _choose_features(rng: Random, tier: int, split: Split) -> list[Feature]:
+def _choose_features(rng: Random, tier: int, split: Split, version: int) -> list[Feature]:
     size = rng.randint(*TASKS[tier])
     sensitive = int(size * SENSITIVE_SHARE + rng.random())
-    pool = [
-        f for f in catalogue().values() if f.tier <= tier and (split == "test" or not f.held_out)
-    ]
+    known = (feature for feature in catalogue().values() if feature.since <= version)
+    pool = [f for f in known if f.tier <= tier and (split == "test" or not f.held_out)]
     while True:
         rng.shuffle(pool)
         own = [feature for feature in pool if feature.tier == tier]

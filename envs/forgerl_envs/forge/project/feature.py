@@ -43,6 +43,8 @@ class Feature:
     """Part of every project of its tier."""
     held_out: bool = False
     """Only ever posed in the `test` split."""
+    since: int = 1
+    """The first major version of Forge that poses it. A new feature needs a new one."""
     rules: list[Rule] = field(default_factory=list)
 
     def __post_init__(self) -> None:

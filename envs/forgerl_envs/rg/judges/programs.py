@@ -13,7 +13,7 @@ from typing import Any
 from forgerl_envs.answers import unwrap
 from forgerl_envs.rg.item import Item, Unreadable
 from forgerl_envs.rg.judges import reading
-from forgerl_envs.rg.worker.limits import Abandoned, line_budget
+from forgerl_envs.rg.limits import Abandoned, line_budget
 
 MAX_LINES = 500_000
 HEADROOM = 10

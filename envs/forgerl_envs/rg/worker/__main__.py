@@ -13,8 +13,9 @@ import warnings
 from typing import Any
 
 from forgerl_envs.errors import RequestError
+from forgerl_envs.rg import limits
 from forgerl_envs.rg.frames import HEADER, pack
-from forgerl_envs.rg.worker import library, limits
+from forgerl_envs.rg.worker import library
 from forgerl_envs.rg.worker.tasks import JOBS, Order
 
 RETIRE_AT_BYTES = 2**30

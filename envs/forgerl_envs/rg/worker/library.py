@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from forgerl_envs.rg.catalog import TASKS
-from forgerl_envs.rg.worker.limits import Abandoned
+from forgerl_envs.rg.limits import Abandoned
 
 _SEEDED_ON_CREATION = {"acre", "gsm_symbolic", "list_functions"}
 _CACHED_DATASETS = 160

@@ -16,8 +16,8 @@ from functools import reduce
 from typing import Any
 
 from forgerl_envs.rg.judges import programs
+from forgerl_envs.rg.limits import Abandoned, line_budget
 from forgerl_envs.rg.worker import library, terms
-from forgerl_envs.rg.worker.limits import Abandoned, line_budget
 from forgerl_envs.rg.worker.splits import owns
 
 _ABANDON = object()

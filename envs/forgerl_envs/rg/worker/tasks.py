@@ -11,13 +11,13 @@ from typing import Any
 from forgerl_envs.answers import final_answer, unwrap, without_thinking
 from forgerl_envs.keyed import Key
 from forgerl_envs.rg.item import Item, Unreadable
+from forgerl_envs.rg.limits import Abandoned, TooCostly, cpu_limit
 from forgerl_envs.rg.rules import RULES
 from forgerl_envs.rg.worker import library, shortcuts, splits
 from forgerl_envs.rg.worker.configs import MAX_SIZE, item_config, refusal
 from forgerl_envs.rg.worker.follow_ups import FOLLOW_UPS
 from forgerl_envs.rg.worker.levels import level_config
 from forgerl_envs.rg.worker.library_score import library_score
-from forgerl_envs.rg.worker.limits import Abandoned, TooCostly, cpu_limit
 
 MAX_ATTEMPTS = 5000
 MAX_ANSWER_CHARS = 500_000
