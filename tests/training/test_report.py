@@ -196,9 +196,38 @@ def test_a_change_is_marked_only_where_the_intervals_part(tmp_path):
         "maze level 1, language de | – | 50% 40–60% | – | 60% 50–70% | "
         "+10 points, intervals overlap",
         "maze level 2 | – | 50% 40–60% | – | 10% 0–20% | −40 points",
-        "maze level 3 | – | – | – | 30% 20–40% at update 5 | –",
+        "maze level 3 | – | not measured | – | 30% 20–40% at update 5 | measured once",
     ]
     assert 'good">+70' in content and 'bad">−40' in content
+
+
+def test_a_level_first_evaluated_during_training_has_no_start(tmp_path):
+    evaluations = [
+        evaluation("start", 0, 0.2, [0.1, 0.3]),
+        evaluation("update", 10, 0.9, [0.8, 1.0]),
+    ]
+    assert "first evaluated" not in page(folder(tmp_path, evaluations=evaluations))
+    evaluations += [
+        evaluation("update", 5, 0.3, [0.2, 0.4], level=2),
+        evaluation("update", 10, 0.7, [0.6, 0.8], level=2),
+    ]
+    content = page(folder(tmp_path, evaluations=evaluations))
+    assert table(content, "changed")[2][:-1] == [
+        "maze level 2",
+        "–",
+        "not measured",
+        "70% 60–80%",
+        "+40 points from 30% at update 5",
+    ]
+    assert "first evaluated during training" in content
+
+
+def test_a_run_without_evaluations_says_so_under_what_changed(tmp_path):
+    bare = folder(tmp_path / "bare", metrics=UPDATES)
+    measured = folder(tmp_path / "measured", evaluations=[evaluation("start", 0, 0.2, None)])
+    assert "intervals This run has no held-out evaluation" in words(page(bare))
+    both = words(page(measured, bare))
+    assert "bare has no held-out evaluation" in both and "measured has no" not in both
 
 
 def test_the_transfer_matrix_has_a_row_for_each_training_domain(tmp_path):

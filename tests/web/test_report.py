@@ -220,7 +220,11 @@ def test_it_works_in_a_notebooks_frame(read, run, tmp_path):
     expect(frame.locator("#journal h2")).to_be_in_viewport()
 
 
-def test_it_fits_a_phone(read, run):
+def test_it_fits_a_phone_with_each_change_in_sight(read, run):
     page = read(run / "report.html", viewport={"width": 375, "height": 700}, color_scheme="dark")
     page.locator("details").evaluate_all("(all) => all.forEach((one) => (one.open = true))")
     assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.locator("#changed .scroll").evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    changes = page.locator(".changed .difference")
+    expect(changes.first).to_contain_text("points")
+    assert all(box["x"] + box["width"] <= 375 for box in (c.bounding_box() for c in changes.all()))

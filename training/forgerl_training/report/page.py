@@ -59,6 +59,7 @@ def render(runs: Sequence[Run]) -> str:
     return _TEMPLATES.get_template("report.html.jinja").render(
         runs=runs,
         skills=sorted(everyone, key=lambda skill: (skill.env, skill.level, skill.detail)),
+        unevaluated=[run for run, some in zip(runs, held_out, strict=True) if not some],
         reward=charts.reward(runs),
         curriculum=charts.curriculum(runs),
         health=charts.health(runs),

@@ -50,8 +50,14 @@ class Skill:
     random: Evaluation | None = None
 
     @property
+    def start(self) -> Evaluation | None:
+        """The model before any training. None for a level that was first measured later."""
+        line = self.model[min(self.model)]
+        return line if line.stage == "start" else None
+
+    @property
     def first(self) -> Evaluation | None:
-        """None for a level that was measured just once, after some training."""
+        """What the change is measured from. None for a level measured once, after training."""
         line = self.model[min(self.model)]
         return line if len(self.model) > 1 or line.stage == "start" else None
 
@@ -62,9 +68,9 @@ class Skill:
 
     @property
     def warmed(self) -> Evaluation | None:
-        """The end of the warm-up, where it lies between the two."""
-        between = [self.model[checkpoint] for checkpoint in sorted(self.model)[1:-1]]
-        return next((line for line in reversed(between) if line.stage == "warmup"), None)
+        """The end of the warm-up, unless that is the latest evaluation."""
+        earlier = [self.model[checkpoint] for checkpoint in sorted(self.model)[:-1]]
+        return next((line for line in reversed(earlier) if line.stage == "warmup"), None)
 
     @property
     def direction(self) -> int:
