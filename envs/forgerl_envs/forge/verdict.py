@@ -9,7 +9,7 @@ from forgerl_envs.runner import Effects
 async def judge(state: State, effects: Effects) -> Outcome:
     code = state.code(accepted_only=True)
     report = await project.run_acceptance(effects, state.project, code, trusted=state.trusted)
-    quality = project.quality(code) if code else 0.0
+    quality = project.quality_in(state.project, code) if code else 0.0
     if report.total:
         return Outcome(report, quality)
     return Outcome(await own_tests(state, code, effects), quality, hidden=False)

@@ -130,7 +130,7 @@ def _board_line(state: State, task_id: str) -> str:
     task, work = state.project.task(task_id), state.work[task_id]
     facts = [progress(work)]
     if work.report and work.code:
-        score = project.quality({work.code.path: work.code.text})
+        score = project.quality_in(state.project, {work.code.path: work.code.text})
         facts.append(f"{work.report.passed}/{work.report.total} tests pass, quality {score:.2f}")
     if work.checked_by:
         facts.append(f"read by {', '.join(work.checked_by)}")

@@ -16,12 +16,13 @@ from forgerl_envs.forge.project.model import (
     Report,
     Requirement,
     Scenario,
+    Software,
     Suite,
     Symptom,
     Task,
 )
 from forgerl_envs.forge.project.planning import architecture, pick_dropped, plan, specification
-from forgerl_envs.forge.project.review import quality, scan_smells
+from forgerl_envs.forge.project.review import quality, quality_in, scan_smells
 from forgerl_envs.forge.project.running import run_acceptance, run_tests
 from forgerl_envs.forge.project.scanning import scan_gaming, scan_security
 from forgerl_envs.forge.project.suites import coverage, scan_tests, suite_file, write_tests
@@ -41,6 +42,7 @@ __all__ = [
     "Report",
     "Requirement",
     "Scenario",
+    "Software",
     "Suite",
     "Symptom",
     "Task",
@@ -52,6 +54,7 @@ __all__ = [
     "pick_dropped",
     "plan",
     "quality",
+    "quality_in",
     "run_acceptance",
     "run_tests",
     "scaffold",

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from forgerl_envs.keyed import Key
+from forgerl_envs.runner import Effects
 
 Files = Mapping[str, str]
 """Source by path, such as `app/books.py`."""
@@ -100,6 +101,8 @@ class Project:
     domain: str = ""
     given_scenarios: tuple[Scenario, ...] = ()
     """Acceptance scenarios from the user. Those of generated tasks come from their recipes."""
+    software: "Software | None" = field(default=None, compare=False, repr=False)
+    """None for an HTTP service on Forge's scaffold."""
 
     @property
     def generated(self) -> bool:
@@ -145,6 +148,10 @@ class Suite:
     path: str
     scenarios: tuple[Scenario, ...]
     marks: tuple[Mark, ...] = ()
+    source: str = ""
+    """The text of the file, where the tests are pytest code and not scenarios."""
+    selected: tuple[str, ...] = ()
+    """The pytest ids, where the tests are some of a repository's own."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -195,3 +202,35 @@ class Finding:
     path: str
     line: int
     message: str
+
+
+class Software(Protocol):
+    """How one kind of project is run, judged and exported. `code` is by `Task.path`.
+
+    With `trusted=False`, a model or a user wrote some of the code or tests.
+    """
+
+    def given_files(self, project: Project) -> Files:
+        """The files that exist before any task is done."""
+
+    async def run_tests(
+        self,
+        effects: Effects,
+        project: Project,
+        task: Task,
+        code: Files,
+        suite: Suite,
+        trusted: bool,
+    ) -> Report:
+        """A task's visible tests, against the code written so far."""
+
+    async def run_acceptance(
+        self, effects: Effects, project: Project, code: Files, trusted: bool
+    ) -> Report:
+        """The hidden tests. `Report(0)` if there are none: QA's own tests then decide."""
+
+    def quality(self, code: Files) -> float:
+        """From 0 to 1."""
+
+    def export(self, project: Project, code: Files, suites: Iterable[Suite]) -> dict[str, str]:
+        """The finished project, as files that stand alone."""

@@ -39,6 +39,8 @@ async def run_tests(
     module, so it gets them all; generated code gets only those it needs, and shares more runs.
     `trace` measures line coverage, which costs time and may differ between Python versions.
     """
+    if project.software:
+        return await project.software.run_tests(effects, project, task, code, suite, trusted)
     paths = [each.path for each in (*project.upstream(task), task)] if trusted else sorted(code)
     modules = tuple((path, code[path]) for path in paths if path in code)
     trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted, trace)
@@ -49,6 +51,8 @@ async def run_acceptance(
     effects: Effects, project: Project, code: Files, trusted: bool = True
 ) -> Report:
     """The hidden scenarios, against the whole service."""
+    if project.software:
+        return await project.software.run_acceptance(effects, project, code, trusted)
     modules = tuple(sorted(code.items()))
     return await _trial(project.tier, modules, hidden_scenarios(project), "", trusted).report(
         effects

@@ -61,6 +61,8 @@ def _misread(call: Call, key: Key) -> tuple[Call, str]:
 
 def suite_file(suite: Suite) -> Artefact:
     """The suite as a pytest file, with one line for each call."""
+    if suite.source:
+        return Artefact(suite.path, suite.source, suite.marks)
     tests = [
         (_identifier(each.name), _identifier(each.requirement), map(_arguments, each.calls))
         for each in suite.scenarios

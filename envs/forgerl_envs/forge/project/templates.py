@@ -40,7 +40,7 @@ def read(path: str) -> str:
 
 def scaffold(project: Project) -> Files:
     """The files that exist before any task is done."""
-    return scaffold_at(project.tier)
+    return project.software.given_files(project) if project.software else scaffold_at(project.tier)
 
 
 @cache

@@ -21,6 +21,8 @@ FIXED_FILES = {
 
 def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[str, str]:
     """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes."""
+    if project.software:
+        return project.software.export(project, code, suites)
     files = service_files(project.tier, code) | {
         path: read(name) for path, name in FIXED_FILES.items()
     }
