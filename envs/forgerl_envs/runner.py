@@ -10,13 +10,20 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
 
 from forgerl_envs.errors import RequestError
+from forgerl_envs.pacing import Pacer
+from forgerl_envs.sizes import deep_size
 
 T = TypeVar("T")
+
+CALLER: ContextVar[Hashable] = ContextVar("caller", default=None)
+"""Whose request the current task serves. Pools share their workers fairly among callers."""
+_KEPT = "kept:"
 
 
 def usable_cores() -> int:
@@ -43,6 +50,7 @@ class RunnerSettings:
     """In one reply of a live agent."""
     llm_scale: int | None = None
     """A live call's expected cost, as a multiple of a simulated one's price. Default: 2."""
+    cache_bytes: int = 256 * 2**20
 
 
 class Resource(Protocol):
@@ -95,7 +103,9 @@ class Runner:
         self.settings = settings or RunnerSettings()
         self.hits: Counter[str] = Counter()
         self.misses: Counter[str] = Counter()
-        self._results: OrderedDict[Hashable, Any] = OrderedDict()
+        self.pacer = Pacer()
+        self.cached_bytes = 0
+        self._results: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._running: dict[Hashable, asyncio.Task[Any]] = {}
         self._resources: dict[object, Resource] = {}
 
@@ -114,14 +124,16 @@ class Runner:
         if key in self._results:
             self.hits[effect.kind] += 1
             self._results.move_to_end(key)
-            return cast(T, self._results[key])
+            return cast(T, self._results[key][0])
         if key in self._running:
             self.hits[effect.kind] += 1
         else:
             self.misses[effect.kind] += 1
             self._running[key] = asyncio.create_task(self._perform(key, effect))
         # Shielded, so that an asker who gives up does not cancel the work for its siblings.
-        return cast(T, await asyncio.shield(self._running[key]))
+        result = await asyncio.shield(self._running[key])
+        await self.pacer.give_way()  # All who shared the run wake at once.
+        return cast(T, result)
 
     async def _perform(self, key: Hashable, effect: Effect[T]) -> T:
         try:
@@ -130,10 +142,20 @@ class Runner:
             del self._running[key]
         # An accident such as a time-out must not be served to later episodes as a fact.
         if effect.always_recorded or effect.to_record(result) is None:
-            self._results[key] = result
-            if len(self._results) > self.settings.cache_entries:
-                self._results.popitem(last=False)
+            self._cache(key, result)
         return result
+
+    def _cache(self, key: Hashable, result: Any) -> None:
+        size, settings = deep_size((key, result)), self.settings
+        if size > settings.cache_bytes:
+            return
+        self._results[key] = (result, size)
+        self.cached_bytes += size
+        while (
+            len(self._results) > settings.cache_entries or self.cached_bytes > settings.cache_bytes
+        ):
+            _, (_, freed) = self._results.popitem(last=False)
+            self.cached_bytes -= freed
 
     async def aclose(self) -> None:
         running = list(self._running.values())
@@ -158,7 +180,7 @@ class Effects:
     def __init__(self, runner: Runner, playback: Sequence[Mapping[str, Any]] | None = None) -> None:
         self.runner = runner
         self.inputs: list[Mapping[str, Any]] = []
-        self._playback = None if playback is None else {item["index"]: item for item in playback}
+        self._playback = None if playback is None else {_place(item): item for item in playback}
         self._count = 0
 
     @property
@@ -175,6 +197,21 @@ class Effects:
             self.inputs.append({"index": index, "kind": effect.kind, "result": data})
         return result
 
+    def keep(self, name: str, text: str) -> str:
+        """Text for the prompt that another run might word otherwise, such as a program's output.
+
+        It goes into the record, and a replay gets it back in place of `text`. A record can claim
+        any text, so no reward may depend on it. A name holds one text for a reset or a step.
+        """
+        kind = _KEPT + name
+        item = next((item for item in self.inputs if item["kind"] == kind), None)
+        if item is None:
+            item = (self._playback or {}).get(kind) or {"index": 0, "kind": kind, "result": text}
+            self.inputs.append(item)
+        if not isinstance(kept := item["result"], str):
+            raise RequestError("record_altered", f"The record's {kind!r} input is not text.")
+        return kept
+
     def _play_back(self, effect: Effect[T], item: Mapping[str, Any] | None) -> T:
         if item is None or item["kind"] != effect.kind:
             message = f"The record lacks the {effect.kind!r} input that this step needs."
@@ -186,3 +223,8 @@ class Effects:
             raise RequestError("record_altered", message) from None
         self.inputs.append(item)
         return result
+
+
+def _place(item: Mapping[str, Any]) -> Hashable:
+    """Kept text is found by its name, so that it does not shift the indices of effects."""
+    return cast(Hashable, item["kind"] if item["kind"].startswith(_KEPT) else item["index"])

@@ -51,6 +51,25 @@ def test_the_cache_drops_what_was_used_longest_ago(local):
     assert performed == list("abcb")
 
 
+def test_the_cache_is_bounded_in_bytes(local):
+    runner, performed = Runner(RunnerSettings(cache_bytes=25_000)), []
+    for letter, size in zip(
+        "abcZba", (10_000, 10_000, 10_000, 30_000, 10_000, 10_000), strict=True
+    ):
+        local.run(runner.run(Echo(letter * size, performed)))
+    assert [value[0] for value in performed] == list("abcZa")
+    assert 20_000 < runner.cached_bytes <= 25_000
+
+
+def test_kept_text_is_played_back_and_shifts_no_effect(local):
+    first = Effects(Runner())
+    assert [first.keep("log", text) for text in ("at noon", "later")] == ["at noon"] * 2
+    local.run(first.run(Echo("timeout", [])))
+    again = Effects(Runner(), first.inputs)
+    assert local.run(again.run(Echo("fine this time", []))) == "timeout"
+    assert (again.keep("log", "at night"), again.keep("other", "new")) == ("at noon", "new")
+
+
 def test_neither_a_failure_nor_an_accident_is_cached(local):
     runner, performed = Runner(), []
     for _ in range(2):

@@ -7,8 +7,8 @@ from support import wait_until
 from wire import refusal, reset, socket, step
 
 FIELDS = {
-    "episode_id", "env", "seed", "level", "step_count", "prompt", "feedback", "update", "tools", "legal_actions",
-    "rewards", "success", "stop_reason", "info",
+    "episode_id", "env", "seed", "level", "step_count", "prompt", "feedback", "update",
+    "tools", "legal_actions", "rewards", "success", "stop_reason", "info",
 }  # fmt: skip
 
 
