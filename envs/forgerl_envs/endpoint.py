@@ -5,21 +5,21 @@ The address and the key are the operator's. No message or reply that leaves here
 
 import asyncio
 import json
-import math
+import logging
 import random
 import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
+from forgerl_envs.endpoint_failures import Failure, parse_json
 from forgerl_envs.errors import Outage, RequestError, quoted
 from forgerl_envs.runner import RunnerSettings
 
-Messages = Sequence[Mapping[str, str]]
+Messages = Sequence[Mapping[str, Any]]
 
 LONGEST_REPLY = 200_000
 """In characters. A longer reply counts as cut off there."""
@@ -30,6 +30,9 @@ _BYTES_A_TOKEN = 3  # Low for prose and code alike, so that a guess errs on the 
 _SHORTEST_SECRET = 8  # Local servers take keys such as `EMPTY`, which a reply may hold by right.
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_OLLAMA_CONTEXTS = (2048, 2050, 4095, 4096)
+"""The prompt tokens that Ollama reports once it has cut a prompt to its default context."""
+_log = logging.getLogger(__name__)
 _jitter = random.SystemRandom()
 
 
@@ -39,6 +42,8 @@ class Completion:
     prompt_tokens: int
     completion_tokens: int
     cut_off: bool = False
+    tool_message: Mapping[str, Any] | None = None
+    """The whole assistant message, if it calls tools. Providers want its signatures sent back."""
 
     @property
     def tokens(self) -> int:
@@ -46,9 +51,8 @@ class Completion:
 
 
 def guess_tokens(messages: Messages) -> int:
-    return sum(
-        8 + len(each["content"].encode(errors="replace")) // _BYTES_A_TOKEN for each in messages
-    )
+    texts = (each.get("content") or "" for each in messages)
+    return sum(8 + len(text.encode(errors="replace")) // _BYTES_A_TOKEN for text in texts)
 
 
 def sendable(text: str) -> str:
@@ -93,12 +97,16 @@ class Endpoint:
         self._slots = asyncio.Semaphore(settings.llm_concurrency)
         self._client: Any = None
         self._quiet_until = 0.0
-        self._wants_newer_limit: set[str] = set()
+        self._refused: set[tuple[str, str]] = set()  # A model, and a parameter that it refuses.
+        self._noted: set[str] = set()
 
     async def complete(
-        self, model: str, messages: Messages, max_tokens: int, **sampling: float
+        self, model: str, messages: Messages, max_tokens: int, **sampling: Any
     ) -> Completion:
-        """A rate limit, a 5xx or a time-out is tried again, `llm_retries` times."""
+        """A rate limit, a 5xx or a time-out is tried again, `llm_retries` times.
+
+        `sampling` holds further parameters of the request, such as `temperature` and `tools`.
+        """
         async with self._slots:
             attempt = 0
             while True:
@@ -128,19 +136,33 @@ class Endpoint:
             await asyncio.sleep(wait)
 
     async def _request(
-        self, model: str, messages: Messages, max_tokens: int, sampling: Mapping[str, float]
+        self, model: str, messages: Messages, max_tokens: int, sampling: Mapping[str, Any]
     ) -> Completion:
+        # OpenAI's reasoning models refuse the older name, and many servers know no other.
+        limit = "max_completion_tokens" if (model, "max_tokens") in self._refused else "max_tokens"
+        sent = {name: v for name, v in sampling.items() if (model, name) not in self._refused}
+        sent[limit] = max_tokens
+        status, headers, body = await self._post(model=model, messages=list(messages), **sent)
+        answer = parse_json(body)
+        if not (failure := Failure.find(status, headers, answer)):
+            return self._read(answer, messages)
+        reason = self._without_secrets(failure.reason)
+        if not (parameter := failure.refused_parameter(sent)):
+            raise failure.outage(model, reason, sent)
+        self._refused.add((model, parameter))
+        if parameter == "temperature":
+            self._note(f"{quoted(model)} refuses the temperature, and samples at its own default.")
+        return await self._request(model, messages, max_tokens, sampling)
+
+    async def _post(self, **request: Any) -> tuple[int, Mapping[str, str], bytes]:
         # The import takes a second, which other episodes must not wait for.
         openai = await asyncio.to_thread(import_module, "openai")
         self._client = self._client or self._connect(openai)
-        newer = model in self._wants_newer_limit
-        limit = {"max_completion_tokens" if newer else "max_tokens": max_tokens}
         seconds = self._settings.llm_timeout
         try:
             async with asyncio.timeout(seconds):
-                response = await self._client.chat.completions.with_raw_response.create(
-                    model=model, messages=list(messages), **limit, **sampling
-                )
+                raw = await self._client.chat.completions.with_raw_response.create(**request)
+            response = raw.http_response
         except (TimeoutError, openai.APITimeoutError):
             message = f"The model gave no answer in {seconds:g} s. --llm-timeout sets that."
             raise Outage("llm_timeout", message, 504) from None
@@ -148,13 +170,8 @@ class Endpoint:
             message = "The model endpoint cannot be reached. Is it running, at --llm-url?"
             raise Outage("llm_unavailable", message, 502) from None
         except openai.APIStatusError as error:
-            refused = error.response
-            # OpenAI's reasoning models refuse the older name, and many servers know no other.
-            if not newer and refused.status_code == 400 and "max_completion_tok" in refused.text:
-                self._wants_newer_limit.add(model)
-                return await self._request(model, messages, max_tokens, sampling)
-            raise self._refusal(model, refused.status_code, refused.headers, refused.text) from None
-        return self._read(response.http_response.content, messages)
+            response = error.response
+        return response.status_code, response.headers, response.content
 
     def _connect(self, openai: Any) -> Any:
         """Whatever is left out here, the package would take from an `OPENAI_…` variable."""
@@ -170,39 +187,19 @@ class Endpoint:
             http_client=openai.DefaultAsyncHttpxClient(trust_env=remote, follow_redirects=False),
         )
 
-    def _refusal(self, model: str, status: int, headers: Mapping[str, str], body: str) -> Outage:
-        """Our 500 is for what only the operator can mend: no client sends it again by itself."""
-        if status in (401, 403):  # Its body may quote part of the key.
-            message = f"The model endpoint refused the key ({status}). Check FORGERL_LLM_KEY."
-            return Outage("llm_key_refused", message, 500)
-        said = f"{status}{self._reason(body)}"
-        if status == 429:
-            message = f"The model endpoint is limiting requests ({said})."
-            return Outage("llm_rate_limited", message, 429, _retry_after(headers))
-        if status >= 500 or status in (408, 409):
-            message = f"The model endpoint failed ({said})."
-            return Outage("llm_unavailable", message, 502, _retry_after(headers))
-        advice = (
-            f"Check the model's name, {quoted(model)}, and --llm-url, which mostly ends in /v1."
-            if status in (404, 405) or status < 400
-            else "If the model's context is too short, allow it fewer tokens in a reply."
-        )
-        message = f"The model endpoint refused the request ({said}). {advice}"
-        return Outage("llm_refused", message, 500)
-
-    def _reason(self, body: str) -> str:
-        reason = _parsed(body)
-        for field in ("error", "detail", "message"):
-            reason = reason.get(field, reason) if isinstance(reason, dict) else reason
-        if not isinstance(reason, str):
-            return ""
+    def _without_secrets(self, reason: str) -> str:
         parts = urlsplit(self._url)
         for secret in (self._key, self._url, parts.netloc, parts.password, parts.hostname):
             reason = reason.replace(secret, "…") if secret else reason
-        return ": " + " ".join(sendable(reason[:300]).split())
+        return " ".join(sendable(reason[:300]).split())
 
-    def _read(self, body: bytes, messages: Messages) -> Completion:
-        match answer := _parsed(body):
+    def _note(self, note: str) -> None:
+        if note not in self._noted:
+            self._noted.add(note)
+            _log.warning("Note: %s", note)
+
+    def _read(self, answer: Any, messages: Messages) -> Completion:
+        match answer:
             case {"choices": [{"message": dict(said)} as choice, *_]}:
                 text = _text(said.get("content"))
             case _:
@@ -211,20 +208,32 @@ class Endpoint:
         for secret in (self._key, self._url):
             text = text.replace(secret, "…") if len(secret) >= _SHORTEST_SECRET else text
         usage = answer["usage"] if isinstance(answer.get("usage"), dict) else {}
-        prompt = _count(usage.get("prompt_tokens"), guess_tokens(messages))
+        expected = guess_tokens(messages)
+        prompt = _count(usage.get("prompt_tokens"), expected)
+        if prompt in _OLLAMA_CONTEXTS and expected > max(_OLLAMA_CONTEXTS):
+            self._note(
+                f"the endpoint read {prompt:,} tokens of a prompt that may be longer. If it is "
+                "Ollama, it has cut the prompt: restart it with OLLAMA_CONTEXT_LENGTH=32768."
+            )
         written = _count(usage.get("completion_tokens"), guess_tokens([{"content": text}]))
         # Some endpoints count a model's reasoning in the total alone, and some give only a total.
         total = _count(usage.get("total_tokens"), prompt + written)
         prompt = min(prompt, total)
         cut_off = choice.get("finish_reason") == "length" or len(text) > LONGEST_REPLY
-        return Completion(sendable(text[:LONGEST_REPLY]), prompt, total - prompt, cut_off)
+        text = sendable(text[:LONGEST_REPLY])
+        return Completion(text, prompt, total - prompt, cut_off, _tool_message(said, text))
 
 
-def _parsed(body: str | bytes) -> Any:
-    try:
-        return json.loads(body)
-    except (ValueError, RecursionError):
+def _tool_message(said: Mapping[str, Any], text: str) -> Mapping[str, Any] | None:
+    if not (calls := said.get("tool_calls")):
         return None
+    for call in calls if isinstance(calls, list) else [None]:
+        match call:
+            case {"function": {"name": str()}}:
+                continue
+        raise Outage("llm_unavailable", "The model endpoint sent a tool call with no name.", 502)
+    message = {key: value for key, value in said.items() if value} | {"content": text}
+    return dict(json.loads(sendable(json.dumps(message, ensure_ascii=False))), role="assistant")
 
 
 def _text(content: Any) -> str:
@@ -237,16 +246,3 @@ def _text(content: Any) -> str:
 
 def _count(reported: Any, guess: int) -> int:
     return reported if type(reported) is int and 0 < reported < 10**9 else guess
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    """The header holds seconds or a date."""
-    given = headers.get("retry-after", "")
-    try:
-        seconds = float(given)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(given).timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return None
-    return seconds if math.isfinite(seconds) and seconds > 0 else None

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 
+from forgerl_cli.main import main
 from forgerl_training.evaluation import evaluate
-from forgerl_training.evaluation.intervals import mean, rate
+from forgerl_training.evaluation.intervals import mean, rate, rate_difference
 from forgerl_training.policies import load_policy
 
 
@@ -47,3 +50,39 @@ def test_traps_report_detection_false_alarms_and_recovery(client):
     summary = evaluate(client, alarmist, params, 30)
     assert summary.trap_detection.value < 0.5
     assert (summary.false_alarms.value, summary.trap_recovery.value) == (1, 1)
+
+
+def test_the_interval_of_a_paired_difference_is_bonett_and_prices():
+    # By hand: 7 wins and 1 loss in 21 give shares of 8/23 and 2/23, and a margin of 0.2475.
+    estimate = rate_difference([1] * 7 + [-1] + [0] * 13)
+    assert estimate == pytest.approx((6 / 21, 6 / 23 - 0.2475, 6 / 23 + 0.2475), abs=1e-4)
+    assert rate_difference([0] * 20).high > 0.1
+
+
+def test_eval_pairs_policies_by_seed(server_url, capsys, tmp_path):
+    records = tmp_path / "records.jsonl"
+    flags = ["--env=debate_ring", "--policy=random,oracle", "--episodes=12", f"--url={server_url}"]
+    for more in ([], ["--json", f"--records={records}"]):
+        capsys.readouterr()
+        with pytest.raises(SystemExit, match="0"):
+            main(["eval", *flags, *more])
+    (difference,) = json.loads(capsys.readouterr().out)["differences"]
+    lost = sum(not json.loads(line)["success"] for line in records.read_text().splitlines())
+    assert (difference["policy"], difference["baseline"]) == ("oracle", "random")
+    assert (difference["wins"], difference["losses"]) == (lost, 0) and lost > 0
+    assert difference["success_rate"] == pytest.approx(lost / 12)
+
+
+@pytest.mark.parametrize(
+    ("flag", "cause"),
+    [
+        ("--episodes=all", "`all` is for data sets"),
+        ("--episodes=0", "neither a number from 1 up"),
+        ("--policy=opena:m", "A model is hf:"),
+        ("--chat-template-kwargs=off", "give a JSON object"),
+    ],
+)
+def test_eval_names_a_bad_flag(server_url, capsys, flag, cause):
+    with pytest.raises(SystemExit, match=r"[12]"):
+        main(["eval", "--env=logic_maze", f"--url={server_url}", flag])
+    assert cause in capsys.readouterr().err

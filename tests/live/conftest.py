@@ -1,7 +1,10 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from forgerl_envs import endpoint as module
+from forgerl_envs import endpoint_failures
 from forgerl_envs.runner import RunnerSettings
 from live.scripted import KEY, ScriptedEndpoint, capable
 from support import Local
@@ -44,3 +47,19 @@ def live(_player, endpoint):
     _player.begin = begin
     yield _player
     _player.runner.settings = usual
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Lists the pauses of the code under test, and lets them pass at once."""
+    pauses = []
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr(
+        module, "asyncio", SimpleNamespace(**vars(module.asyncio) | {"sleep": sleep})
+    )
+    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: sum(pauses)))
+    monkeypatch.setattr(endpoint_failures, "time", SimpleNamespace(time=float))
+    return pauses

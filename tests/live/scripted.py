@@ -42,7 +42,7 @@ class Asked:
     def role(self):
         first = self.body["messages"][0]
         named = re.match(r"You are the (\w+)", first["content"])
-        return named[1].lower() if first["role"] == "system" else "policy"
+        return named[1].lower() if named and first["role"] == "system" else "policy"
 
     @property
     def text(self):

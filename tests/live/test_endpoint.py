@@ -4,13 +4,11 @@ import json
 import socket
 import threading
 from email.utils import formatdate
-from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from forgerl import Client
-from forgerl_envs import endpoint as module
 from forgerl_envs.endpoint import Endpoint
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.runner import RunnerSettings
@@ -32,21 +30,6 @@ def connect(endpoint, live):
     yield connect
     for client in opened:
         live.run(client.aclose())
-
-
-@pytest.fixture
-def clock(monkeypatch):
-    """Lists the pauses of the code under test, and lets them pass at once."""
-    pauses = []
-
-    async def sleep(seconds):
-        pauses.append(seconds)
-
-    monkeypatch.setattr(
-        module, "asyncio", SimpleNamespace(**vars(module.asyncio) | {"sleep": sleep})
-    )
-    monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: sum(pauses), time=float))
-    return pauses
 
 
 @pytest.mark.parametrize(

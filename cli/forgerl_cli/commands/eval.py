@@ -2,39 +2,36 @@
 
 import json
 import sys
-from contextlib import ExitStack, closing
-from itertools import product
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from dataclasses import asdict
+from itertools import combinations, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from forgerl_cli import llm_flags, options, terminal
+from forgerl_cli import eval_tables, llm_flags, options, terminal
+from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.runner import RunnerSettings
 from forgerl_training.policies import PolicySettings, load_policy
 
 if TYPE_CHECKING:
+    from forgerl import EnvInfo
     from forgerl_training.evaluation import Played
 
-# A summary's field, its heading, and how its numbers are written.
-_COLUMNS = {
-    "success_rate": ("success", ".1%"),
-    "pass_at_k": ("pass@k", ".1%"),
-    "mean_return": ("return", ".2f"),
-    "mean_steps": ("steps", ".1f"),
-    "mean_tokens": ("tokens", ",.0f"),
-    "recovery_rate": ("recovery", ".1%"),
-    "trap_detection": ("traps named", ".1%"),
-    "false_alarms": ("false alarms", ".1%"),
-    "trap_recovery": ("after feedback", ".1%"),
-}
 Several = list[str] | None
 
 
 def command(
-    env: Annotated[Several, typer.Option(help="One or several. Default: forge.")] = None,
+    env: Annotated[
+        Several, typer.Option(help="One or several. Default: forge, or each --dataset.")
+    ] = None,
     level: Annotated[
-        Several, typer.Option("--level", "--tier", help="Such as 2, 1,3 or 1-5. Default: 1.")
+        Several,
+        typer.Option(
+            "--level", "--tier", help="Such as 2, 1,3 or 1-5. Default: 1, or all of a data set."
+        ),
     ] = None,
     policy: Annotated[
         Several,
@@ -43,7 +40,10 @@ def command(
             "hf:MODEL_OR_RUN or openai:MODEL."
         ),
     ] = None,
-    episodes: Annotated[int, typer.Option(min=1, help="Seeds for each row.")] = 100,
+    episodes: Annotated[
+        str,
+        typer.Option(metavar="N|all", help="Seeds for each case. `all` is every row of a split."),
+    ] = "100",
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     split: Annotated[str, typer.Option(help="train, validation or test.")] = "test",
     set_: options.Set = None,
@@ -63,17 +63,35 @@ def command(
     llm_retries: llm_flags.Retries = PolicySettings.llm_retries,
     llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
     llm_scale: llm_flags.Scale = None,
+    dataset: options.Datasets = None,
+    data_dir: options.DataDir = options.DATA_DIR,
+    history: Annotated[
+        Literal["none", "conversation"] | None,
+        typer.Option(help="Show a model each prompt alone, or the conversation so far."),
+    ] = None,
+    system_prompt: Annotated[str | None, typer.Option(help="For a model policy.")] = None,
+    chat_template_kwargs: Annotated[
+        str | None, typer.Option(metavar="JSON", help='Such as {"enable_thinking": false}.')
+    ] = None,
+    tool_calls: Annotated[
+        Literal["native", "text"],
+        typer.Option(help="Send an endpoint the environment's tools, or read calls from text."),
+    ] = "native",
 ) -> None:
     """Measure policies on environments and levels, with 95% intervals."""
-    from forgerl_envs import registry
-    from forgerl_training.evaluation import evaluate
+    from forgerl_envs.sources import REPOSITORIES, Sources
+    from forgerl_training.evaluation import Scores, evaluate
     from forgerl_training.evaluation.fault_rates import fault_rates
     from forgerl_training.local_server import connect
 
+    wanted = _episode_count(str(episodes))
     given = {"split": split, **options.reset_params(set_)}
     if "seed" in given:
         raise typer.BadParameter("give the first seed with --seed.", param_hint="--set")
-    envs = [{"env": name} for name in options.names(env)] or [{}]
+    names = options.names(env)
+    if not (names or given.keys() & {"env", "mix"}):
+        names = [f"data/{each.partition('=')[0].strip()}" for each in dataset or ()]
+    envs = [{"env": name} for name in names] or [{}]
     levels = [{"level": number} for number in options.levels(level)] or [{}]
     cases: list[dict[str, Any]] = [given | name | number for name, number in product(envs, levels)]
     policies = options.names(policy) or ["random"]
@@ -86,6 +104,10 @@ def command(
         concurrency,
         llm_timeout,
         llm_retries,
+        history,
+        system_prompt,
+        _json_object(chat_template_kwargs),
+        tool_calls,
     )
     agents: dict[str, object] = {}
     if given.get("agents") == "live":
@@ -107,40 +129,116 @@ def command(
         )
     # As variables: an address may hold a password, and anyone can read a process's arguments.
     variables = {f"FORGERL_LLM_{name}": str(v) for name, v in agents.items() if v is not None}
-    roles = [f"--llm-role={role}" for role in llm_role or () if agents]
-    for name in plugin or ():
-        registry.load_plugin(name)
+    args = [f"--llm-role={role}" for role in llm_role or () if agents]
+    args += [f"--dataset={each}" for each in dataset or ()]
+    if (data_dir / REPOSITORIES).is_dir():  # Otherwise an evaluation leaves no folder behind.
+        args.append(f"--data-dir={data_dir}")
+    Sources(plugin or (), dataset or (), data_dir).load()
 
-    rows = []
+    rows: list[dict[str, Any]] = []
+    differences: list[dict[str, Any]] = []
     live: list[Played] = []
+    scores: dict[str, Scores] = {}
     with ExitStack() as stack:
         log = records and stack.enter_context(records.open("a", encoding="utf-8"))
         players = {n: stack.enter_context(closing(load_policy(n, settings))) for n in policies}
-        server = connect(url, token, plugins=plugin or (), args=roles, env=variables)
+        server = connect(url, token, plugins=plugin or (), args=args, env=variables)
         client = stack.enter_context(server)
+        has_data = any(_is_data_set(params) for params in cases)
+        sized = _sized(cases, wanted, {i.name: i for i in client.envs()} if has_data else {})
         bar = stack.enter_context(terminal.progress())
-        task = bar.add_task("episodes", total=len(cases) * len(policies) * episodes * samples)
+        task = bar.add_task("episodes", total=sum(n for _, n in sized) * len(policies) * samples)
 
         def on_played(played: "Played") -> None:
             bar.advance(task)
+            scores[name].add(played)
             if agents:
                 live.append(played)
             if log:
                 print(played.record.to_line(), file=log, flush=True)
 
         # Level by level, so that the server's cache serves each policy after the first.
-        for params, (name, player) in product(cases, players.items()):
-            summary = evaluate(client, player, params, episodes, seed, samples, on_played)
-            rows.append({**_labels(params), "policy": name, "seed": seed, **summary.to_json()})
-            rows[-1] |= fault_rates(live, samples)
-            live.clear()
+        for params, count in sized:
+            labels = _labels(params)
+            # A data set's seeds play each row once only from a multiple of its size.
+            first = seed if wanted else seed * count
+            for name, player in players.items():
+                scores[name] = Scores(samples)
+                summary = evaluate(client, player, params, count, first, samples, on_played)
+                rows.append({**labels, "policy": name, "seed": first, **summary.to_json()})
+                rows[-1] |= fault_rates(live, samples)
+                live.clear()
+                if counts := getattr(player, "counts", None):
+                    rows[-1]["replies"] = asdict(counts.take())
+            for baseline, other in combinations(policies, 2):
+                difference = scores[other].minus(scores[baseline]).to_json()
+                differences.append({**labels, "policy": other, "baseline": baseline, **difference})
     if as_json:
-        print(json.dumps(rows[0] if len(rows) == 1 else {"rows": rows}, indent=2))
+        result = rows[0] if len(rows) == 1 else {"rows": rows, "differences": differences}
+        print(json.dumps(result, indent=2))
     else:
-        _print_table(rows)
-        for row in rows:
-            if "reliability" in row:
-                _print_fault_rates(row)
+        eval_tables.print_results(rows, differences)
+    for note in eval_tables.reply_notes(rows, max_tokens):
+        print(f"Note: {note}", file=sys.stderr)
+
+
+def _episode_count(given: str) -> int | None:
+    """None stands for `all`."""
+    if given.strip().lower() == "all":
+        return None
+    with suppress(ValueError):
+        if (count := int(given)) > 0:
+            return count
+    message = f"{quoted(given)} is neither a number from 1 up nor `all`."
+    raise typer.BadParameter(message, param_hint="--episodes")
+
+
+def _json_object(given: str | None) -> dict[str, Any] | None:
+    if given is None:
+        return None
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(given), dict):
+            return value
+    message = 'give a JSON object, such as {"enable_thinking": false}.'
+    raise typer.BadParameter(message, param_hint="--chat-template-kwargs")
+
+
+def _sized(
+    cases: list[dict[str, Any]], wanted: int | None, served: Mapping[str, "EnvInfo"]
+) -> list[tuple[dict[str, Any], int]]:
+    """Each case with its number of seeds. A repeated row would make the intervals too narrow."""
+    sized = []
+    for params in cases:
+        name = _env_of(params)
+        size = _row_count(served[name], params) if _is_data_set(params) and name in served else None
+        if size is None and wanted is None and not _is_data_set(params):
+            message = f"`all` is for data sets, and {name} has no list of rows. Give a number."
+            raise typer.BadParameter(message, param_hint="--episodes")
+        if size is not None and size < (wanted or 1):
+            where = f"{name} has {size} {params['split']} rows"
+            where += f" at level {params['level']}" if "level" in params else ""
+            print(f"Note: {where}{', and each is played once' * bool(size)}.", file=sys.stderr)
+        if count := (wanted or 1) if size is None else min(size, wanted or size):
+            sized.append((params, count))
+    if not sized:
+        raise RequestError("no_rows", "There is no row to play. Choose another --split or --level.")
+    return sized
+
+
+def _row_count(info: "EnvInfo", params: dict[str, Any]) -> int | None:
+    """None for a split or a level that the data set lacks, which the server will explain."""
+    if "row" in params:
+        return 1
+    fields = info.model_dump()
+    with suppress(LookupError, TypeError):
+        if "level" in params:
+            return int(fields["rows_by_level"][params["split"]][params["level"] - 1])
+        return int(fields["rows"][params["split"]])
+    return None
+
+
+def _is_data_set(params: dict[str, Any]) -> bool:
+    return str(_env_of(params)).startswith("data/")
 
 
 def _env_of(params: dict[str, Any]) -> Any:
@@ -150,48 +248,6 @@ def _env_of(params: dict[str, Any]) -> Any:
 def _labels(params: dict[str, Any]) -> dict[str, Any]:
     return {
         "env": _env_of(params),
-        "level": params.get("level", params.get("tier", 1)),
+        "level": params.get("level", params.get("tier", "all" if _is_data_set(params) else 1)),
         "split": params["split"],
     }
-
-
-def _print_table(rows: list[dict[str, Any]]) -> None:
-    from rich import box
-    from rich.table import Table
-
-    first, console = rows[0], terminal.results()
-    caption = f"{first['episodes']} {first['split']} seeds a row, with 95% intervals"
-    table = Table("env", "level", "policy", box=box.SIMPLE_HEAD, caption=caption)
-    shown = [name for name in _COLUMNS if any(row[name] is not None for row in rows)]
-    for name in shown:
-        table.add_column(_COLUMNS[name][0], justify="right")
-    for row in rows:
-        cells = [_cell(row, name, " " if console.width >= 170 else "\n") for name in shown]
-        table.add_row(row["env"], str(row["level"]), row["policy"], *cells)
-    console.print(table)
-
-
-def _print_fault_rates(row: dict[str, Any]) -> None:
-    from rich import box
-    from rich.table import Table
-
-    console = terminal.results()
-    title = f"Live agents at level {row['level']}, managed by {row['policy']}"
-    table = Table("role", "faults", "trials", "fault rate", box=box.SIMPLE_HEAD, title=title)
-    for role, tally in row["agent_faults"].items():
-        rates = {"rate": row["reliability"].get(role), "rate_interval": tally["interval"]}
-        cell = _figure(rates, "rate", ".1%", " ")
-        table.add_row(role, str(tally["faults"]), str(tally["trials"]), cell)
-    console.print(table)
-    print(f"To simulate them: --set reliability='{json.dumps(row['reliability'])}'")
-
-
-def _cell(row: dict[str, Any], name: str, separator: str) -> str:
-    return _figure(row, name, _COLUMNS[name][1], separator)
-
-
-def _figure(row: dict[str, Any], name: str, style: str, separator: str) -> str:
-    if row[name] is None:
-        return "-"
-    low, high = (format(bound, style).rstrip("%") for bound in row[f"{name}_interval"])
-    return f"{row[name]:{style}}{separator}[{low}, {high}]"

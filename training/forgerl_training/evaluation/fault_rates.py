@@ -1,10 +1,12 @@
 """How often each live agent's work was faulty."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from forgerl_training.evaluation.intervals import rate
 from forgerl_training.evaluation.play import Played
+from forgerl_training.policies import ReplyCounts
 
 
 def fault_rates(episodes: Sequence[Played], samples: int = 1) -> dict[str, Any]:
@@ -25,4 +27,16 @@ def fault_rates(episodes: Sequence[Played], samples: int = 1) -> dict[str, Any]:
         total["interval"] = estimate and [estimate.low, estimate.high]
         if estimate:
             reliability[role] = round(estimate.value, 4)
-    return {"reliability": reliability, "agent_faults": counts} if counts else {}
+    if not counts:
+        return {}
+    replies = asdict(_agent_replies(episodes))
+    return {"reliability": reliability, "agent_faults": counts, "agent_replies": replies}
+
+
+def _agent_replies(episodes: Sequence[Played]) -> ReplyCounts:
+    counts = ReplyCounts()
+    for step in (step for played in episodes for step in played.record.steps):
+        for item in step.inputs:
+            if item.kind == "llm" and "text" in item.result:
+                counts.add(item.result["text"], item.result["cut_off"])
+    return counts

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, stdev
+from statistics import fmean, pstdev, stdev
 from typing import NamedTuple
 
 from scipy import special
@@ -15,6 +15,9 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    def to_json(self, name: str) -> dict[str, float | list[float]]:
+        return {name: self.value, f"{name}_interval": [self.low, self.high]}
 
 
 def rate(successes: float, trials: int, independent: int | None = None) -> Estimate | None:
@@ -41,3 +44,14 @@ def mean(values: Sequence[float]) -> Estimate | None:
         return Estimate(centre, centre, centre)
     margin = float(special.stdtrit(count - 1, _UPPER)) * stdev(values) / math.sqrt(count)
     return Estimate(centre, centre - margin, centre + margin)
+
+
+def rate_difference(differences: Sequence[float]) -> Estimate:
+    """Bonett and Price's interval for paired rates, from each pair's difference in [-1, 1].
+
+    It adds one pair won by each side, so that it has a width even where all pairs agree.
+    """
+    padded, value = [*differences, 1.0, -1.0], fmean(differences)
+    centre, margin = fmean(padded), _Z * pstdev(padded) / math.sqrt(len(padded))
+    low, high = min(centre - margin, value), max(centre + margin, value)
+    return Estimate(value, max(low, -1.0), min(high, 1.0))

@@ -1,8 +1,8 @@
 """Playing many episodes to their end, a batch at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 from forgerl import Client, Episode, ForgeRLError, Observation, Record, Rollout, rollouts
@@ -35,7 +35,7 @@ def play(
 
     A preface stands before every prompt that the policy sees of that reset's episodes.
     """
-    per_batch = max(WIDTH // samples, 1)
+    per_batch = max(getattr(policy, "width", WIDTH) // samples, 1)
     for start in range(0, len(resets), per_batch):
         firsts = _unwrap(client.reset_batch(resets[start : start + per_batch]))
         groups = [[first, *(first.fork(samples - 1) if samples > 1 else ())] for first in firsts]
@@ -49,26 +49,27 @@ def play(
 
 
 def _deciding(policy: Policy, prefaces: Mapping[Episode, str]) -> rollouts.Policy:
-    as_seen = _with_prefaces(prefaces)
+    def act(playing: list[Rollout]) -> list[str]:
+        return policy.act([cast(Episode, each.episode) for each in playing])
 
-    def decide(playing: list[Rollout]) -> list[str]:
-        return policy.act([as_seen(cast(Episode, each.episode)) for each in playing])
+    decide: rollouts.Policy = getattr(policy, "decide", None) or rollouts.batched(act)
+    # A policy keeps its state by episode or by rollout, so each has one copy for all its turns.
+    copies = {episode: Rollout(copy(episode)) for episode, preface in prefaces.items() if preface}
 
-    return rollouts.batched(decide)
+    async def with_preface(played: Rollout) -> rollouts.Choice:
+        episode = cast(Episode, played.episode)
+        if episode not in copies:
+            return await decide(played)
 
+        def prefaced(seen: Observation) -> Observation:
+            return seen.model_copy(update={"prompt": prefaces[episode] + seen.prompt})
 
-def _with_prefaces(prefaces: Mapping[Episode, str]) -> Callable[[Episode], Episode]:
-    stand_ins = {episode: copy(episode) for episode, preface in prefaces.items() if preface}
+        shown, now = copies[episode], prefaced(episode.observation)
+        shown.episode.result = episode.result.model_copy(update={"observation": now})
+        shown.turns = [replace(t, observation=prefaced(t.observation)) for t in played.turns]
+        return await decide(shown)
 
-    def as_seen(episode: Episode) -> Episode:
-        if episode not in stand_ins:
-            return episode
-        prompt = prefaces[episode] + episode.observation.prompt
-        seen = episode.observation.model_copy(update={"prompt": prompt})
-        stand_ins[episode].result = episode.result.model_copy(update={"observation": seen})
-        return stand_ins[episode]
-
-    return as_seen
+    return with_preface
 
 
 def _unwrap(outcomes: Sequence[T | ForgeRLError]) -> list[T]:

@@ -36,7 +36,7 @@ class Summary:
         for name in (field.name for field in fields(self)):
             figure = getattr(self, name)
             if isinstance(figure, Estimate):
-                data |= {name: figure.value, f"{name}_interval": [figure.low, figure.high]}
+                data |= figure.to_json(name)
             else:
                 data[name] = figure
         return data

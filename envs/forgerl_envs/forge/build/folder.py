@@ -8,14 +8,13 @@ import fcntl
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 from forgerl_envs.endpoint import Completion
 from forgerl_envs.errors import RequestError
-from forgerl_envs.forge.live.asking import completion_from
+from forgerl_envs.forge.live.asking import completion_from, completion_to_json
 
 JOURNAL = ".forgerl-build.jsonl"
 FORMAT = 1
@@ -64,7 +63,7 @@ class BuildFolder:
         self.moves.append((text, tokens))
 
     def add_reply(self, label: str, reply: Completion) -> None:
-        self._append({"ask": label, "reply": asdict(reply)})
+        self._append({"ask": label, "reply": completion_to_json(reply)})
         self.replies[label] = reply
 
     def write(self, files: Mapping[str, bytes], finished: bool) -> None:

@@ -1,6 +1,6 @@
 """One question to a role's model, as an effect: its answer enters the record."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from forgerl_envs.endpoint import (
@@ -64,13 +64,20 @@ class Ask(Effect[Answer]):
         return await runner.resource(Endpoint).complete(model, self.messages, room)
 
     def to_record(self, result: Answer) -> dict[str, Any]:
-        return {"too_dear": result.tokens} if isinstance(result, TooDear) else asdict(result)
+        if isinstance(result, TooDear):
+            return {"too_dear": result.tokens}
+        return completion_to_json(result)
 
     def from_record(self, data: Any) -> Answer:
         match data:
             case {"too_dear": int(tokens)} if 0 < tokens < _MOST_TOKENS:
                 return TooDear(tokens)
         return completion_from(data)
+
+
+def completion_to_json(reply: Completion) -> dict[str, Any]:
+    fields = ("text", "prompt_tokens", "completion_tokens", "cut_off")
+    return {name: getattr(reply, name) for name in fields}
 
 
 def completion_from(data: Any) -> Completion:

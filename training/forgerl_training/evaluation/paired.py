@@ -1,0 +1,52 @@
+"""Differences between two policies that played the same problems."""
+
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from forgerl_training.evaluation.intervals import Estimate, mean, rate_difference
+from forgerl_training.evaluation.play import Played
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One policy's figures less another's. `wins` and `losses` count problems, by success."""
+
+    success_rate: Estimate
+    mean_return: Estimate
+    wins: int
+    losses: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            **self.success_rate.to_json("success_rate"),
+            **self.mean_return.to_json("mean_return"),
+            "wins": self.wins,
+            "losses": self.losses,
+        }
+
+
+@dataclass
+class Scores:
+    """A policy's results in the order of play. Give `add` to `evaluate` as `on_played`."""
+
+    samples: int = 1
+    successes: list[float] = field(default_factory=list)
+    returns: list[float] = field(default_factory=list)
+
+    def add(self, played: Played) -> None:
+        self.successes.append(played.success)
+        self.returns.append(played.total_reward)
+
+    def minus(self, baseline: "Scores") -> Difference:
+        """Pairing cancels the problems' difficulty. A problem's samples count as one pair."""
+        successes = self._by_problem(self.successes, baseline.successes)
+        returns = mean(self._by_problem(self.returns, baseline.returns))
+        assert returns is not None
+        wins, losses = sum(d > 0 for d in successes), sum(d < 0 for d in successes)
+        return Difference(rate_difference(successes), returns, wins, losses)
+
+    def _by_problem(self, ours: list[float], theirs: list[float]) -> list[float]:
+        differences = [a - b for a, b in zip(ours, theirs, strict=True)]
+        starts = range(0, len(differences), self.samples)
+        return [fmean(differences[start : start + self.samples]) for start in starts]
