@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from support import SMALL_MODEL, Local, require
+from support import SMALL_MODEL, VERSIONED, Local, require
 
 # Torch's threads spin while they wait, which is many times slower when other tests want the cores.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
@@ -46,3 +46,13 @@ def small_model():
         snapshot_download(SMALL_MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     except OSError as error:
         require(False, f"{SMALL_MODEL} is not available: {error}")
+
+
+@pytest.fixture(scope="session")
+def plugged():
+    """A client of a server with `double`, which has two versions, and `tally`, which has tools."""
+    from forgerl import Client
+    from forgerl_training.local_server import LocalServer
+
+    with LocalServer(plugins=[VERSIONED]) as server, Client(server.url) as client:
+        yield client

@@ -7,7 +7,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from types import MappingProxyType
@@ -157,6 +157,10 @@ class Environment(ABC, Generic[P, S]):
         if not self.older_versions or params.version is None:
             return self.version
         return self.playable_versions()[params.version]
+
+    def privileged_policy(self, name: str) -> Callable[[S, Key, Effects], Awaitable[str]] | None:
+        """A named policy that sees the hidden state, as `oracle` does. Its key is the episode's."""
+        return None
 
     def label_prompt(self, state: S) -> Mapping[str, Part]:
         """The part of each whole line of the prompt, for measuring attention. No player sees it.

@@ -60,6 +60,9 @@ def check(model: type[Model], data: Any, subject: str, also: tuple[str, ...] = (
         # `model_validate` less its Python wrapper, which costs as much as a step's check does.
         return cast(Model, model.__pydantic_validator__.validate_python(data))
     except ValidationError as error:
+        if error.error_count() > 1000:  # Listing them would hold up the event loop.
+            message = f"{subject} has {error.error_count():,} wrong keys or values. See /docs."
+            raise RequestError("invalid_request", message) from None
         # A misspelt key also shows as a missing one; the misspelling is the better lead.
         details = sorted(error.errors(), key=lambda detail: detail["type"] != "extra_forbidden")
         problems = dict.fromkeys(_explain(model, detail, subject, also) for detail in details[:3])
