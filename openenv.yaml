@@ -3,7 +3,7 @@ name: forgerl
 version: 1.0.0
 type: space
 runtime: fastapi
-app: server.app:app
+app: forgerl_server.asgi:app
 port: 8000
 validation:
   reward:

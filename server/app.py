@@ -1,5 +1,5 @@
-"""The entry that OpenEnv's tools look for. `forgerl serve` is the way to pass settings."""
+"""The entry that OpenEnv's tools look for. `forgerl serve` is the way to pass all settings."""
 
-from forgerl_server import create_app
+from forgerl_server.asgi import app
 
-app = create_app()
+__all__ = ["app"]

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 from openenv.core.env_server import types
 from openenv.core.env_server.interfaces import Environment
-from pydantic import ConfigDict
 
-from forgerl import blocking, wire
+from forgerl import blocking
+from forgerl.openenv_client import ForgerlAction, ForgerlObservation
 from forgerl_envs.errors import RequestError
 from forgerl_envs.params import check
 from forgerl_server.info_routes import METADATA
@@ -16,15 +16,8 @@ from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Settings
 from forgerl_server.store import Slot
 
-
-class ForgeAction(types.Action):  # type: ignore[misc]
-    text: str | bool | int | float | None = None
-    tool: str | None = None
-    arguments: dict[str, Any] | str | None = None
-
-
-class ForgeObservation(wire.Observation, types.Observation):  # type: ignore[misc]
-    model_config = ConfigDict(extra="forbid")
+ForgeAction = ForgerlAction
+ForgeObservation = ForgerlObservation
 
 
 class ForgeEnvironment(Environment):  # type: ignore[misc]

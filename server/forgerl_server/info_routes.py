@@ -44,7 +44,10 @@ def info_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
             "observation": Observation,
             "state": State,
         }
-        return {name: model.model_json_schema() for name, model in models.items()}
+        schemas = {name: model.model_json_schema() for name, model in models.items()}
+        # verifiers sends a raw reply only where one field is required. Any action can be text.
+        schemas["action"]["required"] = ["text"]
+        return schemas
 
     @router.get("/envs")
     async def envs() -> Envs:

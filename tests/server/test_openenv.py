@@ -69,7 +69,7 @@ def test_the_stock_client_plays_a_whole_episode(server_url, win):
 
 def test_mcp_speaks_json_rpc(http):
     listed = http.post("/mcp", json={"jsonrpc": "2.0", "id": 4, "method": "tools/list"}).json()
-    assert listed == {"jsonrpc": "2.0", "id": 4, "result": {"tools": []}}
+    assert (listed["id"], listed["result"]["tools"][0]["name"]) == (4, "act")
     assert http.post("/mcp", content="{").json()["error"]["code"] == -32700
 
 
