@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any, Self, TypeVar
 
@@ -45,6 +46,7 @@ class AsyncClient:
         retries: int = 10,
         batch_size: int = 256,
         connections: int = 32,
+        fields: Sequence[str] | None = None,
     ) -> None:
         self.url = url
         limits = httpx.Limits(max_connections=connections, max_keepalive_connections=connections)
@@ -52,7 +54,7 @@ class AsyncClient:
         # httpx's own queue takes time quadratic in its length.
         self._turns = asyncio.Semaphore(connections)
         self._calls: Calls[AsyncEpisode] = Calls(
-            url, partial(AsyncEpisode, self), retries, batch_size
+            url, partial(AsyncEpisode, self), retries, batch_size, fields
         )
 
     async def reset(self, env: str | None = None, **params: Any) -> AsyncEpisode:
@@ -62,6 +64,16 @@ class AsyncClient:
         self, items: Sequence[Mapping[str, Any]]
     ) -> list[AsyncEpisode | ForgeRLError]:
         return await self._run(self._calls.reset_batch(items))
+
+    async def reset_group(
+        self, count: int, /, env: str | None = None, **params: Any
+    ) -> list[AsyncEpisode]:
+        return await self._run(self._calls.reset_group(count, env, params))
+
+    async def reset_groups(
+        self, items: Sequence[Mapping[str, Any]], count: int
+    ) -> list[list[AsyncEpisode] | ForgeRLError]:
+        return await self._run(self._calls.reset_groups(items, count))
 
     async def step_batch(
         self, moves: Sequence[tuple[AsyncEpisode, Action]]
@@ -94,12 +106,13 @@ class AsyncClient:
 
     async def _run(self, call: Call[T]) -> T:
         outcome = None
-        while True:
-            try:
-                order = call.send(outcome)
-            except StopIteration as finished:
-                return finished.value  # type: ignore[no-any-return]
-            outcome = await self._carry_out(order)
+        with closing(call):  # Tells the call at once that it was cancelled.
+            while True:
+                try:
+                    order = call.send(outcome)
+                except StopIteration as finished:
+                    return finished.value  # type: ignore[no-any-return]
+                outcome = await self._carry_out(order)
 
     async def _carry_out(self, order: Send | float) -> httpx.Response | httpx.TransportError | None:
         if not isinstance(order, Send):
@@ -107,6 +120,8 @@ class AsyncClient:
             return None
         try:
             async with self._turns:
-                return await self._http.request(order.method, order.path, content=order.content)
+                return await self._http.request(
+                    order.method, order.path, content=order.content, headers=order.headers
+                )
         except httpx.TransportError as error:
             return error

@@ -4,13 +4,15 @@ A call is a generator. It yields a `Send` or a pause in seconds, and the sync or
 carries that out and hands back the response, or the transport's error.
 """
 
+import itertools
 import json
 import random
 import re
+import secrets
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 from weakref import WeakSet
 
 import httpx
@@ -25,7 +27,6 @@ E = TypeVar("E", bound=Tracked)
 Json = dict[str, Any]
 
 DEFAULT_URL = "http://127.0.0.1:8000"
-_LOST = ("unknown_episode", "episode_behind")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FIRST_CONTACT_RETRIES = 5
 _jitter = random.SystemRandom()  # Leaves the caller's seeded stream alone.
@@ -36,13 +37,15 @@ class Send:
     method: str
     path: str
     content: bytes | None = None
+    headers: Mapping[str, str] | None = None
 
 
 Call = Generator[Send | float, Any, T]
 
 
 def http_options(url: str, token: str | None, timeout: float) -> Json:
-    headers = {"Content-Type": "application/json"}
+    # The server shares its workers among callers, and this one may use many connections.
+    headers = {"Content-Type": "application/json", "ForgeRL-Caller": secrets.token_hex(8)}
     if token:
         headers["Authorization"] = f"Bearer {token}"
     try:
@@ -63,8 +66,17 @@ def http_options(url: str, token: str | None, timeout: float) -> Json:
 
 class Calls(Generic[E]):
     def __init__(
-        self, url: str, make: Callable[[Json, list[Json]], E], retries: int, batch_size: int
+        self,
+        url: str,
+        make: Callable[[Json, list[Json]], E],
+        retries: int,
+        batch_size: int,
+        fields: Sequence[str] | None = None,
     ) -> None:
+        self._query = "?log=true"
+        if fields is not None:  # `rollout` reads the rewards.
+            names = fields if isinstance(fields, str) else ",".join(fields)
+            self._query += f"&fields=rewards,{quote(names)}"
         self._url = url
         self._make = make
         self._retries = retries
@@ -74,12 +86,31 @@ class Calls(Generic[E]):
 
     def reset(self, env: str | None, params: Json) -> Call[E]:
         body = params if env is None else {"env": env, **params}
-        response = yield from self._request("POST", "/reset?log=true", body)
+        response = yield from self._request("POST", f"/reset{self._query}", body)
         return self._make(response.json(), [])
 
     def reset_batch(self, items: Sequence[Mapping[str, Any]]) -> Call[list[E | ForgeRLError]]:
-        replies = yield from self._batch("reset", len(items), lambda at, _: dict(items[at]))
+        path = f"/batch/reset{self._query}"
+        replies = yield from self._batch(path, len(items), lambda at, _: dict(items[at]))
         return [r if isinstance(r, ForgeRLError) else self._make(r, []) for r in replies]
+
+    def reset_group(self, count: int, env: str | None, params: Json) -> Call[list[E]]:
+        body = params if env is None else {"env": env, **params}
+        (group,) = yield from self.reset_groups([body], count)
+        if isinstance(group, ForgeRLError):
+            raise group
+        return group
+
+    def reset_groups(
+        self, items: Sequence[Mapping[str, Any]], count: int
+    ) -> Call[list[list[E] | ForgeRLError]]:
+        path = f"/batch/reset{self._query}&group={count}"
+        size = max(self._batch_size // max(count, 1), 1)
+        replies = yield from self._batch(path, len(items), lambda at, _: dict(items[at]), size=size)
+        return [
+            r if isinstance(r, ForgeRLError) else [self._make(each, []) for each in r["items"]]
+            for r in replies
+        ]
 
     def step(self, episode: E, text: Action) -> Call[Result]:
         (outcome,) = yield from self.step_batch([(episode, text)])
@@ -89,38 +120,58 @@ class Calls(Generic[E]):
 
     def step_batch(self, moves: Sequence[tuple[E, Action]]) -> Call[list[Result | ForgeRLError]]:
         texts = [_sendable(text) for _, text in moves]
-        counts = [episode.observation.step_count for episode, _ in moves]
+        episodes = [episode for episode, _ in moves]
+        positions = [episode._position() for episode in episodes]
 
-        def item(at: int, lost: bool) -> Json:
-            episode = moves[at][0]
-            body = {"episode_id": episode.id, "action": {"text": texts[at]}}
-            restore = {"record": episode._record_data()} if lost and not episode.closed else {}
-            return {**body, "step_count": counts[at], **restore}
+        def item(at: int, with_record: bool) -> Json:
+            body = {"episode_id": episodes[at].id, "action": {"text": texts[at]}, **positions[at]}
+            return {**body, "record": episodes[at]._record_data()} if with_record else body
 
-        replies = yield from self._batch("step", len(moves), item)
-        return [
-            reply if isinstance(reply, ForgeRLError) else episode._advance(text, reply)
-            for (episode, _), text, reply in zip(moves, texts, replies, strict=True)
-        ]
+        def needs_record(at: int, code: str) -> bool:
+            return episodes[at]._needs_record(code) and episodes[at]._position() == positions[at]
+
+        try:
+            path = f"/batch/step{self._query}"
+            replies = yield from self._batch(path, len(moves), item, needs_record)
+        except GeneratorExit:  # Cancelled or interrupted.
+            for episode in episodes:
+                episode._unanswered = True
+            raise
+        results: list[Result | ForgeRLError] = []
+        for episode, text, reply in zip(episodes, texts, replies, strict=True):
+            if isinstance(reply, ForgeRLError):
+                episode._unanswered |= isinstance(reply, ServerFailure)
+                results.append(reply)
+            else:
+                results.append(episode._advance(text, reply))
+        return results
 
     def fork(self, episode: E, count: int) -> Call[list[E]]:
-        body = {"count": count, "step_count": episode.observation.step_count}
-        response = yield from self._about(episode, "POST", "/fork?log=true", body)
-        return [self._make(item, list(episode._steps)) for item in response.json()["items"]]
+        steps = list(episode._steps)
+        response = yield from self._about(
+            episode,
+            lambda path: self._request(
+                "POST", f"{path}/fork{self._query}", {"count": count, **episode._position()}
+            ),
+        )
+        return [self._make(item, list(steps)) for item in response.json()["items"]]
 
     def workspace(self, episode: E) -> Call[bytes]:
-        path = f"/workspace?step_count={episode.observation.step_count}"
-        return (yield from self._about(episode, "GET", path)).content
+        response = yield from self._about(
+            episode,
+            lambda path: self._request("GET", f"{path}/workspace?{urlencode(episode._position())}"),
+        )
+        return response.content
 
     def restore(self, record: Record | Mapping[str, Any]) -> Call[E]:
         data = record.model_dump(exclude_unset=True) if isinstance(record, Record) else dict(record)
-        response = yield from self._request("POST", "/episodes?log=true", data)
+        response = yield from self._request("POST", f"/episodes{self._query}", data)
         return self._make(response.json(), list(data["steps"]))
 
     def free(self, episodes: Sequence[E]) -> Call[None]:
         for episode in episodes:
             episode.closed = True
-        yield from self._batch("delete", len(episodes), lambda at, _: episodes[at].id)
+        yield from self._batch("/batch/delete", len(episodes), lambda at, _: episodes[at].id)
 
     def envs(self) -> Call[list[EnvInfo]]:
         return [EnvInfo.model_validate(item) for item in (yield from self.get("/envs"))["items"]]
@@ -128,35 +179,45 @@ class Calls(Generic[E]):
     def get(self, path: str) -> Call[Json]:
         return dict((yield from self._request("GET", path)).json())
 
-    def _about(self, episode: E, method: str, tail: str, body: Any = None) -> Call[httpx.Response]:
-        """A request about one episode, which is put back first if the server has lost it."""
-        path = f"/episodes/{quote(episode.id, safe='')}{tail}"
+    def _about(
+        self, episode: E, request: Callable[[str], Call[httpx.Response]]
+    ) -> Call[httpx.Response]:
+        """A request under an episode's path. If the server has lost it, it is put back first."""
+        path = f"/episodes/{quote(episode.id, safe='')}"
         for _ in range(self._retries):
             try:
-                return (yield from self._request(method, path, body))
+                return (yield from request(path))
             except RequestRefused as error:
-                if error.code not in _LOST or episode.closed:
+                if not episode._needs_record(error.code):
                     raise
-            yield from self._request("POST", "/episodes", episode._record_data())
-        return (yield from self._request(method, path, body))
+            restored = yield from self._request(
+                "POST", "/episodes?log=true", episode._record_data()
+            )
+            episode._digest = restored.json().get("digest")  # A newer minor version's differs.
+        return (yield from request(path))
 
     def _batch(
-        self, route: str, count: int, item: Callable[[int, bool], Any]
+        self,
+        path: str,
+        count: int,
+        item: Callable[[int, bool], Any],
+        needs_record: Callable[[int, str], bool] = lambda at, code: False,
+        size: int | None = None,
     ) -> Call[list[Json | ForgeRLError]]:
         """Send all items, and again those that the server lost or failed on."""
         outcomes: dict[int, Json | ForgeRLError] = {}
         waiting, lost = list(range(count)), set[int]()
-        for attempt in range(self._retries + 1):
-            for chunk in _chunks(waiting, self._batch_size):
+        for attempt in itertools.count():
+            for chunk in _chunks(waiting, size or self._batch_size):
                 body = {"items": [item(at, at in lost) for at in chunk]}
-                replies = yield from self._send_chunk(f"/batch/{route}?log=true", body)
+                replies = yield from self._send_chunk(path, body)
                 outcomes.update(zip(chunk, replies, strict=True))
             errors = {at: e for at in waiting if isinstance(e := outcomes[at], ForgeRLError)}
-            failed = {at: e for at, e in errors.items() if e.retryable and e not in self._spent}
-            newly_lost = {at for at, e in errors.items() if e.code in _LOST} - lost
+            retryable = errors.items() if attempt < self._retries else ()
+            failed = {at: e for at, e in retryable if e.retryable and e not in self._spent}
+            newly_lost = {at for at, e in errors.items() if needs_record(at, e.code)} - lost
             lost |= newly_lost
-            waiting = sorted({*failed, *newly_lost})
-            if not waiting or attempt == self._retries:
+            if not (waiting := sorted({*failed, *newly_lost})):
                 break
             if failed:
                 yield max(_pause(attempt, error) for error in failed.values())
@@ -176,9 +237,8 @@ class Calls(Generic[E]):
         return [from_wire(r["error"], r["error"]["status"]) if "error" in r else r for r in replies]
 
     def _request(self, method: str, path: str, body: Any = None) -> Call[httpx.Response]:
-        send = Send(
-            method, path, None if body is None else json.dumps(body, default=plain).encode()
-        )
+        content = None if body is None else json.dumps(body, default=plain).encode()
+        send = Send(method, path, content, {"Idempotency-Key": secrets.token_hex(16)})
         attempt = 0
         while True:
             response = yield send
@@ -187,6 +247,13 @@ class Calls(Generic[E]):
                 if response.is_success:
                     return response
                 error = self._refusal(response)
+            elif isinstance(response, httpx.ReadTimeout | httpx.WriteTimeout):
+                self._reached = True
+                message = (
+                    f"The request to {self._url} timed out: the server is busy, or the work is "
+                    "long. Give the client a longer `timeout`, or a smaller `batch_size`."
+                )
+                error = ServerFailure("timeout", message)
             else:
                 cause = str(response) or type(response).__name__
                 message = f"No answer from {self._url} ({cause}). Is `forgerl serve` running?"

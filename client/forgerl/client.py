@@ -3,7 +3,9 @@
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from functools import partial
+from importlib import import_module
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -48,6 +50,9 @@ class Client:
     episode that the server has lost is restored from its record. What still fails raises
     `ServerFailure`. A wrong request raises `RequestRefused` at once.
 
+    `fields` names the optional fields of an observation that the caller reads, such as
+    `["prompt"]`. The server then computes and sends no other.
+
     A client can be pickled, with its token, and used after `fork()`.
     """
 
@@ -58,12 +63,15 @@ class Client:
         timeout: float = 300.0,
         retries: int = 10,
         batch_size: int = 256,
+        fields: Sequence[str] | None = None,
     ) -> None:
         self.url = url
-        self._arguments = (url, token, timeout, retries, batch_size)
+        self._arguments = (url, token, timeout, retries, batch_size, fields)
         self._options = http_options(url, token, timeout)
         self._pools = {os.getpid(): httpx.Client(**self._options)}
-        self._calls: Calls[Episode] = Calls(url, partial(Episode, self), retries, batch_size)
+        self._calls: Calls[Episode] = Calls(
+            url, partial(Episode, self), retries, batch_size, fields
+        )
 
     def __reduce__(self) -> tuple[type[Self], tuple[Any, ...]]:
         return type(self), self._arguments
@@ -81,6 +89,16 @@ class Client:
     def reset_batch(self, items: Sequence[Mapping[str, Any]]) -> list[Episode | ForgeRLError]:
         """An episode for each set of reset parameters, or its error, in order."""
         return self._run(self._calls.reset_batch(items))
+
+    def reset_group(self, count: int, /, env: str | None = None, **params: Any) -> list[Episode]:
+        """`count` episodes of one reset, which share their problem and their random draws."""
+        return self._run(self._calls.reset_group(count, env, params))
+
+    def reset_groups(
+        self, items: Sequence[Mapping[str, Any]], count: int
+    ) -> list[list[Episode] | ForgeRLError]:
+        """A group for each set of reset parameters, or its error, in order."""
+        return self._run(self._calls.reset_groups(items, count))
 
     def step_batch(self, moves: Sequence[tuple[Episode, Action]]) -> list[Result | ForgeRLError]:
         """A result for each episode and reply, or its error, in order."""
@@ -113,18 +131,28 @@ class Client:
 
     def _run(self, call: Call[T]) -> T:
         outcome = None
-        while True:
-            try:
-                order = call.send(outcome)
-            except StopIteration as finished:
-                return finished.value  # type: ignore[no-any-return]
-            outcome = self._carry_out(order)
+        with closing(call):  # Tells the call at once that it was interrupted.
+            while True:
+                try:
+                    order = call.send(outcome)
+                except StopIteration as finished:
+                    return finished.value  # type: ignore[no-any-return]
+                outcome = self._carry_out(order)
 
     def _carry_out(self, order: Send | float) -> httpx.Response | httpx.TransportError | None:
         if not isinstance(order, Send):
             time.sleep(order)
             return None
         try:
-            return self._http.request(order.method, order.path, content=order.content)
+            return self._http.request(
+                order.method, order.path, content=order.content, headers=order.headers
+            )
         except httpx.TransportError as error:
             return error
+
+
+def __getattr__(name: str) -> Any:
+    """OpenEnv's `AutoEnv` looks for its classes here. They are imported only then."""
+    if name not in ("ForgerlEnv", "ForgerlAction", "ForgerlObservation"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module("forgerl.openenv_client"), name)

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from forgerl.wire import RECORD_FORMAT, Correction, Observation, Record, Result
+from forgerl.wire import OPTIONAL_FIELDS, RECORD_FORMAT, Correction, Observation, Record, Result
+
+_LOST = ("unknown_episode", "episode_behind")
+_MOVED_ON = ("step_conflict", "episode_replaced")
 
 
 class Tracked:
@@ -14,7 +17,10 @@ class Tracked:
         self._steps: list[dict[str, Any]] = self._header.pop("steps", steps)
         self.corrections = [Correction(**each) for each in reply.pop("corrections", ())]
         """After `restore`: the record's steps that are now judged otherwise."""
-        self.result = Result.model_validate(reply)
+        self._digest: str | None = reply.pop("digest", None)
+        self._unanswered = False
+        """Whether a step was ever given up on, which the server may have taken all the same."""
+        self.result = _read(reply)
         self.closed = False
 
     def __repr__(self) -> str:
@@ -57,9 +63,30 @@ class Tracked:
 
     def _advance(self, text: str, reply: dict[str, Any]) -> Result:
         entry = reply.pop("log")
-        result = Result.model_validate(reply)
+        result = _read(reply)
         # Two callers who send the same step at once both get its result, but it is one step.
         if result.observation.step_count > len(self._steps):
             self._steps.append({"text": text, **entry})
+            self._digest = self._digest and entry["digest"]
             self.result = result
         return result
+
+    def _position(self) -> dict[str, Any]:
+        """Where a request expects the episode to be. An older server knows no digest."""
+        position = {"step_count": self.observation.step_count}
+        return {**position, "digest": self._digest} if self._digest else position
+
+    def _needs_record(self, code: str) -> bool:
+        """Whether sending the record overcomes a refusal."""
+        return not self.closed and (code in _LOST or (self._unanswered and code in _MOVED_ON))
+
+
+def _read(reply: dict[str, Any]) -> Result:
+    """Reading a field that was left out raises `AttributeError`, so that it never looks empty."""
+    left_out = OPTIONAL_FIELDS - reply["observation"].keys()
+    if not left_out:
+        return Result.model_validate(reply)
+    observation = Observation.model_construct(**reply["observation"])
+    for name in left_out:
+        vars(observation).pop(name, None)
+    return Result.model_construct(**{**reply, "observation": observation})

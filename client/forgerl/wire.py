@@ -5,6 +5,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 RECORD_FORMAT = 1
+OPTIONAL_FIELDS = frozenset(
+    {"prompt", "feedback", "update", "tools", "legal_actions", "rewards", "info"}
+)
+"""The fields of an observation that a caller may leave out. The others are always sent."""
 
 
 class Reply(BaseModel):

@@ -6,31 +6,40 @@ What every step builds is a named tuple: a frozen dataclass takes several times 
 import json
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from forgerl.wire import RECORD_FORMAT, Observation
+from forgerl.wire import OPTIONAL_FIELDS, RECORD_FORMAT, Observation
 from forgerl_envs.environment import Change, Environment, StopReason, View
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.params import Params
 from forgerl_envs.runner import Effects, Runner
+from forgerl_envs.sizes import deep_size
 from forgerl_envs.tool_calls import unwrap_act
 
 Inputs = Sequence[Mapping[str, Any]]
 
 
 class Step(NamedTuple):
-    text: str
+    encoded: bytes
+    """The reply in UTF-8. As a `str`, one emoji would make all of it take four bytes a letter."""
     reward: float
     rewards: Mapping[str, float]
     digest: int
     inputs: Inputs
     trace: Mapping[str, Any] | None
 
+    @property
+    def text(self) -> str:
+        return self.encoded.decode(errors="surrogatepass")
+
     def to_record(self) -> dict[str, Any]:
+        return {"text": self.text, **self.outcome()}
+
+    def outcome(self) -> dict[str, Any]:
+        """The step's entry in the record, less its text."""
         entry = {
-            "text": self.text,
             "reward": self.reward,
             "rewards": dict(self.rewards),
             "digest": f"{self.digest:08x}",
@@ -48,7 +57,9 @@ class Episode(NamedTuple):
     inputs: Inputs
     state: Any
     view: View
-    digest: int
+    first_digest: int
+    recorded_bytes: int
+    """What the replies and the recorded inputs take in memory."""
     steps: tuple[Step, ...] = ()
     feedback: str = ""
     stop_reason: StopReason | None = None
@@ -70,8 +81,18 @@ class Episode(NamedTuple):
         stated = params.to_record()
         if env.older_versions:  # Records from before the second major version do not name theirs.
             stated.pop("version", None)
-        digest = _checksum(0, json.dumps(stated, sort_keys=True), view.prompt)
-        return cls(env, params, tuple(effects.inputs), state, view, digest)
+        digest = _checksum(0, json.dumps(stated, sort_keys=True).encode(), view.prompt)
+        inputs = tuple(effects.inputs)
+        return cls(env, params, inputs, state, view, digest, deep_size(inputs) if inputs else 0)
+
+    @property
+    def digest(self) -> int:
+        """A checksum of the parameters, and of all replies and prompts so far."""
+        return self.steps[-1].digest if self.steps else self.first_digest
+
+    def digest_at(self, step_count: int) -> str:
+        """As a record spells it."""
+        return f"{self.steps[step_count - 1].digest if step_count else self.first_digest:08x}"
 
     @property
     def done(self) -> bool:
@@ -101,15 +122,17 @@ class Episode(NamedTuple):
         if not math.isfinite(reward):
             raise Outage("bad_reward", f"{self.env.name} gave a reward that is no number.", 500)
         view = self.env.observe(moved.state)
-        digest = _checksum(self.digest, text, view.prompt)
-        step = Step(text, reward, moved.rewards, digest, tuple(effects.inputs), moved.trace)
+        encoded, inputs = text.encode(errors="surrogatepass"), tuple(effects.inputs)
+        digest = _checksum(self.digest, encoded, view.prompt)
+        step = Step(encoded, reward, moved.rewards, digest, inputs, moved.trace)
         return Episode(
             self.env,
             self.params,
             self.inputs,
             moved.state,
             view,
-            digest,
+            self.first_digest,
+            self.recorded_bytes + len(encoded) + (deep_size(inputs) if inputs else 0),
             (*self.steps, step),
             moved.feedback,
             moved.stop_reason,
@@ -121,25 +144,35 @@ class Episode(NamedTuple):
         """What the `oracle` policy says now."""
         return await self.env.oracle(self.state, Effects(runner))
 
-    def result(self, episode_id: str) -> dict[str, Any]:
-        """OpenEnv's result, as plain JSON data: this is the hot path, so it builds no model."""
-        last = self.steps[-1] if self.steps else None
-        observation = {
+    def result(self, episode_id: str, fields: Container[str] = OPTIONAL_FIELDS) -> dict[str, Any]:
+        """OpenEnv's result, as plain JSON data: this is the hot path, so it builds no model.
+
+        Of the optional fields, only those in `fields` are computed.
+        """
+        last, params, view = self.steps[-1] if self.steps else None, self.params, self.view
+        observation: dict[str, Any] = {
             "episode_id": episode_id,
-            "env": self.params.env,
-            "seed": self.params.seed,
-            "level": self.params.level,
+            "env": params.env,
+            "seed": params.seed,
+            "level": params.level,
             "step_count": len(self.steps),
-            "prompt": self.view.prompt,
-            "feedback": self.feedback,
-            "update": self.update,
-            "tools": self.env.list_tools(self.state),
-            "legal_actions": self.view.legal_actions if self.stop_reason is None else (),
-            "rewards": dict(last.rewards) if last else {},
             "success": self.success,
             "stop_reason": self.stop_reason,
-            "info": dict(self.view.info),
         }
+        if "prompt" in fields:
+            observation["prompt"] = view.prompt
+        if "feedback" in fields:
+            observation["feedback"] = self.feedback
+        if "update" in fields:
+            observation["update"] = self.update
+        if "tools" in fields:
+            observation["tools"] = self.env.list_tools(self.state)
+        if "legal_actions" in fields:
+            observation["legal_actions"] = view.legal_actions if self.stop_reason is None else ()
+        if "rewards" in fields:
+            observation["rewards"] = dict(last.rewards) if last else {}
+        if "info" in fields:
+            observation["info"] = dict(view.info)
         return {
             "observation": observation,
             "reward": last.reward if last else 0.0,
@@ -170,8 +203,6 @@ def __getattr__(name: str) -> Any:
     return import_module("forgerl_envs.registry").start
 
 
-def _checksum(previous: int, *texts: str) -> int:
+def _checksum(previous: int, cause: bytes, prompt: str) -> int:
     """Catches accidents and edits, not forgery: rewards are recomputed, never trusted."""
-    for text in texts:
-        previous = zlib.crc32(text.encode(errors="surrogatepass"), previous)
-    return previous
+    return zlib.crc32(prompt.encode(errors="surrogatepass"), zlib.crc32(cause, previous))

@@ -4,7 +4,6 @@ A record of an older minor version is held to less: its prompts are not compared
 is now judged otherwise is reported as corrected.
 """
 
-import asyncio
 import math
 from typing import Any, NamedTuple
 
@@ -55,7 +54,7 @@ async def replay_with_corrections(record: Record, runner: Runner) -> Replay:
         episode = await episode.step(recorded.text, runner, _inputs(recorded.inputs))
         if difference := _difference(recorded, episode.steps[-1]):
             raise _altered(f"at step {number}, {difference}")
-        await asyncio.sleep(0)  # A long record must not hold up other episodes.
+        await runner.pacer.give_way()  # A long record must not hold up other episodes.
     if "success" in record.model_fields_set and record.success != episode.success:
         raise _altered(f"its success is {record.success}, but its steps give {episode.success}")
     return Replay(episode)
@@ -89,7 +88,7 @@ async def _correct(record: Record, episode: Episode, runner: Runner) -> Replay:
         ended_otherwise = "success" in record.model_fields_set and record.success != episode.success
         if not _close(recorded.reward, reward) or (last and ended_otherwise):
             corrections.append(Correction(step=number, recorded=recorded.reward, reward=reward))
-        await asyncio.sleep(0)
+        await runner.pacer.give_way()
     return Replay(episode, tuple(corrections))
 
 

@@ -21,6 +21,7 @@ from forgerl_server.responses import ErrorResponse, error_response
 from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Settings
 from forgerl_server.sockets import Conversation
+from forgerl_server.task_routes import task_routes
 from forgerl_server.web.gateway import Playground
 
 _ERRORS: dict[int | str, dict[str, Any]] = {
@@ -60,13 +61,14 @@ def create_app(settings: Settings | None = None, service: EpisodeService | None 
 
     @app.websocket("/ws")
     async def socket(socket: WebSocket) -> None:
-        await Conversation(service, monitor).run(socket)
+        await Conversation(service, monitor, socket.query_params).run(socket)
 
     app.include_router(play_routes(service, monitor))
     app.include_router(record_routes(service))
     app.include_router(info_routes(service, monitor))
-    app.include_router(mcp_routes(settings.limits))
+    app.include_router(mcp_routes(service))
     app.router.routes.extend(playground.routes())
+    app.include_router(task_routes(settings.limits))
     add_body_schemas(app)
 
     @app.exception_handler(HTTPException)

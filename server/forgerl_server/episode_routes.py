@@ -4,6 +4,7 @@ Bodies are read here, not by FastAPI: `curl -d` sends no JSON content type, limi
 parsing, and one bad item must not fail its batch.
 """
 
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
@@ -11,24 +12,39 @@ from pydantic import BaseModel
 
 from forgerl.wire import Record, Result, State
 from forgerl_envs.errors import RequestError
+from forgerl_envs.pacing import Pacer
 from forgerl_envs.params import check
-from forgerl_server.batches import run_batch
+from forgerl_envs.runner import content_key
+from forgerl_server.batches import read_items, run_batch
+from forgerl_server.bodies import read_json_paced
 from forgerl_server.monitoring import Monitor
 from forgerl_server.openapi import takes, takes_batch
-from forgerl_server.requests import ForkRequest, ResetRequest, StepRequest, read_json, read_step
-from forgerl_server.responses import ErrorResponse, json_response, opened, stepped
+from forgerl_server.requests import ForkRequest, ResetRequest, StepRequest, read_fields, read_step
+from forgerl_server.responses import ErrorResponse, Rendering, encoded_steps, json_response
+from forgerl_server.retries import IDEMPOTENCY_HEADER, Retries
 from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Limits
+from forgerl_server.store import Slot
 
 Log = Annotated[bool, Query(description="Add `log`: what a client needs to keep its own record.")]
+Fields = Annotated[
+    str | None, Query(description="The observation's optional fields to send, between commas.")
+]
+Group = Annotated[
+    int | None, Query(ge=1, description="Make this many copies of a reset, and send them as items.")
+]
 
 
 class Results(BaseModel):
     items: list[Result | ErrorResponse]
 
 
-async def read_body(request: Request, limits: Limits) -> Any:
-    return read_json(await read_bytes(request, limits), limits)
+class GroupedResults(BaseModel):
+    items: list[Result | Results | ErrorResponse]
+
+
+async def read_body(request: Request, limits: Limits, pacer: Pacer | None = None) -> Any:
+    return await read_json_paced(await read_bytes(request, limits), limits, pacer or Pacer())
 
 
 async def read_bytes(request: Request, limits: Limits) -> bytes:
@@ -43,27 +59,53 @@ async def read_bytes(request: Request, limits: Limits) -> bytes:
     return b"".join(chunks)
 
 
-def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
-    router, limits = APIRouter(tags=["play"]), service.limits
+async def _read_retriable(request: Request, service: EpisodeService) -> tuple[Any, bytes | None]:
+    """The body, and a key that only a retry of this very request shares, if it can be retried."""
+    raw = await read_bytes(request, service.limits)
+    data = await read_json_paced(raw, service.limits, service.runner.pacer)
+    if not (given := request.headers.get(IDEMPOTENCY_HEADER)):
+        return data, None
+    # By `hash`, which is salted and several times as fast as a digest on a large body.
+    return data, content_key(given, request.scope["path"], str(hash(raw)))
 
-    async def take_step(data: Any, log: bool) -> dict[str, Any]:
+
+def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
+    router, limits, pacer = APIRouter(tags=["play"]), service.limits, service.runner.pacer
+    retries = Retries(service.store)
+
+    async def start(
+        rendering: Rendering, key: bytes | None, group: int | None, item: tuple[int, Any]
+    ) -> dict[str, Any]:
+        (place, data), count = item, group or 1
+        make = partial(service.reset_group, data, count)
+        results = rendering.opened(await retries.once(key and (key, place, count), count, make))
+        return {"items": results} if group else results[0]
+
+    async def take_step(rendering: Rendering, data: Any) -> dict[str, Any]:
         request = read_step(data)
-        return stepped(await service.step(request), request.episode_id, log)
+        return rendering.stepped(await service.step(request), request.episode_id)
 
     def steps_at_once(item: Any) -> bool:
         episode_id = item.get("episode_id") if isinstance(item, dict) else None
         slot = service.store.live.get(episode_id) if isinstance(episode_id, str) else None
         return slot is not None and slot.episode.env.instant
 
-    @router.post("/reset", response_model=Result, openapi_extra=takes(ResetRequest, False))
-    async def reset(request: Request, log: Log = False) -> Response:
-        """Start an episode. The body is optional."""
-        return json_response(opened(await service.reset(await read_body(request, limits)), log))
+    @router.post(
+        "/reset", response_model=Result | Results, openapi_extra=takes(ResetRequest, False)
+    )
+    async def reset(
+        request: Request, log: Log = False, fields: Fields = None, group: Group = None
+    ) -> Response:
+        """Start an episode, or a group. The body is optional."""
+        rendering = Rendering(read_fields(fields), log)
+        data, key = await _read_retriable(request, service)
+        return json_response(await start(rendering, key, group, (0, data)))
 
     @router.post("/step", response_model=Result, openapi_extra=takes(StepRequest))
-    async def step(request: Request, log: Log = False) -> Response:
+    async def step(request: Request, log: Log = False, fields: Fields = None) -> Response:
         """Send the model's reply."""
-        return json_response(await take_step(await read_body(request, limits), log))
+        rendering = Rendering(read_fields(fields), log)
+        return json_response(await take_step(rendering, await read_body(request, limits, pacer)))
 
     @router.get("/state")
     async def state(episode_id: str | None = None) -> State:
@@ -72,19 +114,25 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
             raise RequestError("invalid_request", message)
         return service.state(episode_id)
 
-    @router.post("/batch/reset", response_model=Results, openapi_extra=takes_batch(ResetRequest))
-    async def batch_reset(request: Request, log: Log = False) -> Response:
-        async def one(item: Any) -> dict[str, Any]:
-            return opened(await service.reset(item), log)
-
-        data = await read_body(request, limits)
-        return json_response(await run_batch(data, one, lambda _: False, limits, monitor))
+    @router.post(
+        "/batch/reset", response_model=GroupedResults, openapi_extra=takes_batch(ResetRequest)
+    )
+    async def batch_reset(
+        request: Request, log: Log = False, fields: Fields = None, group: Group = None
+    ) -> Response:
+        rendering = Rendering(read_fields(fields), log)
+        data, key = await _read_retriable(request, service)
+        items = list(enumerate(read_items(data, limits)))
+        if group and len(items) > 1:
+            limits.enforce("batch", len(items) * group, "The batch's groups have {} episodes")
+        one = partial(start, rendering, key, group)
+        return json_response(await run_batch(items, one, lambda _: False, pacer, monitor))
 
     @router.post("/batch/step", response_model=Results, openapi_extra=takes_batch(StepRequest))
-    async def batch_step(request: Request, log: Log = False) -> Response:
-        data = await read_body(request, limits)
-        results = run_batch(data, lambda item: take_step(item, log), steps_at_once, limits, monitor)
-        return json_response(await results)
+    async def batch_step(request: Request, log: Log = False, fields: Fields = None) -> Response:
+        one = partial(take_step, Rendering(read_fields(fields), log))
+        items = read_items(await read_body(request, limits, pacer), limits)
+        return json_response(await run_batch(items, one, steps_at_once, pacer, monitor))
 
     @router.post("/batch/delete", openapi_extra=takes_batch(None))
     async def batch_delete(request: Request) -> Response:
@@ -96,8 +144,8 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
             service.store.remove(item)
             return {"deleted": item}
 
-        data = await read_body(request, limits)
-        return json_response(await run_batch(data, one, lambda _: True, limits, monitor))
+        items = read_items(await read_body(request, limits, pacer), limits)
+        return json_response(await run_batch(items, one, lambda _: True, pacer, monitor))
 
     return router
 
@@ -105,40 +153,53 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
 def record_routes(service: EpisodeService) -> APIRouter:
     """Ids are matched as paths, because a caller's own id may hold a slash."""
     router, limits = APIRouter(prefix="/episodes", tags=["episodes"]), service.limits
+    pacer, retries = service.runner.pacer, Retries(service.store)
 
     @router.post("", response_model=Result, openapi_extra=takes(Record))
-    async def restore(request: Request, log: Log = False) -> Response:
+    async def restore(request: Request, log: Log = False, fields: Fields = None) -> Response:
         """Run a record again, and hold the episode at its last step."""
-        data = await read_body(request, limits)
+        rendering = Rendering(read_fields(fields), log)
+        data = await read_body(request, limits, pacer)
         slot, corrections = await service.restore(data)
-        result = opened(slot, log)
+        (result,) = rendering.opened([slot])
         if corrections:
             result["corrections"] = [correction.model_dump() for correction in corrections]
         if log and result["log"]["env_version"] != data["env_version"]:
-            result["log"]["steps"] = slot.record()["steps"]
+            result["log"]["steps"] = await encoded_steps(slot.episode, pacer)
         return json_response(result)
 
     @router.post("/{id:path}/fork", response_model=Results, openapi_extra=takes(ForkRequest, False))
-    async def fork(id: str, request: Request, log: Log = False) -> Response:
+    async def fork(id: str, request: Request, log: Log = False, fields: Fields = None) -> Response:
         """Make independent copies of an episode as it stands."""
-        asked = check(ForkRequest, await read_body(request, limits), "a fork")
-        slots = service.fork(id, asked.count, asked.step_count)
-        return json_response({"items": [opened(slot, log) for slot in slots]})
+        rendering = Rendering(read_fields(fields), log)
+        data, key = await _read_retriable(request, service)
+        asked = check(ForkRequest, data, "a fork")
+
+        async def make() -> list[Slot]:
+            return service.fork(id, asked.count, asked.step_count, asked.digest)
+
+        return json_response(
+            {"items": rendering.opened(await retries.once(key, asked.count, make))}
+        )
 
     @router.get(
         "/{id:path}/workspace",
         response_class=Response,
         responses={200: {"content": {"application/zip": {}}}},
     )
-    async def workspace(id: str, step_count: int | None = None) -> Response:
+    async def workspace(
+        id: str, step_count: Annotated[int | None, Query(ge=0)] = None, digest: str | None = None
+    ) -> Response:
         """The project that a finished Forge episode built, with its acceptance tests."""
         headers = {"Content-Disposition": 'attachment; filename="workspace.zip"'}
-        archive = await service.workspace(id, step_count)
+        archive = await service.workspace(id, step_count, digest)
         return Response(archive, headers=headers, media_type="application/zip")
 
     @router.get("/{id:path}", response_model=Record)
     async def record(id: str) -> Response:
-        return json_response(service.store.get(id).record())
+        slot = service.store.get(id)
+        rest = slot.episode._replace(steps=()).record(id) | slot.ticket_entry()
+        return json_response({**rest, "steps": await encoded_steps(slot.episode, pacer)})
 
     @router.delete("/{id:path}")
     async def delete(id: str) -> dict[str, str]:

@@ -2,12 +2,14 @@
 
 import secrets
 import time
+from collections.abc import Hashable
 from contextlib import suppress
 
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forgerl_envs.errors import RequestError
+from forgerl_envs.runner import CALLER
 from forgerl_server.monitoring import Monitor
 from forgerl_server.responses import error_response
 from forgerl_server.web import FRONT_DOORS
@@ -60,14 +62,21 @@ def bears_token(connection: HTTPConnection, token: bytes) -> bool:
     return any(secrets.compare_digest(candidate, token) for candidate in offered)
 
 
+def _caller(scope: Scope) -> Hashable:
+    """The name that a client gives itself, or else its connection."""
+    names = (value for header, value in scope.get("headers", ()) if header == b"forgerl-caller")
+    return next(names, None) or tuple(scope.get("client") or ())
+
+
 class Outcomes:
-    """Times each HTTP request, and turns what it raises into an error reply."""
+    """Names the caller, times each HTTP request, and turns what it raises into an error reply."""
 
     def __init__(self, app: ASGIApp, monitor: Monitor) -> None:
         self._app = app
         self._monitor = monitor
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        CALLER.set(_caller(scope))
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return

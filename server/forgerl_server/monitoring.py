@@ -70,6 +70,11 @@ class Monitor(Collector):
         store, runner = self._service.store, self._service.runner
         yield GaugeMetricFamily("forgerl_live_episodes", "Unfinished episodes.", len(store.live))
         yield GaugeMetricFamily("forgerl_retired_episodes", "Kept readable.", len(store.retired))
+        stored = GaugeMetricFamily("forgerl_stored_bytes", "Estimated memory.", labels=["kind"])
+        stored.add_metric(["episodes"], store.stored_bytes)
+        stored.add_metric(["cache"], runner.cached_bytes)
+        yield stored
+        yield CounterMetricFamily("forgerl_evictions", "Episodes freed for room.", store.evictions)
         cache = {(kind, "hit"): count for kind, count in runner.hits.items()}
         cache |= {(kind, "miss"): count for kind, count in runner.misses.items()}
         counters: list[tuple[str, str, list[str], Any]] = [

@@ -1,22 +1,18 @@
 """What callers send, and how it is read."""
 
-import re
 from typing import Annotated, Any
 
-import orjson
 from pydantic import ConfigDict, Field
 
 from forgerl.actions import spelling, tool_call
-from forgerl_envs.errors import RequestError
+from forgerl.wire import OPTIONAL_FIELDS, Observation
+from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_envs.keyed import Split
 from forgerl_envs.params import MAX_SEED, Checked, check
-from forgerl_server.settings import Limits
+from forgerl_server.bodies import read_json as read_json
 
 STEP_EXAMPLE = '{"episode_id": "<from POST /reset>", "action": {"text": "<the model\'s reply>"}}'
-_SURROGATE_ESCAPES = re.compile(
-    rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<lone>\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
-)
-_NESTING = frozenset({dict, list})
+_DIGEST_HELP = "The digest last seen. With it, another episode under the same id is detected."
 
 
 class ResetRequest(Checked):
@@ -66,7 +62,10 @@ class StepRequest(Checked):
     step_count: int | None = Field(
         None, ge=0, description="The count last seen. With it, a repeated step is taken once."
     )
-    record: dict[str, Any] | None = Field(None, description="Restored first, if it was lost.")
+    digest: str | None = Field(None, description=_DIGEST_HELP)
+    record: dict[str, Any] | None = Field(
+        None, description="Restored first, if the episode was lost or, with `digest`, has moved on."
+    )
     timeout_s: float | None = Field(None, description="OpenEnv's; not used.")
     request_id: str | None = Field(None, description="OpenEnv's; not used.")
 
@@ -74,6 +73,7 @@ class StepRequest(Checked):
 class ForkRequest(Checked):
     count: int = Field(1, ge=1)
     step_count: int | None = Field(None, ge=0, description="The count last seen.")
+    digest: str | None = Field(None, description=_DIGEST_HELP)
 
 
 class Batch(Checked):
@@ -87,34 +87,13 @@ def read_step(data: Any) -> StepRequest:
         raise RequestError(error.code, f"{error.message} Send {STEP_EXAMPLE}.") from None
 
 
-def read_json(raw: bytes | str, limits: Limits) -> Any:
-    """A body or a frame as data, whatever its content type says. An empty one is `{}`."""
-    try:
-        data = orjson.loads(raw or b"{}")
-    except orjson.JSONDecodeError:
-        data = _read_leniently(raw.encode() if isinstance(raw, str) else raw)
-    if len(raw) > 2 * limits.json_depth:  # Each level takes two brackets.
-        _check_depth(data, limits)
-    return data
-
-
-def _read_leniently(raw: bytes) -> Any:
-    """Forgive a byte order mark, and the lone surrogate that a cut-off decoder leaves."""
-    raw = raw.removeprefix(b"\xef\xbb\xbf").strip() or b"{}"
-    raw = _SURROGATE_ESCAPES.sub(lambda found: rb"\ufffd" if found["lone"] else found[0], raw)
-    try:
-        return orjson.loads(raw)
-    except orjson.JSONDecodeError as error:
-        message = f"This is not valid JSON in UTF-8: {error}."
-        raise RequestError("invalid_json", message, 400) from None
-
-
-def _check_depth(data: Any, limits: Limits) -> None:
-    layer, depth = [data], 0
-    while layer := [item for item in layer if type(item) in _NESTING]:
-        depth += 1
-        if depth > limits.json_depth:
-            limits.enforce("json_depth", depth, "The JSON nests at least {} deep")
-        layer = [
-            child for item in layer for child in (item.values() if type(item) is dict else item)
-        ]
+def read_fields(names: str | None) -> frozenset[str]:
+    """The observation's fields that `?fields=` asks for."""
+    if names is None:
+        return OPTIONAL_FIELDS
+    fields = frozenset(filter(None, map(str.strip, names.split(","))))
+    if unknown := fields - Observation.model_fields.keys():
+        advice = suggest(min(unknown), Observation.model_fields)
+        message = f"An observation has no field {quoted(min(unknown))}. {advice}"
+        raise RequestError("invalid_request", message)
+    return fields

@@ -40,8 +40,10 @@ async def settle(request: ResetRequest, curricula: CurriculumStore) -> Settled:
         **{key: value for key, value in (request.model_extra or {}).items() if value is not None},
         "seed": seed,
         "split": request.split,
-        "level": request.level or request.tier or 1,
     }
+    # Left out if nobody names one, so that a data set can draw from all its levels.
+    if level := request.level or request.tier or (1 if request.curriculum else None):
+        data["level"] = level
     if request.mix is None:
         env = registry.get(DEFAULT_ENV if request.env is None else request.env)
         params = env.parse({**data, "env": env.name}, _SETTLED_KEYS)
@@ -75,16 +77,11 @@ def _draw_from_mix(shares: dict[str, float], data: dict[str, Any]) -> tuple[AnyE
     """
     members = [registry.get(name) for name in shares]
     highest = max(member.levels for member in members)
-    if data["level"] > highest:
+    if data.get("level", 1) > highest:
         message = f"No member of this mix has level {data['level']}: the highest is {highest}."
         raise RequestError("unsupported", message)
-    choices = [
-        (
-            env,
-            env.parse(
-                {**data, "env": env.name, "level": min(data["level"], env.levels)}, _SETTLED_KEYS
-            ),
-        )
-        for env in members
-    ]
+    choices = []
+    for env in members:
+        level = {"level": min(data["level"], env.levels)} if "level" in data else {}
+        choices.append((env, env.parse({**data, "env": env.name, **level}, _SETTLED_KEYS)))
     return Key().fold("mix", data["split"], data["seed"]).weighted(choices, list(shares.values()))

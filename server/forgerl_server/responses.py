@@ -1,7 +1,8 @@
 """What the server sends back over HTTP."""
 
 import math
-from typing import Any
+from collections.abc import Container, Iterable
+from typing import Any, NamedTuple
 
 import orjson
 from fastapi import Response
@@ -9,6 +10,7 @@ from pydantic import BaseModel
 
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import EpisodeError
+from forgerl_envs.pacing import Pacer
 from forgerl_server.store import Slot
 
 
@@ -42,18 +44,38 @@ def error_response(error: EpisodeError) -> Response:
     return response
 
 
-def opened(slot: Slot, log: bool) -> dict[str, Any]:
-    """The result of a reset, fork or restore. `log` adds the head of its record."""
-    result = slot.episode.result(slot.id)
-    if log:
-        result["log"] = slot.head()
-    return result
+class Rendering(NamedTuple):
+    """What a caller wants in its results."""
+
+    fields: Container[str]
+    log: bool
+
+    def opened(self, slots: Iterable[Slot]) -> list[dict[str, Any]]:
+        """The results of a reset, fork or restore. Copies of one episode are rendered once."""
+        results, episode = [], None
+        for slot in slots:
+            if slot.episode is not episode:
+                episode = slot.episode
+                shared = episode.result(slot.id, self.fields)
+                head = episode.head() if self.log else {}
+            result = {**shared, "observation": {**shared["observation"], "episode_id": slot.id}}
+            if self.log:
+                result["log"] = head | slot.ticket_entry()
+                result["digest"] = episode.digest_at(len(episode.steps))
+            results.append(result)
+        return results
+
+    def stepped(self, episode: Episode, episode_id: str) -> dict[str, Any]:
+        result = episode.result(episode_id, self.fields)
+        if self.log:
+            result["log"] = episode.steps[-1].outcome()
+        return result
 
 
-def stepped(episode: Episode, episode_id: str, log: bool) -> dict[str, Any]:
-    """The result of a step. `log` adds its entry in the record, less the text that was sent."""
-    result = episode.result(episode_id)
-    if log:
-        result["log"] = episode.steps[-1].to_record()
-        del result["log"]["text"]
-    return result
+async def encoded_steps(episode: Episode, pacer: Pacer) -> list[orjson.Fragment]:
+    """A record's steps, encoded one by one, since each reply may be megabytes long."""
+    steps = []
+    for step in episode.steps:
+        await pacer.give_way()
+        steps.append(orjson.Fragment(orjson.dumps(step.to_record())))
+    return steps

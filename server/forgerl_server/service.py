@@ -2,15 +2,17 @@
 
 import asyncio
 import io
+import itertools
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from forgerl.wire import Correction, State
 from forgerl_envs.curriculum import Curricula, CurriculumStore
 from forgerl_envs.episode import Episode
-from forgerl_envs.errors import RequestError
+from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.params import check
 from forgerl_envs.replay import read_record, replay_with_corrections
 from forgerl_envs.runner import Runner
@@ -19,6 +21,9 @@ from forgerl_server.requests import ResetRequest, StepRequest
 from forgerl_server.resets import new_id, settle
 from forgerl_server.settings import Settings
 from forgerl_server.store import EpisodeStore, Slot
+
+_LONG_REPLY_CHARS = 2000
+"""Reading a longer reply takes time enough to wait its turn for, in any environment."""
 
 
 class EpisodeService:
@@ -34,69 +39,96 @@ class EpisodeService:
         self._new_id = new_episode_id
         self.settings = settings
         self.limits = settings.limits
-        self.runner = Runner(settings.runner)
+        self._short_reply_chars = min(_LONG_REPLY_CHARS, settings.limits.reply_chars)
+        self._reset_numbers = itertools.count()
+        cache_bytes = min(settings.runner.cache_bytes, settings.limits.cache_bytes)
+        self.runner = Runner(replace(settings.runner, cache_bytes=cache_bytes))
         self.store = EpisodeStore(settings.limits)
         self.curricula = curricula or Curricula(settings.data_dir, settings.curriculum)
         self.events: Counter[tuple[str, str]] = Counter()
         """How often each thing has happened, by event and environment."""
 
     async def reset(self, data: Any) -> Slot:
+        return (await self.reset_group(data, 1))[0]
+
+    async def reset_group(self, data: Any, count: int) -> list[Slot]:
+        """One reset, and forks of it up to `count` episodes in all."""
+        self.limits.enforce("fork", count, "The group has {} episodes")
+        await self.runner.pacer.give_way()
         request = check(ResetRequest, data, "a reset")
-        self.store.need_room(1, replacing=request.episode_id)
+        self.store.need_room(count, replacing=request.episode_id)
         settled = await settle(request, self.curricula)
         episode = await Episode.start(settled.env, settled.params, self.runner)
+        self.store.need_room(count, replacing=request.episode_id)
         episode_id = request.episode_id or self._new_id()
-        return self._add("reset", Slot(episode_id, episode, settled.ticket))
+        first = Slot(episode_id, episode, settled.ticket, next(self._reset_numbers))
+        return [self._add("reset", first), *self._copy(first, count - 1)]
 
     async def step(self, request: StepRequest) -> Episode:
-        if request.record is not None:
-            await self._restore_if_behind(request, request.record)
-        slot = self.store.get(request.episode_id)
-        return await self.advance(slot, request.action.reply, request.step_count)
-
-    async def advance(self, slot: Slot, text: str, step_count: int | None = None) -> Episode:
-        if len(text) > self.limits.reply_chars:
-            self.limits.enforce("reply_chars", len(text), "The reply has {} characters")
-        if slot.episode.env.instant:
-            episode = await self._advance(slot, text, step_count)
+        text = request.action.reply
+        if request.record is None:
+            slot = self.store.get(request.episode_id)
         else:
+            slot = await self._held_or_restored(request, request.record, text)
+        # A record vouches for itself. Replayed on a newer minor version, it has other digests.
+        digest = request.digest if request.record is None else None
+        return await self.advance(slot, text, request.step_count, digest)
+
+    async def advance(
+        self, slot: Slot, text: str, step_count: int | None = None, digest: str | None = None
+    ) -> Episode:
+        if slot.episode.env.instant and len(text) <= self._short_reply_chars:
+            episode = await self._advance(slot, text, step_count, digest)
+        else:
+            self.limits.enforce("reply_chars", len(text), "The reply has {} characters")
             async with slot.turn:
-                episode = await self._advance(slot, text, step_count)
+                await self.runner.pacer.give_way()
+                episode = await self._advance(slot, text, step_count, digest)
         if slot.ticket:
             await self._count(slot)
         return episode
 
-    async def _advance(self, slot: Slot, text: str, step_count: int | None) -> Episode:
-        steps = slot.episode.steps
-        if steps and step_count == len(steps) - 1 and text == steps[-1].text:
-            return slot.episode
-        self.expect(slot, step_count)
+    async def _advance(
+        self, slot: Slot, text: str, step_count: int | None, digest: str | None
+    ) -> Episode:
+        if step_count is not None or digest is not None:
+            if _repeats(slot.episode, text, step_count, digest):
+                return slot.episode
+            self.expect(slot, step_count, digest)
         self.store.revive(slot)
-        slot.episode = episode = await slot.episode.step(text, self.runner)
+        episode = await slot.episode.step(text, self.runner)
+        self.store.update(slot, episode)
         self.events["step", episode.env.name] += 1
-        if episode.done:
+        if episode.stop_reason is not None:
             self.events["success" if episode.success else "failure", episode.env.name] += 1
             self.store.retire(slot)
         return episode
 
     @staticmethod
-    def expect(slot: Slot, step_count: int | None) -> None:
-        """Refuse a caller who last saw the episode at another step than it is at."""
+    def expect(slot: Slot, step_count: int | None, digest: str | None = None) -> None:
+        """Refuse a caller who last saw another episode under this id, or another step of it."""
         count = len(slot.episode.steps)
-        if step_count is None or step_count == count:
-            return
-        behind = step_count > count
-        advice = (
-            "POST its record to /episodes." if behind else "GET /episodes/{id} shows its steps."
-        )
-        message = f"The episode is at step_count {count} here, not {step_count}. {advice}"
-        raise RequestError("episode_behind" if behind else "step_conflict", message, 409)
+        seen = count if step_count is None else step_count
+        if seen <= count and digest is not None and digest != slot.episode.digest_at(seen):
+            raise replaced(slot.id)
+        if seen != count:
+            behind = seen > count
+            advice = (
+                "POST its record to /episodes." if behind else "GET /episodes/{id} shows its steps."
+            )
+            message = f"The episode is at step_count {count} here, not {seen}. {advice}"
+            raise RequestError("episode_behind" if behind else "step_conflict", message, 409)
 
-    def fork(self, episode_id: str, count: int, step_count: int | None = None) -> list[Slot]:
-        """A group is one reset, forked: such forks count for its curriculum, later ones do not."""
+    def fork(
+        self, episode_id: str, count: int, step_count: int | None = None, digest: str | None = None
+    ) -> list[Slot]:
         self.limits.enforce("fork", count, "The fork asks for {} copies")
         parent = self.store.get(episode_id)
-        self.expect(parent, step_count)
+        self.expect(parent, step_count, digest)
+        return self._copy(parent, count)
+
+    def _copy(self, parent: Slot, count: int) -> list[Slot]:
+        """A group is one reset, forked: such forks count for its curriculum, later ones do not."""
         episode, ticket = parent.episode, None if parent.episode.steps else parent.ticket
         self.store.need_room(0 if episode.done else count)
         tickets = [ticket and ticket.model_copy(update={"id": new_id()}) for _ in range(count)]
@@ -107,21 +139,29 @@ class EpisodeService:
         await self._count(self._add("restore", slot))
         return slot, corrections
 
-    async def _restore_if_behind(self, request: StepRequest, data: Mapping[str, Any]) -> None:
-        def behind() -> bool:
-            held = self.store.find(request.episode_id)
-            return held is None or len(held.episode.steps) < (request.step_count or 0)
+    async def _held_or_restored(
+        self, request: StepRequest, record: Mapping[str, Any], text: str
+    ) -> Slot:
+        """The episode that a step is meant for: the one held here if it fits, else the record's."""
 
-        if behind():
-            slot, corrections = await self._replay({**data, "episode_id": request.episode_id})
-            if corrections:  # The caller's reply answers a state that the record no longer reaches.
-                message = (
-                    f"This release judges step {corrections[0].step} of the record otherwise. "
-                    "POST it to /episodes, and go on from the observation that comes back."
-                )
-                raise RequestError("record_corrected", message, 409)
-            if behind():  # A retry of this very request may have got there first.
-                self._add("restore", slot)
+        def fitting() -> Slot | None:
+            held = self.store.find(request.episode_id)
+            return held if held and _fits(held.episode, text, request) else None
+
+        if held := fitting():
+            return held
+        slot, corrections = await self._replay({**record, "episode_id": request.episode_id})
+        if corrections:  # The caller's reply answers a state that the record no longer reaches.
+            message = (
+                f"This release judges step {corrections[0].step} of the record otherwise. "
+                "POST it to /episodes, and go on from the observation that comes back."
+            )
+            raise RequestError("record_corrected", message, 409)
+        other = self.store.find(request.episode_id)
+        if other and other.episode.params.to_record() != slot.episode.params.to_record():
+            raise replaced(slot.id)
+        # A retry of this very request may have got there first.
+        return fitting() or self._add("restore", slot)
 
     async def _replay(self, data: Any) -> tuple[Slot, Sequence[Correction]]:
         if isinstance(data, dict) and isinstance(data.get("steps"), list):
@@ -149,9 +189,11 @@ class EpisodeService:
     def delete(self, episode_id: str) -> None:
         self.store.remove(self.store.get(episode_id).id)
 
-    async def workspace(self, episode_id: str, step_count: int | None = None) -> bytes:
+    async def workspace(
+        self, episode_id: str, step_count: int | None = None, digest: str | None = None
+    ) -> bytes:
         slot = self.store.get(episode_id)
-        self.expect(slot, step_count)
+        self.expect(slot, step_count, digest)
         episode = slot.episode
         export = getattr(episode.env, "workspace", None)
         if export is None:
@@ -173,6 +215,31 @@ class EpisodeService:
     async def _count(self, slot: Slot) -> None:
         if slot.ticket and slot.episode.success is not None:
             await self.curricula.count(slot.ticket, slot.episode.success)
+
+
+def replaced(episode_id: str) -> RequestError:
+    message = (
+        f"The id {quoted(episode_id)} now names another episode: someone has reset or restored it "
+        "since. Give each episode an id of its own, or leave out 'episode_id'. Nothing was scored."
+    )
+    return RequestError("episode_replaced", message, 409)
+
+
+def _repeats(episode: Episode, text: str, step_count: int | None, digest: str | None) -> bool:
+    """Whether a step is the episode's last one, sent again."""
+    before = len(episode.steps) - 1
+    if step_count != before or text != episode.steps[-1].text:
+        return False
+    return digest in (None, episode.digest_at(before))
+
+
+def _fits(episode: Episode, text: str, request: StepRequest) -> bool:
+    """Whether an episode that is held makes the record in a step needless."""
+    count = len(episode.steps)
+    if request.digest is None:
+        return count >= (request.step_count or 0)
+    in_place = request.step_count in (None, count) and request.digest == episode.digest_at(count)
+    return in_place or _repeats(episode, text, request.step_count, request.digest)
 
 
 def _zip(files: Mapping[str, str]) -> bytes:

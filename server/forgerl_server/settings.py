@@ -23,6 +23,17 @@ class Limits:
     finished: int = 10_000
     """Finished or abandoned episodes kept readable; the oldest go first."""
     idle_seconds: float = 3600.0
+    stored_bytes: int = 2**30
+    """For episodes and cached test runs together."""
+    json_values: int = 250_000
+
+    @property
+    def cache_bytes(self) -> int:
+        return self.stored_bytes // 4
+
+    @property
+    def episode_bytes(self) -> int:
+        return self.stored_bytes - self.cache_bytes
 
     def enforce(self, name: str, amount: int, what: str) -> None:
         """Refuse an amount past the named limit. `what` holds `{}` for the amount."""

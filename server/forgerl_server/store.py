@@ -1,6 +1,7 @@
 """The episodes that a server holds, and when it lets go of them."""
 
 import asyncio
+import sys
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -12,15 +13,24 @@ from forgerl_envs.errors import Outage, RequestError, quoted
 from forgerl_server.requests import STEP_EXAMPLE
 from forgerl_server.settings import Limits
 
+# What an episode's state and each step take beside their text. Forge's, the largest, set these.
+_STATE_BYTES = 10_000
+_STEP_BYTES = 1500
 
-@dataclass(slots=True, eq=False)
+
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class Slot:
     """An id, and the latest value of the episode that it names."""
 
     id: str
     episode: Episode
     ticket: Ticket | None = None
+    reset_number: int | None = None
+    """Tells two resets of one id apart. None for a fork or a restored episode."""
     touched: float = 0.0
+    size: int = 0
+    """The bytes that the store counts for it; 0 while the store does not hold it."""
+    evicted: bool = False
     _turn: asyncio.Lock | None = None
 
     @property
@@ -30,19 +40,21 @@ class Slot:
             self._turn = asyncio.Lock()
         return self._turn
 
-    def head(self) -> dict[str, Any]:
-        """The part of the record that is fixed at reset."""
-        return self.episode.head() | ({"ticket": self.ticket.model_dump()} if self.ticket else {})
-
-    def record(self) -> dict[str, Any]:
-        return self.episode.record(self.id) | self.head()
+    def ticket_entry(self) -> dict[str, Any]:
+        return {"ticket": self.ticket.model_dump()} if self.ticket else {}
 
 
 class EpisodeStore:
-    """Live episodes count against capacity. Retired ones stay readable while there is room."""
+    """Live episodes count against capacity. Retired ones stay readable while there is room.
+
+    Past its bytes it evicts retired episodes and then live ones, the least recently used first.
+    """
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
+        self._max_bytes = limits.episode_bytes
+        self.stored_bytes = 0
+        self.evictions = 0
         self.live: OrderedDict[str, Slot] = OrderedDict()
         self.retired: OrderedDict[str, Slot] = OrderedDict()
 
@@ -57,15 +69,16 @@ class EpisodeStore:
     def get(self, episode_id: str) -> Slot:
         if (slot := self.find(episode_id)) is None:
             message = (
-                f"There is no episode {quoted(episode_id)}: it never began here, was deleted, or "
-                "lay idle too long. POST /reset to start one, or POST its record to /episodes. "
-                f"A step is {STEP_EXAMPLE}."
+                f"There is no episode {quoted(episode_id)}: it never began here, was deleted, lay "
+                "idle too long, or was evicted (--max-stored-bytes). POST /reset to start one, or "
+                f"POST its record to /episodes. A step is {STEP_EXAMPLE}."
             )
             raise RequestError("unknown_episode", message, 404)
         return slot
 
     def need_room(self, count: int, replacing: str | None = None) -> None:
-        if replacing in self.live or len(self.live) + count <= self._limits.episodes:
+        count -= replacing in self.live
+        if len(self.live) + count <= self._limits.episodes:
             return
         self.sweep()
         if len(self.live) + count > self._limits.episodes:
@@ -79,10 +92,17 @@ class EpisodeStore:
         if not slot.episode.done:
             self.need_room(1, replacing=slot.id)
         self.remove(slot.id)
-        slot.touched = time.monotonic()
+        slot.touched, slot.evicted = time.monotonic(), False
         self.live[slot.id] = slot
+        self._measure(slot)
         if slot.episode.done:
             self.retire(slot)
+
+    def update(self, slot: Slot, episode: Episode) -> None:
+        """Give a slot its episode's next value. The store may have let go of it meanwhile."""
+        slot.episode = episode
+        if slot.size:
+            self._measure(slot)
 
     def revive(self, slot: Slot) -> None:
         """An abandoned episode that is played again is live again."""
@@ -94,15 +114,35 @@ class EpisodeStore:
             slot.touched = time.monotonic()
             self.retired[slot.id] = self.live.pop(slot.id)
             if len(self.retired) > self._limits.finished:
-                self.retired.popitem(last=False)
+                self.remove(next(iter(self.retired)))
 
     def remove(self, episode_id: str) -> None:
-        self.live.pop(episode_id, None)
-        self.retired.pop(episode_id, None)
+        if slot := self.live.pop(episode_id, None) or self.retired.pop(episode_id, None):
+            self.stored_bytes -= slot.size
+            slot.size = 0
 
     def sweep(self) -> None:
         """Drop what has lain idle too long. Each tier is in order of last use."""
         horizon = time.monotonic() - self._limits.idle_seconds
         for tier in (self.live, self.retired):
-            while tier and next(iter(tier.values())).touched < horizon:
-                tier.popitem(last=False)
+            while tier and (oldest := next(iter(tier.values()))).touched < horizon:
+                self.remove(oldest.id)
+
+    def _measure(self, slot: Slot) -> None:
+        """An estimate, in which forks count what they share once each.
+
+        The prompt counts three times: the state holds its parts, and the one before it is kept.
+        """
+        episode = slot.episode
+        text = episode.recorded_bytes + 3 * sys.getsizeof(episode.view.prompt)
+        size = _STATE_BYTES + _STEP_BYTES * len(episode.steps) + text
+        self.stored_bytes += size - slot.size
+        slot.size = size
+        while self.stored_bytes > self._max_bytes and (victim := self._oldest_other_than(slot)):
+            self.remove(victim.id)
+            victim.evicted = True
+            self.evictions += 1
+
+    def _oldest_other_than(self, spared: Slot) -> Slot | None:
+        slots = (slot for tier in (self.retired, self.live) for slot in tier.values())
+        return next((slot for slot in slots if slot is not spared), None)

@@ -234,7 +234,7 @@ def test_the_socket_survives_every_bad_frame_and_shares_its_episode(http, toy_se
             ("[1]", "VALIDATION_ERROR"),
             ({"type": "dance"}, "UNKNOWN_TYPE"),
             ({"type": "step"}, "VALIDATION_ERROR"),
-            ({"type": "step", "data": {"text": [5]}}, "VALIDATION_ERROR"),
+            ({"type": "step", "data": {"txet": "a"}}, "VALIDATION_ERROR"),
             ({"type": "step", "data": {"text": "crash"}}, "EXECUTION_ERROR"),
             ({"type": "reset", "data": {"sede": 1}}, "VALIDATION_ERROR"),
         ]:

@@ -80,6 +80,8 @@ def command(
     llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
     llm_concurrency: llm_flags.Concurrency = RunnerSettings.llm_concurrency,
     llm_scale: llm_flags.Scale = None,
+    max_stored_bytes: Annotated[int, _limit("For episodes and caches.")] = Limits.stored_bytes,
+    max_json_values: Annotated[int, _limit("In a request or a frame.")] = Limits.json_values,
 ) -> None:
     """Run the environment server. Each flag is also read from FORGERL_<FLAG>."""
     from forgerl_server import serve
@@ -108,6 +110,8 @@ def command(
             episodes=max_episodes,
             finished=max_finished,
             idle_seconds=max_idle_seconds,
+            stored_bytes=max_stored_bytes,
+            json_values=max_json_values,
         ),
         runner=llm_flags.runner_settings(
             llm_role,

@@ -16,6 +16,7 @@ from forgerl_server.cluster.replica import Answer, Replica
 from forgerl_server.cluster.router import Router
 from forgerl_server.serve import collect_garbage_rarely, log_as_json
 from forgerl_server.settings import Settings
+from forgerl_server.sockets import Playing
 
 _REPLICAS_A_ROUTER = 4
 _OPTIONS = {
@@ -87,13 +88,13 @@ class RemoteReplica:
         return answer
 
     async def reply(
-        self, frame: str | bytes, episode_id: str | None
-    ) -> tuple[bytes | None, str | None]:
-        reply, episode_id = await _call(self._reply, frame, episode_id)
-        return reply, episode_id
+        self, frame: str | bytes, playing: Playing | None, query: Mapping[str, str]
+    ) -> tuple[bytes | None, Playing | None]:
+        reply, playing = await _call(self._reply, frame, playing, query)
+        return reply, playing
 
-    async def leave(self, episode_id: str) -> None:
-        await _call(self._leave, episode_id)
+    async def leave(self, playing: Playing) -> None:
+        await _call(self._leave, playing)
 
 
 async def _call(method: Any, *arguments: Any) -> Any:

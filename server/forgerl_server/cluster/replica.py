@@ -10,11 +10,12 @@ from typing import Any, Protocol
 from starlette.types import Message
 
 from forgerl_envs.curriculum import CurriculumStore
+from forgerl_envs.runner import CALLER
 from forgerl_server.app import create_app
 from forgerl_server.cluster.placement import mint
 from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Settings
-from forgerl_server.sockets import Conversation
+from forgerl_server.sockets import Conversation, Playing
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,9 +30,9 @@ class Peer(Protocol):
 
     async def answer(self, scope: Mapping[str, Any], body: bytes) -> Answer: ...
     async def reply(
-        self, frame: str | bytes, episode_id: str | None
-    ) -> tuple[bytes | None, str | None]: ...
-    async def leave(self, episode_id: str) -> None: ...
+        self, frame: str | bytes, playing: Playing | None, query: Mapping[str, str]
+    ) -> tuple[bytes | None, Playing | None]: ...
+    async def leave(self, playing: Playing) -> None: ...
 
 
 class Replica:
@@ -58,14 +59,15 @@ class Replica:
         return Answer(start["status"], list(start.get("headers", [])), content)
 
     async def reply(
-        self, frame: str | bytes, episode_id: str | None
-    ) -> tuple[bytes | None, str | None]:
+        self, frame: str | bytes, playing: Playing | None, query: Mapping[str, str]
+    ) -> tuple[bytes | None, Playing | None]:
         """Answer a frame of a socket that plays the given episode, and say which it plays now."""
         started = time.perf_counter()
-        conversation = Conversation(self._service, self._monitor, episode_id)
+        CALLER.set(playing)
+        conversation = Conversation(self._service, self._monitor, query, playing)
         reply = await conversation.reply(frame)
         self._monitor.latency.labels("/ws").observe(time.perf_counter() - started)
-        return reply, conversation.episode_id
+        return reply, conversation.playing
 
-    async def leave(self, episode_id: str) -> None:
-        Conversation(self._service, self._monitor, episode_id).leave()
+    async def leave(self, playing: Playing) -> None:
+        Conversation(self._service, self._monitor, {}, playing).leave()

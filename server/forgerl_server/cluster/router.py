@@ -4,8 +4,9 @@ import asyncio
 import itertools
 import random
 import re
+import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -17,8 +18,10 @@ from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from forgerl_envs.errors import EpisodeError, Outage, RequestError
-from forgerl_envs.params import check
-from forgerl_server import web
+from forgerl_envs.pacing import Pacer
+from forgerl_server import mcp, web
+from forgerl_server.batches import read_items
+from forgerl_server.bodies import read_json_paced
 from forgerl_server.cluster.metrics import merged_metrics
 from forgerl_server.cluster.placement import home, named_in
 from forgerl_server.cluster.relay import Relay
@@ -26,8 +29,8 @@ from forgerl_server.cluster.replica import Answer, Peer
 from forgerl_server.episode_routes import read_bytes
 from forgerl_server.info_routes import HEALTHY
 from forgerl_server.middleware import POLICY_VIOLATION, bears_token
-from forgerl_server.requests import Batch, read_json
 from forgerl_server.responses import error_body, error_response, json_response
+from forgerl_server.retries import IDEMPOTENCY_HEADER
 from forgerl_server.settings import Settings
 
 _ID_IN_BODY = ("/reset", "/step", "/episodes")
@@ -35,11 +38,20 @@ _BATCHES = ("/batch/reset", "/batch/step", "/batch/delete")
 _ID_IN_PATH = re.compile(
     r"POST /episodes/(.*)/fork|GET /episodes/(.*)/workspace|\w+ /episodes/(.*)", re.DOTALL
 )
-_PASSED_ON = ("type", "http_version", "method", "scheme", "path", "query_string", "server")
+_PASSED_ON = (
+    "type",
+    "http_version",
+    "method",
+    "scheme",
+    "path",
+    "query_string",
+    "server",
+    "client",
+)
 _PLAYGROUND = 0
 """The replica that holds every visitor's session."""
 _NEIGHBOURS = 32
-"""So many resets in a row go to one replica: a group shares its cache, and a batch few calls."""
+"""So many new episodes in a row go to one replica, so that a batch takes few calls."""
 
 
 class Router:
@@ -49,6 +61,7 @@ class Router:
         self._limits = settings.limits
         self._token = (settings.token or "").encode()
         self._peers = peers
+        self._pacer = Pacer()
         # Routers start at different places, so that they do not all load one replica first.
         self._turns = itertools.count(random.SystemRandom().randrange(len(peers)))
 
@@ -73,6 +86,12 @@ class Router:
     def _next(self) -> int:
         return next(self._turns) % len(self._peers)
 
+    def _rotation(self, request: Request) -> Iterator[int]:
+        """Replicas for new episodes. A retry meets the same ones, through whichever router."""
+        if key := request.headers.get(IDEMPOTENCY_HEADER):
+            return (turn % len(self._peers) for turn in itertools.count(zlib.crc32(key.encode())))
+        return iter(self._next, None)
+
     async def _respond(self, request: Request) -> Response:
         method, path = request.method, request.scope["path"]
         if (method, path) == ("GET", "/health"):
@@ -86,34 +105,42 @@ class Router:
         if (method, path) == ("GET", "/metrics"):
             text = await merged_metrics(self._peers, scope)
             return Response(text, media_type=CONTENT_TYPE_LATEST)
-        if method == "POST" and path in _BATCHES and (items := self._items(body)):
-            return json_response({"items": await self._scatter(scope, items)})
-        return _as_response(await self._peers[self._place(request, body)].answer(scope, body))
+        if method == "POST" and path in _BATCHES and (items := await self._items(request, body)):
+            return json_response({"items": await self._scatter(request, scope, items)})
+        peer = self._peers[await self._place(request, body)]
+        return _as_response(await peer.answer(scope, body))
 
-    def _place(self, request: Request, body: bytes) -> int:
+    async def _place(self, request: Request, body: bytes) -> int:
         path, episode_id = request.scope["path"], None
         if web.covers(path):
             return _PLAYGROUND
         if path in _ID_IN_BODY:
             with suppress(RequestError):
-                episode_id = named_in(read_json(body, self._limits))
+                episode_id = named_in(await read_json_paced(body, self._limits, self._pacer))
+        elif path == "/mcp":
+            with suppress(RequestError):
+                call = await read_json_paced(body, self._limits, self._pacer)
+                episode_id = mcp.episode_named(call, request.query_params)
         elif path == "/state":
             episode_id = request.query_params.get("episode_id")
         elif found := _ID_IN_PATH.fullmatch(f"{request.method} {path}"):
             episode_id = "".join(found.groups(""))
-        return self._next() if episode_id is None else home(episode_id, len(self._peers))
+        if episode_id is None:
+            return next(self._rotation(request))
+        return home(episode_id, len(self._peers))
 
-    def _items(self, body: bytes) -> list[Any] | None:
+    async def _items(self, request: Request, body: bytes) -> list[Any] | None:
         try:
-            items = check(Batch, read_json(body, self._limits), "a batch").items
+            items = read_items(await read_json_paced(body, self._limits, self._pacer), self._limits)
         except RequestError:
             return None
-        return items if len(items) <= self._limits.batch else None
+        return items if len(items) * _group(request) <= self._limits.batch else None
 
-    async def _scatter(self, scope: Scope, items: list[Any]) -> list[Any]:
+    async def _scatter(self, request: Request, scope: Scope, items: list[Any]) -> list[Any]:
         """Send each replica its items, and put the results back in order."""
         shares: dict[int, list[int]] = defaultdict(list)
-        unplaced = (at for at in iter(self._next, None) for _ in range(_NEIGHBOURS))
+        in_a_row = max(_NEIGHBOURS // _group(request), 1)
+        unplaced = (at for at in self._rotation(request) for _ in range(in_a_row))
         for position, item in enumerate(items):
             episode_id = named_in(item)
             at = next(unplaced) if episode_id is None else home(episode_id, len(self._peers))
@@ -127,6 +154,12 @@ class Router:
 
         await asyncio.gather(*itertools.starmap(run, shares.items()))
         return results
+
+
+def _group(request: Request) -> int:
+    """The episodes that each reset makes. A replica refuses a value that is no count."""
+    asked = request.query_params.get("group", "")
+    return max(int(asked), 1) if asked.isdecimal() and len(asked) < 10 else 1
 
 
 async def _run_share(peer: Peer, scope: Scope, items: list[Any]) -> list[Any]:
