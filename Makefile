@@ -3,11 +3,11 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest
-QUICK := not (slow or model or browser or image or ray or peers)
+QUICK := not (slow or model or browser or image or ray or peers or installs)
 
 .DEFAULT_GOAL := help
-.PHONY: help serve demo test lint test-slow test-model test-browser test-peers test-ray image-test \
-	audit bench train dist
+.PHONY: help serve demo test lint test-slow test-model test-browser test-peers test-installs test-ray image-test \
+	audit bench train docs dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-14s%s\n", $$1, $$2}' Makefile
@@ -36,9 +36,12 @@ test-model: $(VENV)/.dev ## Train and serve SmolLM2-135M-Instruct
 test-browser: $(VENV)/.dev ## The playground and the report in Chromium
 	$(PYTEST) -m browser
 
-test-peers: $(VENV)/.dev ## Unsloth, the newest TRL and the old OpenEnv client
+test-peers: $(VENV)/.dev ## Unsloth, the newest TRL, verifiers and the old OpenEnv client
 	PATH="$(abspath $(BIN)):$$PATH" bash tests/peers.sh
-	$(PYTEST) -m peers --ignore tests/training
+	FORGERL_PEERS=$(CURDIR)/.venv-peers $(PYTEST) -m peers --ignore tests/training
+
+test-installs: $(VENV)/.dev ## Train and serve from plain installs, at the lowest and newest versions
+	$(PYTEST) --numprocesses 2 --dist loadgroup -m installs
 
 test-ray: $(VENV)/.ray ## Ray Serve, in a loopback-only network namespace
 	$(PYTEST) -m ray
@@ -59,13 +62,17 @@ train: $(VENV)/.dev ## Train SmolLM2-135M on Forge, then measure it beside the u
 	$(BIN)/forgerl eval --env forge --level 1 --set view=compact --episodes 200 \
 		--policy hf:HuggingFaceTB/SmolLM2-135M-Instruct,heuristic,hf:runs/forge-tier1
 
+docs: $(VENV)/.dev ## Build the documentation site in site/, and fail on a broken link
+	$(BIN)/mkdocs build --strict
+
 dist: $(VENV)/.dev ## Build the wheel, the sdist and SHA256SUMS
 	rm -rf dist
 	$(BIN)/python -m build
 	cd dist && $$(command -v sha256sum || echo shasum -a 256) *.whl *.tar.gz > SHA256SUMS
 
 $(BIN)/python:
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "ForgeRL needs Python 3.11 or newer: set PYTHON.")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.platform in ("win32", "cygwin", "msys") and "ForgeRL does not run on Windows itself: use WSL2, or the Docker image.")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "ForgeRL needs Python 3.11 to 3.14: run, for example, make PYTHON=python3.12.")'
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.base: pyproject.toml constraints.txt | $(BIN)/python

@@ -23,4 +23,11 @@ overlay unsloth unsloth==2026.10.9 unsloth_zoo==2026.10.9 triton==3.9.0 cut_cros
 rm -rf "$PEERS/trl"
 overlay trl trl
 
+# verifiers needs other releases of our own dependencies, so it gets a whole environment.
+if [ ! -f "$PEERS/verifiers/.installed" ]; then
+    "$PYTHON" -m venv --clear "$PEERS/verifiers"
+    "$PEERS/verifiers/bin/pip" install --quiet --no-compile "verifiers[openenv]==0.4.0" "fastmcp>=4,<5"
+    touch "$PEERS/verifiers/.installed"
+fi
+
 FORGERL_PEERS=$PEERS "$PYTHON" -m pytest -m peers tests/training "$@"

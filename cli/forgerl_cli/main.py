@@ -1,5 +1,6 @@
 """Finds the command that was asked for, runs it, and turns a failure into one line."""
 
+import platform
 import sys
 from importlib import import_module
 from typing import Any, NoReturn
@@ -66,6 +67,8 @@ def _read_from_environment(command: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if platform.system() == "Windows":
+        sys.exit("Error: ForgeRL does not run on Windows itself: use WSL2, or the Docker image.")
     arguments = sys.argv[1:] if arguments is None else arguments
     group = typer.main.get_command(build_app(arguments[0] if arguments else None))
     for command in getattr(group, "commands", {}).values():

@@ -108,3 +108,11 @@ def test_audit_fails_where_a_check_does():
     done = run_forgerl("audit", f"--plugin={FLAWED}", "--env=sum,leaky")
     failed = [line for line in done.stdout.splitlines() if line.startswith("FAIL")]
     assert done.returncode == 1 and len(failed) == 1 and "leaky: answer is hidden" in failed[0]
+
+
+def test_on_windows_it_says_what_to_use(monkeypatch):
+    from forgerl_cli.main import main
+
+    monkeypatch.setattr("platform.system", lambda: "Windows")
+    with pytest.raises(SystemExit, match="WSL2"):
+        main(["serve"])

@@ -121,6 +121,22 @@ def test_a_code_puzzle_is_judged_in_each_language(server, language):
     assert not finish(server.url, "code_puzzle", "memorise", **params)[0].success
 
 
+def test_its_toolchains_take_current_javascript_and_rust(server):
+    script = "console.log(Object.groupBy([2, 1].toSorted(), n => n % 2)[1][0])"
+    assert run(*server.command("node", "-e", script)) == "1"
+    body = "let Some(n) = Some(7u8) else { return }; Some(n.div_ceil(2)).is_some_and(|n| n > 1);"
+    compiling = f"echo 'fn main() {{ {body} }}' | rustc --edition=2021 -o /tmp/main - && echo ok"
+    assert run(*server.command("sh", "-c", compiling)) == "ok"
+
+
+def test_the_manifests_app_imports_where_openenvs_providers_look(server):
+    script = (
+        "import yaml, uvicorn.importer as i; "
+        "print(i.import_from_string(yaml.safe_load(open('/app/env/openenv.yaml'))['app']).title)"
+    )
+    assert run(*server.command("python", "-c", script)) == "ForgeRL"
+
+
 def test_reasoning_gym_and_the_curriculum_work(server):
     assert finish(server.url, "rg/chain_sum", "oracle", seed=1, curriculum="c")[0].success
     with Client(server.url) as client:

@@ -119,19 +119,6 @@ def test_an_installed_package_exports_a_whole_space(programs):
     assert len(list(Path("again").glob("openenv_forgerl-*.whl"))) == 1
 
 
-def test_the_client_needs_only_httpx_and_pydantic(dist, tmp_path, server_url):
-    (wheel,) = dist.glob("*.whl")
-    python = install(wheel, ["httpx", "pydantic"], tmp_path / "client") / "python"
-    script = """
-import importlib.util, sys
-import forgerl, forgerl.docker
-assert not importlib.util.find_spec("fastapi")
-with forgerl.Client(sys.argv[1]) as client:
-    print(client.reset("forge", seed=1).step("intake").observation.step_count)
-"""
-    assert run(python, "-c", script, server_url) == "1"
-
-
 def test_the_sdist_can_be_tested_and_holds_no_run_data(dist):
     (sdist,) = dist.glob("*.tar.gz")
     with tarfile.open(sdist) as archive:

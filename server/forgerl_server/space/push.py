@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import httpx
+import httpx2
 from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
@@ -55,7 +56,7 @@ def push(repo: str, folder: Path, private: bool = False) -> str:
             f"The Hub answered {status}: {error.server_message or 'no reason given'}. {advice}"
         )
         raise RequestError("hub_refused", message) from None
-    except httpx.TransportError as error:
+    except (httpx.TransportError, httpx2.TransportError) as error:  # From huggingface-hub 1 and 2.
         raise Outage("hub_unreachable", f"No answer from {api.endpoint} ({error}).") from None
     except ValueError as error:  # The Hub's verdict on the front matter.
         raise RequestError("hub_refused", str(error)) from None
