@@ -22,8 +22,8 @@ PATIENCE_MS = 60_000  # Only keeps a broken test from hanging.
 @pytest.fixture(scope="session")
 def open_server():
     """Room for one episode, so that a page which held any would block the next."""
-    plugin = str(ROOT / "tests" / "web" / "parrot.py")
-    with LocalServer(plugins=[plugin], args=["--max-episodes=1"]) as server:
+    plugins = [str(ROOT / "tests" / "web" / name) for name in ("parrot.py", "notebook.py")]
+    with LocalServer(plugins=plugins, args=["--max-episodes=1"]) as server:
         yield server
 
 

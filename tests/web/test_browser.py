@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -14,26 +13,22 @@ from playwright.sync_api import expect
 
 from forgerl import Client
 from forgerl_envs.forge import AGENTS, REWARDS
-from support import Local, run_forgerl
+from support import run_forgerl
+from web.driving import (
+    TABS,
+    LocalInAThread,
+    choose,
+    download,
+    history,
+    move,
+    new_episode,
+    open_tab,
+    press,
+)
 
 pytestmark = pytest.mark.browser
 
 MARKUP = """"><img src=x onerror=window.ran=1><b id=bold>${window.ran=1} {{value}}</b>"""
-TABS = {
-    "Play Forge": ".moves",
-    "Full episode": ".terms",
-    "Arenas": ".prompt",
-    "Curriculum": ".lede",
-    "Architecture": ".rewards",
-}
-
-
-class LocalInAThread(Local):
-    """Playwright has this thread's event loop."""
-
-    def run(self, awaitable):
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(super().run, awaitable).result()
 
 
 @pytest.fixture(scope="module")
@@ -41,52 +36,6 @@ def local():
     player = LocalInAThread()
     yield player
     player.close()
-
-
-def open_tab(page, name):
-    page.locator(".moves, .verdict").first.wait_for(state="attached")
-    tab = page.get_by_role("tab", name=name)
-    if tab.is_visible():
-        tab.click()
-    else:
-        page.locator(".overflow-menu > button").click()
-        page.locator(".overflow-dropdown").get_by_text(name).click()
-    panel = page.locator("#" + name.lower().replace(" ", "-"))
-    expect(panel.locator(TABS[name])).to_be_visible()
-    return panel
-
-
-def press(place, name):
-    place.get_by_role("button", name=name).click()
-
-
-def choose(place, label, option):
-    place.get_by_label(label, exact=True).fill(option)
-    place.get_by_role("option", name=option).first.click()
-
-
-def new_episode(tab, tier, seed):
-    tab.get_by_role("radio", name=str(tier)).check()
-    tab.get_by_label("Seed").fill(str(seed))
-    press(tab, "New episode")
-    expect(tab.locator("h2")).to_contain_text(f"tier {tier} · seed {seed}")
-
-
-def move(tab, *words):
-    for word in words:
-        before = tab.locator(".step-count").inner_text()
-        tab.locator(f".moves [data-text={word}]").click()
-        expect(tab.locator(".step-count")).not_to_have_text(before)
-
-
-def download(page, link):
-    with page.expect_download() as started:
-        page.get_by_role("link", name=link).click()
-    return started.value.path()
-
-
-def history(tab):
-    return tab.locator(".history li:not(.later) bdi")
 
 
 def test_a_forge_episode_played_by_button_is_the_one_that_the_api_gives(visit, open_server, local):
@@ -163,10 +112,10 @@ def test_markup_stays_text(visit, open_server):
     expect(tab.locator("h2")).to_contain_text("parrot")
     tab.get_by_label("Your reply").fill(MARKUP)
     press(tab, "Send reply")
-    for place in (".prompt p", ".prompt pre", ".feedback", ".actions button", ".turns pre"):
+    for place in (".prompt p", ".prompt pre", ".feedback", ".actions button", ".turns .reply"):
         expect(tab.locator(place)).to_contain_text(MARKUP)
     tab.locator(".actions button").click()
-    expect(tab.locator(".turns pre")).to_have_text([MARKUP, MARKUP])
+    expect(tab.locator(".turns .reply")).to_have_text([MARKUP, MARKUP])
 
     expect(open_tab(page, "Curriculum").locator(".tracks")).to_contain_text(MARKUP)
     assert page.locator("#bold, img[src=x]").count() == 0
@@ -221,8 +170,9 @@ def test_a_free_text_task_is_failed_and_then_solved(visit, open_server, name):
     expect(tab.locator(".turns .amount")).to_have_text("0.00")
     press(tab, "Try another reply")
     expect(tab.locator(".turns")).to_have_count(0)
+    expect(tab.get_by_label("Your reply")).to_have_value("No idea.")
     press(tab, "Fill in the best reply")
-    expect(tab.get_by_label("Your reply")).not_to_be_empty()
+    expect(tab.get_by_label("Your reply")).not_to_have_value("No idea.")
     press(tab, "Send reply")
     expect(tab.locator(".verdict b")).to_have_text("Solved")
 

@@ -96,4 +96,4 @@ def test_a_visitor_gives_the_token_plays_and_downloads_in_a_frame(visit, space_u
     assert "app/__main__.py" in zipfile.ZipFile(started.value.path()).namelist()
 
     page.reload()
-    expect(frame.locator(".moves")).to_be_visible()
+    expect(frame.locator(".verdict")).to_be_visible()

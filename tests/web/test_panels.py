@@ -1,5 +1,6 @@
 """What the panels show, and how long a visitor is remembered. None of it needs Gradio."""
 
+import json
 from dataclasses import replace
 from html import unescape
 from itertools import pairwise
@@ -10,7 +11,9 @@ from forgerl_envs.errors import RequestError
 from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Limits, Settings
 from forgerl_server.web import listing
+from forgerl_server.web.passages import around, passages
 from forgerl_server.web.rendering import render
+from forgerl_server.web.saved import read_saved, restore, write_saved
 from forgerl_server.web.scene import Scene
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.visitors import Visitors
@@ -49,6 +52,55 @@ def test_markup_in_a_file_stays_text(path):
     for line in [*listing.whole(text, path), *listing.changes("", text, path)]:
         assert "<script" not in line.html and "</pre" not in line.html
     assert [line.html.striptags() for line in listing.whole(text, path)] == text.splitlines()
+
+
+def test_prose_code_and_pictures_are_told_apart():
+    text = "Look at this:\n. # .\n# . #\nThen 1 + 1.\n````py\n```\nx = 1\n````\n\n2 + 2\n\n```\ncut"
+    assert passages(text) == [
+        ("prose", "Look at this:", ""),
+        ("picture", ". # .\n# . #", ""),
+        ("prose", "Then 1 + 1.", ""),
+        ("code", "```\nx = 1", "py"),
+        ("prose", "2 + 2", ""),
+        ("code", "cut", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "found"),
+    [
+        ("Rules.\nYou moved.\nYou lose.\n\nReply.", ("Rules.", "Reply.")),
+        ("If so: You moved. You lose.", None),
+        ("```\nYou moved. You lose.\n```", None),
+    ],
+)
+def test_feedback_is_found_in_a_prompt_only_as_whole_lines_outside_code(prompt, found):
+    assert around("You moved. You lose.", prompt) == found
+
+
+def test_a_saved_episode_is_replayed_with_its_later_steps(local, service):
+    trail = played(local, service, seed=1).rewound(4)
+    again = local.run(restore(service, read_saved(write_saved({"forge": trail}))["forge"]))
+    assert again.at == 4 and again.id != trail.id
+    assert again.values[-1].record() == trail.values[-1].record()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"replies": ["intake", "intake"]}, "plays it differently"),
+        ({"env_version": "99"}, "version '99'"),
+        ({"params": {"env": "data/gone", "seed": 1}}, "no environment"),
+        ({"params": {"seed": 1, "agents": "live"}}, "always simulated"),
+        ({"replies": ["qa"] * 2001}, "--max-record-steps"),
+        ({"at": "first"}, "damaged"),
+    ],
+)
+def test_a_saved_episode_that_does_not_replay_says_why(local, service, change, cause):
+    saved = json.loads(write_saved({"forge": local.run(Trail.start(service, {"seed": 1}))}))
+    text = json.dumps({"forge": saved["forge"] | change})
+    with pytest.raises(RequestError, match=cause):
+        local.run(restore(service, read_saved(text)["forge"]))
 
 
 def test_markup_from_an_agent_stays_text(local, service):
@@ -96,11 +148,9 @@ def test_the_longest_idle_visitor_is_forgotten_first(local, service):
     visitors.of("a")
     visitors.of("c")
     visitors.sweep()
-    assert visitors.of("a").trail("arena") is trail
-    with pytest.raises(RequestError, match="Start a new one"):
-        visitors.of("b").trail("arena")
+    assert visitors.find(trail.id) is trail
+    assert visitors.of("a").trails and not visitors.of("b").trails
 
     service.limits = Limits(idle_seconds=-1)
     visitors.sweep()
-    with pytest.raises(RequestError, match="idle too long"):
-        visitors.find(trail.id)
+    assert visitors.find(trail.id) is None

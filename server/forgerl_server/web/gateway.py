@@ -19,19 +19,21 @@ from starlette.responses import (
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forgerl_server.episode_routes import read_body
+from forgerl_server.episode_routes import read_body, read_bytes
 from forgerl_server.monitoring import Monitor
 from forgerl_server.responses import json_response
 from forgerl_server.service import EpisodeService
 from forgerl_server.web import PREFIX
-from forgerl_server.web.visitors import Visitors
+from forgerl_server.web.saved import read_saved, restore
+from forgerl_server.web.trail import Trail
+from forgerl_server.web.visitors import Visitors, unknown_episode
 
 STATIC = Path(__file__).parent / "static"
 
 # All that the page needs. Gradio's routes for files, uploads and proxying stay shut.
-_READABLE = re.compile(r"/(config|theme\.css|gradio_api/info|(assets|static|svelte)/.+)")
+_READABLE = re.compile(r"/(config|theme\.css|gradio_api/(info|app_id)|(assets|static|svelte)/.+)")
 _EVENTS = "/gradio_api/run/predict"
-_ICON = b'<link rel="icon" href="icon.svg">'
+_HEAD = b'<link rel="icon" href="icon.svg"><script src="page.js"></script>'
 _OWN_HOST_ONLY = {
     "Content-Security-Policy": "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:"
 }
@@ -59,8 +61,9 @@ class Playground:
                 routes=[
                     Route("/", self._front_page),
                     Route("/icon.svg", FileResponse(STATIC / "icon.svg")),
-                    Route("/download/{id}.zip", self._project),
-                    Route("/download/{id}.jsonl", self._record),
+                    Route("/page.js", _page_script),
+                    Route("/download/{id}.zip", self._project, methods=["GET", "POST"]),
+                    Route("/download/{id}.jsonl", self._record, methods=["GET", "POST"]),
                     Mount("", self._pass_on),
                 ],
             ),
@@ -103,7 +106,7 @@ class Playground:
         headers = [pair for pair in request.headers.raw if pair[0] != b"accept-encoding"]
         scope = {**request.scope, "headers": headers, "query_string": b""}
         await (await self._gradio())(scope, _delivering(b""), keep)
-        return _UNWANTED.sub(b"", b"".join(chunks)).replace(b"</head>", _ICON + b"</head>", 1)
+        return _UNWANTED.sub(b"", b"".join(chunks)).replace(b"</head>", _HEAD + b"</head>", 1)
 
     async def _pass_on(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -117,12 +120,22 @@ class Playground:
             raise HTTPException(404)
         await (await self._gradio())({**scope, "query_string": b""}, receive, send)
 
+    async def _trail(self, request: Request) -> Trail:
+        """A POST carries the page's saved episodes, in case the server has forgotten them."""
+        episode_id = request.path_params["id"]
+        if trail := self.visitors.find(episode_id):
+            return trail
+        for saved in read_saved(await read_bytes(request, self._service.limits)).values():
+            if saved.id == episode_id:
+                return await restore(self._service, saved)
+        raise unknown_episode()
+
     async def _project(self, request: Request) -> Response:
-        trail = self.visitors.find(request.path_params["id"])
+        trail = await self._trail(request)
         return _attachment(await trail.workspace(), f"{trail.label}.zip", "application/zip")
 
     async def _record(self, request: Request) -> Response:
-        trail = self.visitors.find(request.path_params["id"])
+        trail = await self._trail(request)
         line = bytes(json_response(trail.now.record(trail.id)).body) + b"\n"
         return _attachment(line, f"{trail.label}.jsonl", "application/jsonl")
 
@@ -131,6 +144,10 @@ async def _lead_here(request: Request) -> Response:
     """By a relative address, which is right behind any proxy. The query may name a theme."""
     query = request.url.query
     return RedirectResponse(f"{PREFIX[1:]}/?{query}" if query else f"{PREFIX[1:]}/")
+
+
+async def _page_script(request: Request) -> Response:
+    return FileResponse(STATIC / "page.js", headers={"Cache-Control": "no-cache"})
 
 
 def _delivering(body: bytes) -> Receive:

@@ -10,7 +10,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 _CONTEXT_LINES = 3
-_LEXERS = {"py": "python", "sh": "bash", "md": "markdown"}
+# By a file's suffix or a code block's tag. Anything else is plain text.
+_LANGUAGES = {"py", "python", "sh", "md", "js", "javascript", "rs", "rust", "json", "toml", "diff"}
 
 
 class Line(NamedTuple):
@@ -21,7 +22,8 @@ class Line(NamedTuple):
 
 def highlighted(text: str, path: str) -> Markup:
     """Pygments escapes the text, and closes its tags at the end of each line."""
-    lexer = get_lexer_by_name(_LEXERS.get(path.rpartition(".")[2], "text"), stripnl=False)
+    language = path.rpartition(".")[2]
+    lexer = get_lexer_by_name(language if language in _LANGUAGES else "text", stripnl=False)
     return Markup(highlight(text, lexer, HtmlFormatter(nowrap=True, classprefix="t-")))
 
 

@@ -23,6 +23,7 @@ _TABS = {
     "Curriculum": curriculum.build,
     "Architecture": architecture.build,
 }
+_REOPEN_TAB = "() => ({__type__: 'update', ...(forgerl.lastTab && {selected: forgerl.lastTab})})"
 _STYLES = sorted((Path(__file__).parent / "static").glob("*.css"))
 
 
@@ -33,10 +34,13 @@ def create_app(visitors: Visitors, monitor: Monitor) -> ASGIApp:
         import_module("matplotlib").use("agg")
     with gr.Blocks(title="ForgeRL", analytics_enabled=False, fill_width=True) as page:
         panel(render("masthead"))
-        with gr.Tabs(elem_id="tabs"):
+        with gr.Tabs(elem_id="tabs") as tabs:
             for name, build in _TABS.items():
-                with gr.Tab(name, elem_id=name.lower().replace(" ", "-")) as tab:
+                key = name.lower().replace(" ", "-")
+                with gr.Tab(name, id=key, elem_id=key) as tab:
                     build(Wiring(visitors, monitor, page, tab))
+                tab.select(None, js=f"() => forgerl.keep('tab', '{key}')")
+        page.load(None, outputs=tabs, js=_REOPEN_TAB)
     # On a Space, Gradio's script would otherwise ask the Hub about it.
     page.space_id = None
     page.state_session_capacity = MAX_VISITORS

@@ -5,6 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from forgerl_server.web.listing import highlighted
+from forgerl_server.web.passages import around, passages, with_inline_code
 
 
 def _signed(number: float) -> str:
@@ -28,6 +29,9 @@ _TEMPLATES.filters.update(
     signed=_signed,
     percent=_percent,
     highlighted=highlighted,
+    passages=passages,
+    around=around,
+    inline_code=with_inline_code,
     grouped="{:,}".format,
     spaced=lambda name: str(name).replace("_", " "),
 )

@@ -6,12 +6,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from forgerl.actions import tool_call
 from forgerl.wire import Ticket
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError, suggest
 from forgerl_envs.keyed import Key
+from forgerl_envs.tool_calls import read_tool_call, unwrap_act
 from forgerl_server.service import EpisodeService
 from forgerl_server.store import Slot
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The move or answer in a reply. None if the reply is unreadable."""
+
+    answer: str | None
+
+
+def refuse_live_agents(params: Mapping[str, Any]) -> None:
+    """A visitor must not be able to spend the operator's tokens."""
+    if params.get("env", "forge") == "forge" and params.get("agents", "simulated") != "simulated":
+        raise RequestError("unsupported", "In the playground, Forge's agents are always simulated.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +45,7 @@ class Trail:
     @classmethod
     async def start(cls, service: EpisodeService, params: Mapping[str, Any]) -> "Trail":
         """Only an episode that names a curriculum counts for one."""
+        refuse_live_agents(params)
         slot = await service.reset(dict(params))
         service.delete(slot.id)
         ticket = slot.ticket if params.get("curriculum") else None
@@ -50,6 +66,15 @@ class Trail:
 
     def rewound(self, step: int) -> "Trail":
         return replace(self, at=max(0, min(step, self.last_step)))
+
+    def reading(self, step: int) -> Reading | None:
+        """How the reply of a step, from 1, was read. None if the environment does not say."""
+        before, text = self.values[step - 1], self.values[step].steps[-1].text
+        if tools := before.env.list_tools(before.state):
+            call = read_tool_call(text, tools)
+            return Reading(call and tool_call(*call))
+        read = getattr(before.env, "read_reply", None)
+        return read and Reading(read(before.state, unwrap_act(text)))
 
     async def step(self, text: str) -> "Trail":
         episode = await self.service.advance(Slot(self.id, self.now, self.ticket), text)

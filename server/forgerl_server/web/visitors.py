@@ -12,8 +12,8 @@ from forgerl_server.web.trail import Trail
 MAX_VISITORS = 256
 
 
-def _gone() -> RequestError:
-    message = "This episode lay idle too long, or the server has restarted. Start a new one."
+def unknown_episode() -> RequestError:
+    message = "Neither the server nor this page has that episode any more. Start a new one."
     return RequestError("unknown_episode", message, 404)
 
 
@@ -24,14 +24,9 @@ class Visitor:
     """By the place on the page that shows each."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while one of the page's events is handled."""
-    watching: bool = False
-    """True while a full episode moves on by itself."""
+    paused: bool = False
+    """True once the visitor has stopped a full episode from moving on by itself."""
     seen: float = 0.0
-
-    def trail(self, place: str) -> Trail:
-        if place not in self.trails:
-            raise _gone()
-        return self.trails[place]
 
 
 class Visitors:
@@ -50,12 +45,9 @@ class Visitors:
             self._pages.popitem(last=False)
         return visitor
 
-    def find(self, episode_id: str) -> Trail:
-        for visitor in self._pages.values():
-            for trail in visitor.trails.values():
-                if trail.id == episode_id:
-                    return trail
-        raise _gone()
+    def find(self, episode_id: str) -> Trail | None:
+        trails = (trail for visitor in self._pages.values() for trail in visitor.trails.values())
+        return next((trail for trail in trails if trail.id == episode_id), None)
 
     def sweep(self) -> None:
         horizon = time.monotonic() - self.service.limits.idle_seconds

@@ -1,5 +1,6 @@
 """Connects what a visitor does on a tab to the function that answers it."""
 
+import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,12 +11,18 @@ import gradio as gr
 from forgerl_envs.errors import RequestError, quoted
 from forgerl_server.monitoring import Monitor
 from forgerl_server.web.rendering import render
-from forgerl_server.web.visitors import Visitor, Visitors
+from forgerl_server.web.saved import read_saved, restore, write_saved
+from forgerl_server.web.trail import Trail
+from forgerl_server.web.visitors import Visitor, Visitors, unknown_episode
 
 Changes = dict[Any, Any]
 """New values by component. Those left out stay as they are."""
 
 _INTERACTIVE = "() => ({__type__: 'update', interactive: %s})"
+_WITH_SAVED = "(_, ...values) => [forgerl.recall('%s'), ...values.slice(0, %d)]"
+_KEEP_SAVED = "(saved) => { if (saved) forgerl.keep('%s', saved) }"
+_DRAWN_SEEDS = 100_000
+"""A seed that the page draws is short enough to type again."""
 _SCRIPT = (Path(__file__).parent / "static" / "panel.js").read_text(encoding="utf-8")
 
 
@@ -29,6 +36,20 @@ class Event:
     """
     origin: str
     """This server's address, as the browser knows it."""
+    saved: str
+    """The browser's copy of the tab's episodes."""
+
+    async def find(self, place: str) -> Trail | None:
+        """The episode at a place. After a reload or a restart it is replayed from `saved`."""
+        trails = self.visitor.trails
+        if place not in trails and (saved := read_saved(self.saved).get(place)):
+            trails[place] = await restore(self.visitor.service, saved)
+        return trails.get(place)
+
+    async def trail(self, place: str) -> Trail:
+        if trail := await self.find(place):
+            return trail
+        raise unknown_episode()
 
 
 def panel(html: str = "") -> gr.HTML:
@@ -36,17 +57,21 @@ def panel(html: str = "") -> gr.HTML:
     return gr.HTML(html, js_on_load=_SCRIPT, apply_default_css=False, elem_classes="fr")
 
 
-def seed_box(value: int) -> gr.Textbox:
+def seed_box(value: int | None = None) -> gr.Textbox:
     """Text, because a browser rounds numbers above 2**53."""
-    return gr.Textbox(str(value), label="Seed", placeholder="any", max_lines=1, min_width=90)
+    text = "" if value is None else str(value)
+    return gr.Textbox(text, label="Seed", placeholder="random", max_lines=1, min_width=90)
 
 
-def read_seed(text: str | None) -> int | None:
+def read_seed(text: str | None, default: int | None = None) -> int:
+    """An empty box gives the default, or else a random seed."""
     text = (text or "").strip()
     if text and not (text.isdecimal() and len(text) <= 20):
         message = f"A seed is a whole number from 0 up, not {quoted(text)}. Leave it empty for any."
         raise RequestError("invalid_request", message)
-    return int(text) if text else None
+    if text:
+        return int(text)
+    return secrets.randbelow(_DRAWN_SEEDS) if default is None else default
 
 
 def _plain(value: Any) -> Any:
@@ -59,8 +84,21 @@ class Wiring:
         self._visitors = visitors
         self._monitor = monitor
         self._notice = panel()
+        self._saved = gr.Textbox(visible=False)
+        self._key = tab.elem_id
+        self._places: Sequence[str] = ()
         self.page_opened = page.load
         self.tab_opened = tab.select
+
+    def keep_episodes(self, *places: str) -> None:
+        """Have the browser keep a copy of the episodes at these places after each event."""
+        self._places = places
+
+    def keep_draft(self, box: gr.Textbox) -> None:
+        """Have what is typed in a box outlast a reload."""
+        key = f"{self._key}/draft"
+        box.change(None, box, js=f"(text) => forgerl.keep('{key}', text)")
+        self.page_opened(None, outputs=box, js=f"() => forgerl.recall('{key}')")
 
     def on(
         self,
@@ -77,20 +115,26 @@ class Wiring:
         A `waiting` button is disabled until the call returns.
         """
 
-        async def handle(request: gr.Request, sent: gr.EventData, *values: Any) -> Changes:
+        async def handle(
+            request: gr.Request, sent: gr.EventData, saved: Any, *values: Any
+        ) -> Changes:
             visitor = self._visitors.of(str(request.session_hash))
             data = sent._data if isinstance(sent._data, dict) else {}
-            event = Event(visitor, data, request.headers.get("origin", ""))
+            event = Event(visitor, data, request.headers.get("origin", ""), str(saved or ""))
             async with visitor.turn:
-                return await self.attempt(handler(event, *map(_plain, values)))
+                changes = await self.attempt(handler(event, *map(_plain, values)))
+                held = {key: trail for key, trail in visitor.trails.items() if key in self._places}
+                # With none, the browser's copy stays: a failed replay may work when tried again.
+                return changes | {self._saved: write_saved(held) if held else ""}
 
         if waiting:  # First, since Gradio runs a trigger's listeners in order.
             gr.on(list(triggers), None, outputs=waiting, js=_INTERACTIVE % "false")
         call = gr.on(
             list(triggers),
             handle,
-            list(inputs),
-            [self._notice, *outputs],
+            [self._saved, *inputs],
+            [self._notice, self._saved, *outputs],
+            js=_WITH_SAVED % (self._key, len(inputs)),
             queue=False,
             # The episode service checks every value, and its refusals say what to do.
             preprocess=False,
@@ -98,6 +142,12 @@ class Wiring:
             api_visibility="undocumented",
             trigger_mode="always_last" if keep_last else "once",
         )
+        if self._places:
+            call.then(
+                None,
+                self._saved,
+                js=f"(saved) => {{ if (saved) forgerl.keep('{self._key}', saved) }}",
+            )
         if waiting:
             call.then(None, outputs=waiting, js=_INTERACTIVE % "true")
 
@@ -106,4 +156,21 @@ class Wiring:
         try:
             return {self._notice: "", **await work}
         except Exception as error:
-            return {self._notice: render("notice", text=self._monitor.report(error).message)}
+            return self.tell(self._monitor.report(error).message)
+
+    def tell(self, text: str) -> Changes:
+        return {self._notice: render("notice", text=text)}
+
+    async def resume(
+        self,
+        event: Event,
+        place: str,
+        show: Callable[[Trail], Awaitable[Changes]],
+        begin: Callable[[], Awaitable[Changes]],
+    ) -> Changes:
+        """Show the episode that the visitor had at a place, or else begin one."""
+        try:
+            trail = await event.find(place)
+        except RequestError as error:
+            return await begin() | self.tell(error.message)
+        return await (show(trail) if trail else begin())

@@ -1,4 +1,4 @@
-// Gradio runs this once for each panel, and provides `element`, `trigger` and `watch`.
+// Gradio runs this once for each panel, and provides `element`, `props`, `trigger` and `watch`.
 let timer;
 
 function press(button) {
@@ -15,7 +15,8 @@ function copy(button) {
 
 // The page fetches the file itself, so that a frame's cookie goes along and a refusal can be read.
 async function save(link) {
-  const response = await fetch(link.href).catch(() => null);
+  const body = forgerl.recall(link.closest(".tabitem").id);
+  const response = await fetch(link.href, { method: "POST", body }).catch(() => null);
   if (!response?.ok) {
     const refusal = await response?.json().catch(() => null);
     link.textContent = refusal?.error.message ?? "The server does not answer. Try again.";
@@ -26,7 +27,12 @@ async function save(link) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-const handlers = { "[data-act]": press, "[data-copy]": copy, "a[download]": save };
+const handlers = {
+  "[data-act]": press,
+  "[data-copy]": copy,
+  "[data-dismiss]": () => (props.value = ""),
+  "a[download]": save,
+};
 element.addEventListener("click", (event) => {
   for (const [selector, handle] of Object.entries(handlers)) {
     const target = event.target.closest(selector);
@@ -35,6 +41,15 @@ element.addEventListener("click", (event) => {
       handle(target);
     }
   }
+});
+
+// A tool's form. What is typed in it is kept for as long as the problem stays.
+const draftKey = (field) => `${field.form.dataset.draft}/${field.name}`;
+element.addEventListener("input", ({ target }) => forgerl.keep(draftKey(target), target.value));
+element.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const fields = JSON.stringify(Object.fromEntries(new FormData(event.target)));
+  trigger("click", { act: "call", tool: event.target.dataset.tool, fields });
 });
 
 watch("value", () =>
@@ -46,6 +61,8 @@ watch("value", () =>
       const row = box.querySelector("[aria-current]");
       box.scrollTop = row ? row.offsetTop - box.clientHeight / 2 : 0;
     }
-    element.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
+    for (const field of element.querySelectorAll("form [name]")) {
+      field.value = forgerl.recall(draftKey(field));
+    }
   }),
 );

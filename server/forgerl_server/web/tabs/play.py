@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from typing import Any
 
 import gradio as gr
 
@@ -27,7 +28,7 @@ def tier_picker(value: int) -> gr.Radio:
 
 def build(wiring: Wiring) -> None:
     with gr.Row(elem_classes="toolbar"):
-        tier, seed = tier_picker(2), seed_box(7)
+        tier, seed = tier_picker(2), seed_box()
         reset = gr.Button("New episode", variant="primary")
     parts = {"progress": panel()}
     with gr.Row(elem_classes="columns"):
@@ -51,12 +52,18 @@ def build(wiring: Wiring) -> None:
         drawn = await asyncio.to_thread(draw, trail, advice, event.data)
         return {parts[name]: html for name, html in drawn.items()}
 
-    async def begin(event: Event, tier: int, seed: str) -> Changes:
-        params = {"env": "forge", "level": tier, "seed": read_seed(seed)}
-        return await show(event, await Trail.start(event.visitor.service, params))
+    async def begin(event: Event, level: int, typed_seed: str) -> Changes:
+        params = {"env": "forge", "level": level, "seed": read_seed(typed_seed)}
+        return await show(event, await Trail.start(event.visitor.service, params)) | {seed: ""}
+
+    async def opened(event: Event, *form: Any) -> Changes:
+        async def restored(trail: Trail) -> Changes:
+            return await show(event, trail) | {tier: trail.now.params.level}
+
+        return await wiring.resume(event, _PLACE, restored, lambda: begin(event, *form))
 
     async def press(event: Event) -> Changes:
-        trail, data = event.visitor.trail(_PLACE), event.data
+        trail, data = await event.trail(_PLACE), event.data
         match data.get("act"):
             case "move":
                 trail = await trail.step(data["text"])
@@ -66,11 +73,16 @@ def build(wiring: Wiring) -> None:
                 trail = trail.rewound(int(data["step"]))
         return await show(event, trail)
 
-    async def send(event: Event, text: str) -> Changes:
-        return await show(event, await event.visitor.trail(_PLACE).step(text or "")) | {reply: ""}
+    async def send(event: Event, text: str | None) -> Changes:
+        if not (text and text.strip()):
+            return {}
+        return await show(event, await (await event.trail(_PLACE)).step(text)) | {reply: ""}
 
     panels = list(parts.values())
-    wiring.on([wiring.page_opened, reset.click, seed.submit], begin, [tier, seed], panels)
+    wiring.keep_episodes(_PLACE)
+    wiring.keep_draft(reply)
+    wiring.on([wiring.page_opened], opened, [tier, seed], [*panels, tier, seed])
+    wiring.on([reset.click, seed.submit], begin, [tier, seed], [*panels, seed])
     wiring.on([part.click for part in panels], press, outputs=panels)
     wiring.on([reply.submit], send, [reply], [*panels, reply])
 

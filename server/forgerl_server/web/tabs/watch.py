@@ -32,9 +32,9 @@ def build(wiring: Wiring) -> None:
     stage = panel(render("watch/invitation", policies=choices, styles=_STYLES))
 
     async def show(event: Event, step: int, playing: bool) -> Changes:
-        trails = [event.visitor.trail(side).rewound(step) for side in _SIDES]
+        trails = [(await event.trail(side)).rewound(step) for side in _SIDES]
         event.visitor.trails.update(zip(_SIDES, trails, strict=True))
-        event.visitor.watching = playing
+        event.visitor.paused = not playing
         return {stage: await asyncio.to_thread(_draw, trails, playing)}
 
     async def begin(event: Event, tier: int, seed: str, *policies: str) -> Changes:
@@ -44,17 +44,27 @@ def build(wiring: Wiring) -> None:
             trails.append(
                 await (await Trail.start(event.visitor.service, params)).finished_by(policy)
             )
-            params["seed"] = trails[0].now.params.seed
         event.visitor.trails.update(zip(_SIDES, trails, strict=True))
         return await show(event, 0, playing=True)
 
     async def press(event: Event) -> Changes:
-        if event.data["act"] == "tick" and not event.visitor.watching:
+        if event.data["act"] == "tick" and event.visitor.paused:
             return {}  # It set out before the pause was seen.
-        now = max(event.visitor.trail(side).at for side in _SIDES)
+        now = max([(await event.trail(side)).at for side in _SIDES])
         step = int(event.data["to"]) if "to" in event.data else now + int(event.data["by"])
         return await show(event, step, playing=event.data["act"] != "seek")
 
+    async def resume(event: Event) -> Changes:
+        if _SIDES[0] in event.visitor.trails or not await event.find(_SIDES[0]):
+            return {}
+        trails = [await event.trail(side) for side in _SIDES]
+        params = trails[0].now.params
+        form = {tier: params.level, seed: str(params.seed)}
+        sides = {left: trails[0].policy, right: trails[1].policy}
+        return form | sides | await show(event, max(trail.at for trail in trails), playing=False)
+
+    wiring.keep_episodes(*_SIDES)
+    wiring.on([wiring.tab_opened], resume, outputs=[stage, tier, seed, left, right])
     wiring.on([start.click, seed.submit], begin, [tier, seed, left, right], [stage], waiting=start)
     wiring.on([stage.click], press, outputs=[stage], keep_last=True)
 

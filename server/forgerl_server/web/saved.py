@@ -1,0 +1,80 @@
+"""The browser's copy of an episode, from which it is replayed after a reload or a restart.
+
+It holds the parameters and the replies. Rewards and effects are always computed again.
+"""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from forgerl.wire import RECORD_FORMAT
+from forgerl_envs.errors import RequestError
+from forgerl_envs.params import Checked
+from forgerl_envs.replay import read_record, replay
+from forgerl_server.resets import new_id
+from forgerl_server.service import EpisodeService
+from forgerl_server.web.trail import Trail, refuse_live_agents
+
+
+class SavedEpisode(Checked):
+    id: str
+    env_version: str
+    params: dict[str, Any]
+    replies: list[str]
+    digest: int
+    """Of the last step, which covers every reply and prompt before it."""
+    at: int
+    policy: str | None = Field(max_length=100)
+
+
+_BY_PLACE = TypeAdapter(dict[str, SavedEpisode])
+
+
+def write_saved(trails: Mapping[str, Trail]) -> str:
+    return _BY_PLACE.dump_json({place: _copy(trail) for place, trail in trails.items()}).decode()
+
+
+def _copy(trail: Trail) -> SavedEpisode:
+    last = trail.values[-1]
+    return SavedEpisode(
+        id=trail.id,
+        env_version=last.env.version_of(last.params),
+        params=last.params.to_record(),
+        replies=[step.text for step in last.steps],
+        digest=last.digest,
+        at=trail.at,
+        policy=trail.policy,
+    )
+
+
+def read_saved(text: str | bytes) -> dict[str, SavedEpisode]:
+    try:
+        return _BY_PLACE.validate_json(text or "{}")
+    except ValidationError:
+        raise _not_restored("The browser's copy of it is damaged.") from None
+
+
+async def restore(service: EpisodeService, saved: SavedEpisode) -> Trail:
+    """It gets a new id, because a duplicated browser tab restores the same copy."""
+    refuse_live_agents(saved.params)
+    service.limits.enforce("record_steps", len(saved.replies), "The episode has {} steps")
+    longest = max(map(len, saved.replies), default=0)
+    service.limits.enforce("reply_chars", longest, "A reply has {} characters")
+    head = saved.model_dump(include={"env_version", "params"})
+    record = read_record({**head, "format": RECORD_FORMAT, "episode_id": new_id(), "steps": []})
+    try:
+        values = [await replay(record, service.runner)]
+        for text in saved.replies:
+            values.append(await values[-1].step(text, service.runner))
+            await asyncio.sleep(0)  # A step may never wait, and others must have their turn.
+    except RequestError as error:
+        raise _not_restored(error.message) from None
+    if values[-1].digest != saved.digest:
+        raise _not_restored("This server now plays it differently.")
+    return Trail(service, record.episode_id, tuple(values), policy=saved.policy).rewound(saved.at)
+
+
+def _not_restored(cause: str) -> RequestError:
+    return RequestError("record_altered", f"Your last episode cannot be restored. {cause}")

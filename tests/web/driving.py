@@ -1,0 +1,69 @@
+"""What a visitor does in the playground, for the browser tests."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from playwright.sync_api import expect
+
+from support import Local
+
+TABS = {
+    "Play Forge": ".moves",
+    "Full episode": ".terms",
+    "Arenas": ".prompt",
+    "Curriculum": ".lede",
+    "Architecture": ".rewards",
+}
+
+
+class LocalInAThread(Local):
+    """Playwright has this thread's event loop."""
+
+    def run(self, awaitable):
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(super().run, awaitable).result()
+
+
+def open_tab(page, name):
+    page.locator(".moves, .verdict").first.wait_for(state="attached")
+    tab = page.get_by_role("tab", name=name)
+    if tab.is_visible():
+        tab.click()
+    else:
+        page.locator(".overflow-menu > button").click()
+        page.locator(".overflow-dropdown").get_by_text(name).click()
+    panel = page.locator("#" + name.lower().replace(" ", "-"))
+    expect(panel.locator(TABS[name])).to_be_visible()
+    return panel
+
+
+def press(place, name):
+    place.get_by_role("button", name=name).click()
+
+
+def choose(place, label, option):
+    place.get_by_label(label, exact=True).fill(option)
+    place.get_by_role("option", name=option).first.click()
+
+
+def new_episode(tab, tier, seed):
+    tab.get_by_role("radio", name=str(tier)).check()
+    tab.get_by_label("Seed").fill(str(seed))
+    press(tab, "New episode")
+    expect(tab.locator("h2")).to_contain_text(f"tier {tier} · seed {seed}")
+
+
+def move(tab, *words):
+    for word in words:
+        before = tab.locator(".step-count").inner_text()
+        tab.locator(f".moves [data-text={word}]").click()
+        expect(tab.locator(".step-count")).not_to_have_text(before)
+
+
+def download(page, link):
+    with page.expect_download() as started:
+        page.get_by_role("link", name=link).click()
+    return started.value.path()
+
+
+def history(tab):
+    return tab.locator(".history li:not(.later) bdi")

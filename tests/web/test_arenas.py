@@ -1,0 +1,136 @@
+"""The Arenas tab in Chromium, on a phone's screen."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from web.driving import choose, open_tab, press
+
+pytestmark = pytest.mark.browser
+
+PHONE = {"width": 390, "height": 844}
+
+
+def pose(tab, name, seed):
+    choose(tab, "Environment", name)
+    expect(tab.locator("h2")).to_contain_text(name)
+    tab.get_by_label("Seed").fill(str(seed))
+    press(tab, "New problem")
+    expect(tab.get_by_label("Seed")).to_be_empty()
+    expect(tab.locator("h2")).to_contain_text(f"seed {seed}")
+
+
+def send(tab, text=None):
+    """By default the best reply."""
+    box, turns = tab.get_by_label("Your reply"), tab.locator(".turns .reply")
+    before = turns.count()
+    box.fill(text or "")
+    if text is None:
+        press(tab, "Fill in the best reply")
+        expect(box).not_to_be_empty()
+    press(tab, "Send reply")
+    expect(turns).to_have_count(before + 1)
+    expect(tab.get_by_role("button", name="Send reply")).to_be_enabled()
+
+
+def slow_double_click(page, button, once):
+    """The second click comes after the page has answered the first."""
+    button.click()
+    expect(once).to_be_attached()
+    button.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+
+def test_problems_replies_and_outcomes(visit, open_server):
+    page = visit(open_server.url, viewport=PHONE)
+    tab = open_tab(page, "Arenas")
+    prompt, box = tab.locator(".prompt"), tab.get_by_label("Your reply")
+    first = prompt.text_content()
+    press(tab, "New problem")
+    expect(prompt).not_to_have_text(first)
+
+    pose(tab, "parrot", 3)
+    box.fill(" \n")
+    press(tab, "Send reply")
+    slow_double_click(page, tab.locator(".actions button").first, tab.locator(".turns"))
+    press(tab, "Fill in the best reply")  # Events are answered in order.
+    expect(box).to_have_value("Say something.")
+    expect(tab.locator(".turns .reply")).to_have_count(1)
+
+    choose(tab, "Environment", "ethics_simulator")
+    tab.get_by_label("number input for Follow-ups").fill("1")
+    pose(tab, "ethics_simulator", 4)
+    send(tab, "Hard to say.")
+    for _ in ("simpler", "retry", "harder"):
+        send(tab)
+    expect(tab.locator(".verdict b")).to_have_text("Finished after a miss")
+    expect(tab.locator(".verdict")).to_contain_text("first try")
+    expect(tab.locator(".path li")).to_have_text(
+        ["first problem: wrong", "simpler: right", "retry: right", "harder: right"]
+    )
+
+    pose(tab, "rg/circuit_logic", 1)
+    picture = tab.locator(".prompt .picture").first
+    expect(picture).to_contain_text("────")
+    expect(picture).to_have_css("white-space", "pre")
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_code_is_readable_in_arabic_and_stays_in_the_box(visit, open_server):
+    tab = open_tab(visit(open_server.url, viewport=PHONE), "Arenas")
+    choose(tab, "Language", "Arabic")
+    pose(tab, "code_puzzle", 2)
+    code = "```python\ndef solve(xs):\n    return 'wrong'\n```"
+    tab.get_by_label("Your reply").fill(code)
+    tab.get_by_role("button", name="Send reply").dblclick()
+    expect(tab.locator(".feedback")).to_have_count(1)
+    expect(tab.get_by_label("Your reply")).to_have_value(code)
+    expect(tab.locator(".prompt")).to_have_css("direction", "rtl")
+    card = tab.locator(".card", has=tab.page.locator(".prompt")).inner_text()
+    assert card.count(tab.locator(".feedback p").inner_text()) == 1
+    assert "```" not in card + tab.locator(".turns").inner_text()
+    directions = tab.locator(".prompt pre, .turns pre").evaluate_all(
+        "(all) => all.map((block) => getComputedStyle(block).direction)"
+    )
+    assert len(directions) > 4 and set(directions) == {"ltr"}
+    press(tab, "Send reply")
+    expect(tab.get_by_role("alert")).to_contain_text("Edit it")
+    expect(tab.locator(".turns .reply")).to_have_count(1)
+
+
+def test_any_environments_tools_get_a_form(visit, open_server):
+    page = visit(open_server.url, viewport=PHONE)
+    tab = open_tab(page, "Arenas")
+    pose(tab, "notebook", 0)
+    press(tab, "Call write")
+    expect(tab.get_by_role("alert")).to_have_text("write needs body.")
+    expect(tab.get_by_role("alert")).to_be_in_viewport()
+    press(tab, "Dismiss")
+    expect(tab.get_by_role("alert")).to_have_count(0)
+    press(tab, "Call write")
+    expect(tab.get_by_role("alert")).to_have_text("write needs body.")
+    tab.get_by_label("body").fill('  two "lines"\n\tof text')
+    tab.get_by_label("page").fill("seven")
+    tab.get_by_label("tags").fill("a\nb c\n")
+    tab.get_by_label("urgent").select_option("false")
+    press(tab, "Call write")
+    expect(tab.get_by_role("alert")).to_contain_text("page takes a JSON integer")
+    tab.get_by_label("page").fill("7")
+    press(tab, "Call write")
+    assert json.loads(tab.locator(".card > .result").inner_text()) == {
+        "body": '  two "lines"\n\tof text',
+        "page": 7,
+        "tags": ["a", "b c"],
+        "urgent": False,
+    }
+    assert page.locator("#bold").count() == 0
+
+    page.reload()
+    expect(tab.get_by_label("tags")).to_have_value("a\nb c\n")
+    send(tab, 'I will write. <tool_call>{"name": "write", "arguments": {"body": "x"}}</tool_call>')
+    expect(tab.locator(".reading")).to_contain_text('{"arguments":{"body":"x"},"tool":"write"}')
+    tab.locator("summary", has_text="close").first.click()
+    press(tab, "Call close")
+    expect(tab.locator(".verdict b")).to_have_text("Solved")
