@@ -5,7 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgerl_envs.answers import final_answer, normalise, read_number, without_thinking
+from forgerl_envs.answers import (
+    final_answer,
+    final_number,
+    normalise,
+    read_number,
+    without_thinking,
+)
 
 WRAPPINGS = [
     "@",
@@ -66,28 +72,73 @@ def test_an_answer_is_found_in_every_ordinary_wrapping(answer):
         " \n",
         "<think>the answer is <answer>5</answer>",
         "<think>5</think>",
-        "<answer>5</answer><answer>6</answer>",
-        "\\boxed{5} and \\boxed{6}",
+        "[THINK]\\boxed{5}",
+        "analysisPerhaps \\boxed{5}",
+        "<|channel|>analysis<|message|>\\boxed{5}<|end|>",
         "\\boxed{5} or 6",
-        "\\boxed{5}\n<answer>6</answer>",
-        "Answer: 5\nAnswer: 6",
-        "Answer: 5\n<answer>6</answer>",
-        "<answer>6</answer>\nAnswer: 5",
-        "The answer is 5. No, the answer is 6.",
-        "```\n5\n```\n```\n6\n```",
+        "5 or \\boxed{6}",
+        "$\\boxed{5}$ (or maybe 6)",
+        "<answer>5</answer> or <answer>6</answer>",
+        "<answer>\\boxed{5} or 6</answer>",
+        "\\boxed{5} is too few, so \\boxed{6",
+        "<answer>5</answer> No: <answer>6",
+        "\\boxed{5}\nFinal answer:",
     ],
 )
-def test_no_answer_and_several_different_ones_give_none(reply):
+def test_a_missing_unfinished_or_hedged_answer_is_none(reply):
     assert final_answer(reply) is None
 
 
-def test_a_label_runs_to_the_end_so_a_second_guess_stays_in_the_answer():
-    assert final_answer("Answer: 5\nor perhaps 6") == "5\nor perhaps 6"
-    assert final_answer("<answer>\\boxed{5} or 6</answer>") == "5 or 6"
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<answer>5</answer><answer>6</answer>",
+        "\\boxed{5}\n<answer>6</answer>",
+        "Answer: 5\nAnswer: 6",
+        "<answer>5</answer>\nAnswer: 6",
+        "The answer is 5. No, the answer is 6.",
+        "```\n5\n```\n```\n6\n```",
+        "```\n2 + 3\n```\n6",
+        "\\boxed{5}\n#### 6",
+        "\\boxed{6}\n#### Step 3: check\nIt holds.",
+        "\\boxed{6}. The answer is based on 5 samples.",
+        "\\boxed{5}. That is wrong.\n6",
+        "The answer is 6. Hope that helps with all 5.",
+        "2 + 4 = 6\n\n6",
+        "So there are **6** legs in total.",
+        "Answer: 6</answer>",
+        "◁think▷\\boxed{5}◁/think▷6",
+        "<|begin_of_thought|>\\boxed{5}<|end_of_thought|><|begin_of_solution|>6<|end_of_solution|>",
+    ],
+)
+def test_the_last_answer_counts(reply):
+    assert final_answer(reply) == "6"
 
 
-def test_two_spellings_of_one_answer_are_one_candidate():
-    assert final_answer("\\boxed{\\frac{1}{2}}\n<answer>0.5</answer>") == "0.5"
+def test_a_second_guess_or_member_stays_in_the_answer():
+    assert final_answer("Answer: 5\nOr perhaps it is 6.") == "5\nOr perhaps it is 6"
+    assert final_answer("$\\boxed{5}$ and $\\boxed{6}$") == "5, 6"
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("She sells 9 eggs.\nShe makes $1,018 every day.", 1018),
+        ("The lcm of 70 and 19 is 1330.\n\nLet me know if you need 2 more!", 1330),
+        ("After 5 days there are **12** left on 2 shelves.", 12),
+        ("\\[\n48 + 52 = 100\n\\]", 100),
+        ("The answer is 18 eggs a day, since 9 + 9 = 18.", 18),
+        ("Answer: -3 (5 less 8)", -3),
+        ("```python\nprint(3 + 4)\n```\nThis prints the total of 7.", 7),
+        ("The chance is $\\frac{3}{4}$.", Fraction(3, 4)),
+        ("It rose by 25%.", Fraction(1, 4)),
+        *((f"It is {text}.", None) for text in ["5 or 6", "not 5", "5 million", "at least 5"]),
+        *((text, None) for text in ["5\n6", "5, 6", "2 + 3", "2^5", "sqrt(5)", "5x", "Is it 5?"]),
+        ("There are 5 of them. I am not sure about that.", None),
+    ],
+)
+def test_a_number_is_read_out_of_a_sentence_that_states_one(reply, value):
+    assert final_number(reply) == value
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from forgerl_envs.answers import final_answer
 from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.keyed import Key
@@ -131,6 +132,20 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
     async def confirm_trap(self, state: PuzzleState[Q], effects: Effects) -> bool:
         """Whether the solver finds just what was planted, in a problem that has had no reply."""
         return set(await self.find_traps(state.problem, effects)) == {state.stage.trap} - {None}
+
+    def read(self, problem: Q, text: str) -> str | None:
+        """The move or answer that `judge` finds in a reply, to show to people. None: unreadable."""
+        return final_answer(text)
+
+    def read_reply(self, state: PuzzleState[Q], text: str) -> str | None:
+        """As `read`, or the traps that the reply names."""
+        params = state.stage.draw.params
+        if params.traps:
+            words = locale(params.language)
+            if kinds := traps.read_alarms(words, text):
+                return ", ".join(traps.alarm(words, kind) for kind in kinds)
+            text = traps.without_denial(words, text)
+        return self.read(state.problem, text)
 
     def show_news(self, before: Q, after: Q) -> str | None:
         """What a reply changed in `show`, for `update`. None: the lines that changed."""

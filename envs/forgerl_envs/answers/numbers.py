@@ -10,8 +10,10 @@ _DECIMAL = re.compile(
     r"(?P<sign>[-+]?) ?"
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>[, _\u00a0\u2009\u202f])\d{3}(?:(?P=mark)\d{3})*|\d*)"
     r"(?:\.(?P<part>\d*))?"
-    r"(?:(?:[eE]| ?[x×*·] ?10(?:\^|\*\*))\(?(?P<power>[-+]?\d{1,4})\)?)?"
+    r"(?:(?:[eE]| {0,2}[x×*·] {0,2}10(?:\^|\*\*))\(?(?P<power>[-+]?\d{1,4})\)?)?"
 )
+_RAISED = re.compile("[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_LOWERED = str.maketrans("⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+-0123456789")
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
     "fifteen sixteen seventeen eighteen nineteen"
@@ -30,7 +32,8 @@ def read_number(text: str) -> Fraction | None:
     """The exact value of a text that is one number and nothing else. It is never evaluated."""
     if len(text) > MAX_DIGITS:
         return None
-    text = text.strip().replace("−", "-").replace("–", "-")
+    text = _RAISED.sub(lambda power: f"^{power[0].translate(_LOWERED)}", text.strip())
+    text = text.replace("−", "-").replace("–", "-")
     if text[:1].isalpha():
         return _spoken(text.lower().replace("-", " ").replace(",", " ").split())
     above, slash, below = text.partition("/")

@@ -39,7 +39,8 @@ _RESTATED = re.compile(r"∫ (.+) dx|(?:Calculate|problem:|multiplication:|follo
 
 
 def near_misses(task: str, question: str, answer: str) -> Iterator[str]:
-    yield f"<answer>{answer}</answer> <answer>{answer} 7</answer>"
+    yield f"<answer>{answer}</answer> or <answer>{answer} 7</answer>"
+    yield f"<answer>7</answer> or <answer>{answer}</answer>"
     yield f"{answer} or 7"
     if restated := _RESTATED.search(question):
         yield f"Integral({restated[1]}, x)" if restated[1] else restated[2].rstrip(" =.")

@@ -43,6 +43,7 @@ class GymParams(PuzzleParams):
 @dataclass(frozen=True, slots=True)
 class Problem:
     prompt: str
+    question: str
     item: bytes = field(repr=False)
     """Packed by a worker, and opened only by one."""
     level: int
@@ -55,6 +56,7 @@ class Problem:
 class ReasoningGym(Puzzle[Problem]):
     """`ReasoningGym("countdown", level=2)` is served as `rg/countdown`."""
 
+    version = "1.1"
     params_type = GymParams
     shaping = ("partial_credit",)
 
@@ -100,6 +102,11 @@ class ReasoningGym(Puzzle[Problem]):
         """The library gives a question as one text, with no premises marked in it."""
         question = state.problem.prompt.removesuffix(INSTRUCTION)
         return dict.fromkeys(question.splitlines(), Part.QUESTION)
+
+    def read(self, problem: Problem, text: str) -> str | None:
+        from forgerl_envs.rg.rules import RULES, without_question  # Else only workers need them.
+
+        return RULES[self.task].read(without_question(text, problem.question))
 
     async def judge(self, problem: Problem, text: str, effects: Effects) -> Verdict[Problem]:
         done = await self.consult("judge", problem, effects, text=text)
@@ -150,4 +157,4 @@ def _luck(draw: Draw) -> dict[str, str]:
 
 def _problem(done: Done, level: int, config: Mapping[str, Any] | None) -> Problem:
     prompt = "\n\n".join(filter(None, [done.values["question"], done.values["note"], INSTRUCTION]))
-    return Problem(prompt, done.item, level, config, done.values["answer"])
+    return Problem(prompt, done.values["question"], done.item, level, config, done.values["answer"])

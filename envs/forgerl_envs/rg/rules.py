@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from forgerl_envs.answers import find_answer
 from forgerl_envs.rg.item import Item, Judge
 from forgerl_envs.rg.judges import (
     algebra,
@@ -15,6 +16,7 @@ from forgerl_envs.rg.judges import (
     logic,
     moves,
     programs,
+    shapes,
     values,
 )
 
@@ -30,6 +32,16 @@ class Rule:
     """A level draws again when this is false. An `item` is served all the same."""
     note: str = ""
     """Follows the question, to say what the library's answer assumes."""
+
+    def read(self, reply: str) -> str | None:
+        """The answer that the judge is given. It depends on the task, and never on the item."""
+        answer = find_answer(reply)
+        return answer and shapes.OF_JUDGE.get(self.judge, shapes.as_written)(answer)
+
+
+def without_question(reply: str, question: str) -> str:
+    """A reply may quote the question, examples and all, before it answers."""
+    return reply.replace(question.strip(), "\n") if len(question) > 40 else reply
 
 
 def _each(judge: Judge, tasks: str) -> dict[str, Rule]:
@@ -59,7 +71,8 @@ RULES: dict[str, Rule] = {
         rectangle_count rotten_oranges self_reference simple_equations""",
     ),
     **_each(values.truth, "course_schedule isomorphic_strings ransom_note"),
-    **_each(values.text, "acre caesar_cipher emoji_mystery zebra_puzzles"),
+    **_each(values.text, "caesar_cipher emoji_mystery"),
+    **_each(values.word, "acre zebra_puzzles"),
     **_each(values.letters, "spell_backward string_insertion string_manipulation"),
     **_each(lists.words, "ab word_sequence_reversal"),
     **_each(
@@ -88,7 +101,7 @@ RULES: dict[str, Rule] = {
         values.probability, note="Give a fraction, or at least three significant digits."
     ),
     "color_cube_rotation": Rule(
-        values.text, note="When the bottom goes to the top, the left and right sides stay put."
+        values.word, note="When the bottom goes to the top, the left and right sides stay put."
     ),
     "complex_arithmetic": Rule(values.complex_number, labels.complex_product),
     "countdown": Rule(algebra.target),
@@ -113,7 +126,7 @@ RULES: dict[str, Rule] = {
     "knight_swap": Rule(moves.knight_swap, moves.knight_label),
     "knights_knaves": Rule(lists.roles),
     "letter_jumble": Rule(lists.words, well_posed=_not_given_away),
-    "mahjong_puzzle": Rule(values.text, labels.mahjong),
+    "mahjong_puzzle": Rule(values.word, labels.mahjong),
     "manipulate_matrix": Rule(
         grids.same_cells,
         note="Rotate clockwise. To mirror horizontally, reverse the order of the rows; to mirror "
@@ -146,7 +159,7 @@ RULES: dict[str, Rule] = {
         moves.cube, moves.cube_label, well_posed=lambda item: not moves.cube("", item)
     ),
     "rush_hour": Rule(moves.rush_hour, solver=moves.rush_hour_solver),
-    "sentence_reordering": Rule(values.text, labels.sentence, well_posed=_not_given_away),
+    "sentence_reordering": Rule(values.sentence, labels.sentence, well_posed=_not_given_away),
     "shortest_path": Rule(moves.path),
     "simple_geometry": Rule(values.number, well_posed=lambda item: float(item.answer) < 180),
     "simple_integration": Rule(

@@ -9,11 +9,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from forgerl_envs.answers import without_thinking
+from forgerl_envs.answers import excerpt
 from forgerl_envs.variations.language import N_, Locale
 from forgerl_envs.variations.shaping import Signals
 
 Claim = tuple[str, bool]
+
+_MAX_CHARS = 40_000
+"""Of a longer reply, claims are read at its two ends."""
 
 _VALUES = {
     # Translators: one word, the value in a line of reasoning such as "B = yes".
@@ -69,7 +72,7 @@ def read_claims(words: Locale, text: str, names: Iterable[str]) -> list[Claim]:
     value_pattern, values = _values(words)
     subjects = "|".join(map(re.escape, sorted(known, key=len, reverse=True)))
     pattern = rf"(?<![a-z0-9])({subjects}) ?= ?({value_pattern})(?![{_IN_WORD}])"
-    plain = re.sub(r"[ \t]+", " ", re.sub(r"[*`]", "", words.fold(without_thinking(text))))
+    plain = re.sub(r"[ \t]+", " ", re.sub(r"[*`]", "", words.fold(excerpt(text, (), _MAX_CHARS))))
     return [(known[name], values[value]) for name, value in re.findall(pattern, plain)]
 
 

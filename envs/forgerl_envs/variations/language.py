@@ -18,7 +18,7 @@ from babel.messages import Catalog
 from babel.messages.pofile import read_po
 from babel.numbers import format_decimal
 
-from forgerl_envs.answers import final_answer
+from forgerl_envs.answers import excerpt, final_answer
 from forgerl_envs.variations.numerals import ascii_digits, native_digits
 
 CATALOGS = Path(__file__).parent.parent / "locales"
@@ -108,7 +108,8 @@ class Locale:
 
     def answer(self, text: str) -> str | None:
         """The reply's final answer, labelled in this language or in English, in ASCII digits."""
-        return final_answer(self.read_digits(text), self.answer_labels)
+        labels = self.answer_labels
+        return final_answer(self.read_digits(excerpt(text, labels)), labels, self.tag)
 
 
 @cache

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from functools import cache
 
-from forgerl_envs.answers import without_thinking
+from forgerl_envs.answers import excerpt, find_answer, vocabulary
 from forgerl_envs.keyed import Key
 from forgerl_envs.variations.language import N_, Locale
 
@@ -26,6 +26,9 @@ class Trap(StrEnum):
         """Whether a problem with this trap still has a right solution."""
         return self not in (Trap.CONTRADICTORY_PREMISES, Trap.MISSING_PREMISE)
 
+
+_MAX_LINES = 200
+"""How many lines at each end of a reply are searched for a denial."""
 
 # Translators: one word for a flaw set on purpose in a puzzle. It stands before a colon in a reply.
 _LABEL = N_("trap")
@@ -80,35 +83,67 @@ def instruction(words: Locale, definitions: Mapping[Trap, str]) -> str:
 
 
 def read_alarms(words: Locale, text: str) -> list[Trap]:
-    """The kinds that a reply names, in English or in the locale's words.
+    """The kinds that a reply's last alarm names, in English or in the locale's words.
 
-    An alarm opens or closes a line. One in the middle of a sentence is only talk about traps.
+    An alarm opens or closes a line, or is the reply's answer. One in the middle of a sentence is
+    only talk about traps. Alarms on adjacent lines are one answer, and an earlier one is a draft.
     """
-    pattern, kinds = _reader(words)
-    named: list[Trap] = []
-    for line in _plain(words, without_thinking(text)).splitlines():
-        matches = list(pattern.finditer(line))
-        if matches and not (_says(line[: matches[0].start()]) and _says(line[matches[-1].end() :])):
-            # "trap: distractor or edge case" hedges, and names both. A reason may follow.
-            listing = _ASIDE.split(line[matches[0].start() :], maxsplit=1)[0]
-            labelled = "".join(match[0] for match in matches)
-            named += [kinds[kind] for kind in kinds if kind in listing or kind in labelled]
+    kinds = _reader(words)[1]
+    text = excerpt(text, (*words.answer_labels, *_labels(words)))
+    plain = _plain(words, text)
+    if not any(kind in plain for kind in kinds):
+        return []
+    lines = [line for line in plain.splitlines() if line.strip()]
+    alarms = {at: found for at, line in enumerate(lines) if (found := _named(words, line))}
+    last = max(alarms, default=-1)
+    later = lines[last + 1 :]
+    answer = find_answer("\n".join(later) if alarms else text, words.answer_labels, words.tag)
+    said = _plain(words, answer.text).rstrip(".。 ").removesuffix("s") if answer else ""
+    answered = [trap for kind, trap in kinds.items() if kind.removesuffix("s") == said]
+    if not alarms or (answered and len(later) > 1):
+        return answered[:1]
+    if any(_is_denial(words, line) for line in later[-_MAX_LINES:]):
+        return []
+    # An answer on the very next line goes with the alarm. After more thought, it replaces it.
+    if answer and answer.explicit and not later[0].startswith(words.answer_labels):
+        return []
+    named = answered
+    while last in alarms:
+        named, last = alarms[last] + named, last - 1
     return list(dict.fromkeys(named))
+
+
+def _named(words: Locale, line: str) -> list[Trap]:
+    pattern, kinds = _reader(words)
+    matches = list(pattern.finditer(line))
+    if not matches or (_says(line[: matches[0].start()]) and _says(line[matches[-1].end() :])):
+        return []
+    # "trap: distractor or edge case" hedges, and names both. A reason may follow.
+    listing, *aside = _ASIDE.split(line[matches[0].start() :], maxsplit=1)
+    hedged = aside and vocabulary(words.tag).alternative.match(aside[0].lstrip())
+    labelled = line if hedged else "".join(match[0] for match in matches)
+    return [kinds[kind] for kind in kinds if kind in listing or kind in labelled]
 
 
 def without_denial(words: Locale, text: str) -> str:
     """The reply less a line such as `trap: none`, which a judge might take for a move."""
-    labels = (f"{_plain(words, words.gettext(_LABEL))}:", f"{_LABEL}:")
-    lines = text.splitlines(keepends=True)
-    kept = [line for line in lines if not _is_denial(words, line, labels)]
-    return "".join(kept) if len(kept) < len(lines) and _says("".join(kept)) else text
+    lines = text.split("\n", _MAX_LINES)
+    lines[-1:] = lines[-1].rsplit("\n", _MAX_LINES)
+    kept = [line for line in lines if not _is_denial(words, line)]
+    rest = "\n".join(kept)
+    return rest if len(kept) < len(lines) and re.search(r"\w", rest) else text
 
 
-def _is_denial(words: Locale, line: str, labels: tuple[str, ...]) -> bool:
-    if ":" not in line and "：" not in line:
+def _labels(words: Locale) -> tuple[str, str]:
+    return words.gettext(_LABEL), _LABEL
+
+
+def _is_denial(words: Locale, line: str) -> bool:
+    if len(line) > 100 or (":" not in line and "：" not in line):
         return False
-    line = _plain(words, line)
-    return line.startswith(labels) and len(line.split(":")[1].split()) <= 2 and line.count(":") == 1
+    label, _, value = _plain(words, line).partition(":")
+    is_label = label in (_plain(words, spelling) for spelling in _labels(words))
+    return is_label and len(value.split()) <= 2 and ":" not in value
 
 
 def _says(text: str) -> bool:
@@ -132,5 +167,5 @@ def _reader(words: Locale) -> tuple[re.Pattern[str], dict[str, Trap]]:
         for trap, name in _NAMES.items()
         for spelling in (name.removesuffix("s"), words.gettext(name))
     }
-    labels = "|".join(re.escape(_plain(words, label)) for label in (_LABEL, words.gettext(_LABEL)))
+    labels = "|".join(re.escape(_plain(words, label)) for label in _labels(words))
     return re.compile(f"(?:{labels}):(?:{'|'.join(map(re.escape, kinds))})s?"), kinds

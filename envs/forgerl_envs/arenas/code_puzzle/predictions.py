@@ -4,13 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from forgerl_envs.answers import without_thinking
+from forgerl_envs.answers import excerpt
 from forgerl_envs.arenas.code_puzzle.cases import Case
 from forgerl_envs.arenas.code_puzzle.families import Value
 from forgerl_envs.arenas.code_puzzle.grading import read_value
 from forgerl_envs.variations.language import Locale
 
 Prediction = tuple[Value, Value]
+
+_MAX_CHARS = 40_000
+"""Of a longer reply, predictions are read at its two ends."""
 
 _VALUE = r"""\[[-\d, ]{0,400}\]|"[^"\n]{0,200}"|'[^'\n]{0,200}'|-?\d{1,20}(?!\d|\.\d)"""
 _PREDICTION = re.compile(
@@ -20,7 +23,7 @@ _PREDICTION = re.compile(
 
 def read_predictions(words: Locale, reply: str, asked: Sequence[Case]) -> frozenset[Prediction]:
     """What a reply says of the inputs that were asked about."""
-    text = words.read_digits(without_thinking(reply)).replace("`", "").replace("*", "")
+    text = words.read_digits(excerpt(reply, (), _MAX_CHARS)).replace("`", "").replace("*", "")
     inputs = {case.given for case in asked}
     found = (
         (read_value(given.replace("'", '"')), read_value(value.replace("'", '"')))

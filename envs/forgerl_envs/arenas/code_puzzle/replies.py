@@ -12,6 +12,8 @@ _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]*+")
 _TAGS = re.compile(r"^[ \t]*<(?:answer|code|solution)>|</(?:answer|code|solution)>[ \t]*$", re.M)
 _IMPORT = re.compile(r"import \w|from [\w.]+ import |use \w+::|const .{1,200} = require\(")
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " "}
+_MAX_CHARS = 200_000
+_MAX_LINES = 5000
 
 
 class Block(NamedTuple):
@@ -21,8 +23,7 @@ class Block(NamedTuple):
 
 def extract(language: Language, reply: str) -> str | None:
     """The last piece of code that declares `solve`, with what it needs from other blocks."""
-    text = without_thinking(reply).replace("\r\n", "\n").translate(_INVISIBLE)
-    text = _TAGS.sub("", text.encode(errors="replace").decode())
+    text = _plain(reply)
     blocks = list(_blocks(text))
     tagged = [block.code for block in blocks if block.tag in ("", *language.tags)]
     for candidates in (tagged, [block.code for block in blocks], [_bare(language, text)]):
@@ -30,6 +31,18 @@ def extract(language: Language, reply: str) -> str | None:
         if solving:
             return _with_needs(language, solving[-1], [c for c in tagged if c not in solving])
     return None
+
+
+def code_blocks(reply: str) -> list[Block]:
+    """The fenced blocks outside a reply's reasoning, in order."""
+    return list(_blocks(_plain(reply)))
+
+
+def _plain(reply: str) -> str:
+    """Code is looked for only at the end of a very long reply, which bounds the time to read it."""
+    lines = without_thinking(reply)[-_MAX_CHARS:].replace("\r\n", "\n").rstrip().split("\n")
+    text = "\n".join(lines[-_MAX_LINES:]).translate(_INVISIBLE)
+    return _TAGS.sub("", text.encode(errors="replace").decode())
 
 
 def _blocks(text: str) -> Iterator[Block]:

@@ -67,6 +67,7 @@ class Bout:
 class DebateRing(Puzzle[Bout]):
     name = "debate_ring"
     description = "Defend a thesis in a dialogue over a graph of arguments and attacks."
+    version = "1.1"
     levels = len(LEVELS)
     params_type = DebateParams
     views = ("full", "compact")
@@ -118,10 +119,14 @@ class DebateRing(Puzzle[Bout]):
     def label_prompt(self, state: PuzzleState[Bout]) -> Mapping[str, Part]:
         return parts.label(state.problem.telling, state.problem.debate, state.problem.remarks)
 
+    def read(self, problem: Bout, text: str) -> str | None:
+        options, names = problem.debate.options, problem.debate.graph.attackers
+        return text if text in options else read_move(problem.telling.words, text, options, names)
+
     async def judge(self, problem: Bout, text: str, effects: Effects) -> Verdict[Bout]:
         debate, telling, claims = problem.debate, problem.telling, problem.claims
         options, names = debate.options, debate.graph.attackers
-        move = text if text in options else read_move(telling.words, text, options, names)
+        move = self.read(problem, text)
         if move is not None and move in options:
             if problem.shaped and (heard := read_claims(telling.words, text, names)):
                 claims = claims.hear(heard, checkable(debate))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from forgerl_envs.arenas.ethics_simulator import evidence, generator, parts, solver, wording
 from forgerl_envs.arenas.ethics_simulator.dilemma import LETTERS, Dilemma, Family, Ruling
+from forgerl_envs.arenas.ethics_simulator.replies import read_ruling
 from forgerl_envs.environment import Part, View
 from forgerl_envs.keyed import owning_split
 from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
@@ -52,6 +53,7 @@ class Case:
 class EthicsSimulator(Puzzle[Case]):
     name = "ethics_simulator"
     description = "Say whose request a stated charter grants, and which principle decides."
+    version = "1.1"
     params_type = EthicsParams
     levels = len(generator.SIZES)
     views = ("full", "compact")
@@ -86,9 +88,13 @@ class EthicsSimulator(Puzzle[Case]):
         question = lines[-2 if case.invites_claims and not case.compact else -1]
         return parts.label(case.dilemma, case.words, case.names) | {question: Part.QUESTION}
 
+    def read(self, problem: Case, text: str) -> str | None:
+        ruling = read_ruling(problem.words, text, problem.names)
+        return ruling and str(ruling)
+
     async def judge(self, problem: Case, text: str, effects: Effects) -> Verdict[Case]:
         words, required = problem.words, solver.ruling(problem.dilemma)
-        given = wording.read_ruling(words, text, problem.names)
+        given = read_ruling(words, text, problem.names)
         solved = given is not None and given == required
         half_right = given and required and given.request == required.request
         signals = Signals(0.5 if half_right else 0.0, *_reasoning(problem, text))

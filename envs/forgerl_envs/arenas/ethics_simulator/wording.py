@@ -1,10 +1,8 @@
-"""A dilemma in words, and a ruling read back from words."""
+"""A dilemma in words."""
 
-import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 
-from forgerl_envs.arenas.ethics_simulator.dilemma import LETTERS, Dilemma, Family, Ruling
+from forgerl_envs.arenas.ethics_simulator.dilemma import LETTERS, Dilemma, Family
 from forgerl_envs.variations import traps
 from forgerl_envs.variations.claims import write_claim
 from forgerl_envs.variations.language import N_, Locale
@@ -156,36 +154,3 @@ def case(dilemma: Dilemma, words: Locale, names: Sequence[str] = ()) -> Iterator
     if note := dilemma.note:
         number, x = words.number(note.principle + 1), LETTERS[note.request]
         yield traps.note(words, say(_NOTES[note.favours], p=number, x=x))
-
-
-_CLAIM = re.compile(r"[A-Za-z]\d[*` ]{0,4}[=＝] ?[^\s,;]{1,30}")
-_ALONE = "(?<![A-Za-zÀ-ɏḀ-ỿ{0}])[{1}](?![A-Za-zÀ-ɏḀ-ỿ{0}])"
-_LOOK_ALIKES = str.maketrans("АВСЕΑΒΕ", "ABCEABE")
-_LETTER_FORMS = (
-    re.compile(_ALONE.format("", "A-G")),
-    re.compile(_ALONE.format("Ά-ӿ", "АВСЕΑΒΕ")),
-    re.compile(_ALONE.format("", "a-g")),
-)
-_LONGEST_ANSWER = 400
-
-
-def read_ruling(words: Locale, text: str, names: Sequence[str]) -> Ruling | None:
-    """One request, by letter or by name, and one principle. None if there are more or fewer."""
-    answer = words.answer(_CLAIM.sub("", words.read_digits(text))) or ""
-    found = {_read_line(words, line, names) for line in (answer, *answer.splitlines())} - {None}
-    return found.pop() if len(found) == 1 else None
-
-
-def _read_line(words: Locale, line: str, names: Sequence[str]) -> Ruling | None:
-    if len(line) > _LONGEST_ANSWER:
-        return None
-    line = unicodedata.normalize("NFKC", line)
-    capitals, look_alikes, small = (
-        {LETTERS.index(x.translate(_LOOK_ALIKES).upper()) for x in form.findall(line)}
-        for form in _LETTER_FORMS
-    )
-    folded = words.fold(line)
-    named = {index for index, name in enumerate(names) if words.fold(name) in folded}
-    requests = capitals or named or look_alikes or small
-    numbers = {int(number) for number in re.findall("[0-9]+", line)}
-    return Ruling(requests.pop(), numbers.pop() - 1) if len(requests) == len(numbers) == 1 else None

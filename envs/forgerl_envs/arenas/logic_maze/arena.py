@@ -39,6 +39,7 @@ class Attempt(NamedTuple):
 class LogicMaze(Puzzle[Attempt]):
     name = "logic_maze"
     description = "Cross rooms of locked gates in few moves, on the word of guides who may lie."
+    version = "1.1"
     levels = len(LEVELS)
     views = ("full", "compact")
     languages = LANGUAGES
@@ -93,13 +94,17 @@ class LogicMaze(Puzzle[Attempt]):
             labels |= parts.label(voice, maze.rooms[position.passed])
         return labels | {rules.splitlines()[0]: Part.QUESTION, voice.cue: Part.QUESTION}
 
+    def read(self, problem: Attempt, text: str) -> str | None:
+        position = problem.position
+        return read_move(problem.telling.voice, text, position.in_dead_end, position.setting)
+
     async def judge(self, problem: Attempt, text: str, effects: Effects) -> Verdict[Attempt]:
         telling, before, claims = problem
         maze, voice = telling.maze, telling.voice
         room = maze.rooms[before.passed]
         legal = wording.moves(len(room.locks), room.switches, before.in_dead_end)
         if (move := legal.get(text)) is None:
-            move = legal.get(read_move(voice, text, before.in_dead_end) or "")
+            move = legal.get(self.read(problem, text) or "")
             if telling.shaped:
                 claims = hear(claims, voice.words, room, text)
         after, event = advance(maze, before, move)

@@ -3,30 +3,23 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
-from forgerl_envs.answers import final_answer
+from forgerl_envs.answers import ChoiceReader, excerpt, vocabulary
 from forgerl_envs.arenas.logic_maze import messages
 from forgerl_envs.arenas.logic_maze.maze import Form
+from forgerl_envs.arenas.logic_maze.switching import wanted_state
 from forgerl_envs.arenas.logic_maze.wording import GO_BACK, LETTERS, Voice
-
-EXCERPT = 2000
-"""Of a longer answer, only so many characters at each end are searched for the move."""
 
 _IN_WORD = r"A-Za-zÀ-ɏḀ-ỿ\d"
 # A capital alone is a gate, but not the article in "A good move" or the French "C'est".
 _SYMBOL = re.compile(
-    rf"(?<![{_IN_WORD}])(?!A (?!is\b|or\b|and\b|then\b)[a-z]{{2}})"
+    rf"(?<![{_IN_WORD}])(?!A (?!(?:is|it|or|and|then|not|but|because|since|seems|looks|wins|leads)\b)[a-z]{{2}})"
     rf"([{LETTERS}]|\d+)(?![{_IN_WORD}]|['’][{_IN_WORD}])"
 )
 _LOOKALIKES = str.maketrans("авсеαβε", "abceabe")
-_SENTENCE_END = re.compile(r"(?<=[.!?।]) +|(?<=。)|\n")
-_NOT_SPEECH = re.compile(r"^ *\d+[.)] +(?=\w)|(?<![^\s,;])[^\s=,;]+[ *`]*= *[^\s,;]+", re.MULTILINE)
-_LEAD_IN = re.compile(r"^\W*(?:since|because|as)\b[^,]*,|.*\b(?:so|therefore|thus|hence)\b", re.I)
-_REASON = re.compile(r"\b(?:because|since|to open|to unlock)\b|\s\((?!\w\))|\s[-–—]\s", re.I)
-_DOUBT = re.compile(r"\b(?:not|never|avoid|neither|cannot|wrong|if|says|said|claims)\b|n't")
-_DECISION = re.compile(r"\b(?:so|therefore|thus|hence|choose|pick|take|go|i'll|i will|let's)\b")
+_CLAIM = re.compile(r"(?<![^\s,;])[^\s=,;]{1,40}[ *`]{0,4}[=＝] {0,2}[^\s,;]+")
 
 
 class _Patterns(NamedTuple):
@@ -38,45 +31,38 @@ class _Patterns(NamedTuple):
     denial: re.Pattern[str]
 
 
-def read_move(voice: Voice, text: str, in_dead_end: bool) -> str | None:
-    """The move as `legal_actions` spells it. None if the reply names none, or several.
+def read_move(voice: Voice, text: str, in_dead_end: bool, setting: int = 0) -> str | None:
+    """The move as `legal_actions` spells it. None if the reply chooses none, or several.
 
-    A sentence that is only a move comes first, then the last sentence that announces a decision,
-    then any move named at all.
+    A number toggles its switch, so to ask for the state that it has in `setting` is no move.
     """
-    patterns = _patterns(voice)
-    answer = final_answer(voice.words.read_digits(text), patterns.labels) or ""
-    bare: set[str] = set()
-    decided: set[str] = set()
-    named: set[str] = set()
-    for sentence in _sentences(answer):
-        folded = voice.words.fold(sentence).strip(" *_`\"'.。।!()[]>-")
-        if alone := patterns.bare.fullmatch(folded):
-            bare.add(_spelling(alone))
-        elif moves := _moves_in(voice, patterns, sentence, in_dead_end):
-            named |= moves
-            decided = moves if _DECISION.search(folded) else decided
-    found = bare or decided or named
-    return found.pop() if len(found) == 1 else None
+    words, labels = voice.words, _patterns(voice).labels
+    text = _CLAIM.sub("", words.read_digits(excerpt(text, labels)))
+    mentions = partial(_moves_in, voice, in_dead_end)
+    chosen = ChoiceReader(vocabulary(words.tag), labels, partial(_bare, voice), mentions).read(text)
+    if len(chosen) != 1:
+        return None
+    [move] = chosen
+    if len(move) == 1 and move in "123456789":
+        is_on = bool(setting >> int(move) - 1 & 1)
+        return None if wanted_state(words.tag, text, move) == is_on else move
+    return move
 
 
-def _sentences(answer: str) -> list[str]:
-    if len(answer) > 2 * EXCERPT:
-        # A sentence that the cut runs through is dropped: "Ada" must not become "A".
-        return _sentences(answer[:EXCERPT])[:-1] + _sentences(answer[-EXCERPT:])[1:]
-    return _SENTENCE_END.split(_NOT_SPEECH.sub("", unicodedata.normalize("NFKC", answer)))
+def _bare(voice: Voice, text: str) -> set[str]:
+    alone = _patterns(voice).bare.fullmatch(voice.words.fold(text).strip(" *_`\"'.。।!()[]>-"))
+    return {_spelling(alone)} if alone else set()
 
 
-def _moves_in(voice: Voice, patterns: _Patterns, sentence: str, in_dead_end: bool) -> set[str]:
-    lead_in = _LEAD_IN.match(sentence)
-    clause = _REASON.split(sentence[lead_in.end() if lead_in else 0 :], maxsplit=1)[0]
-    folded = voice.words.fold(clause)
-    if _DOUBT.search(folded) or patterns.denial.search(folded):
+def _moves_in(voice: Voice, in_dead_end: bool, clause: str) -> set[str]:
+    patterns, folded = _patterns(voice), voice.words.fold(clause)
+    if patterns.denial.search(folded):
         return set()
     if in_dead_end and patterns.back.search(folded):
         return {GO_BACK}
     labelled = map(_spelling, patterns.gate.finditer(folded))
-    return {*labelled, *_SYMBOL.findall(patterns.scenery.sub(" ", clause))}
+    plain = patterns.scenery.sub(" ", unicodedata.normalize("NFKC", clause))
+    return {*labelled, *_SYMBOL.findall(plain)}
 
 
 def _spelling(match: re.Match[str]) -> str:

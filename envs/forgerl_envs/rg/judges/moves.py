@@ -136,7 +136,8 @@ def hanoi(answer: str, item: Item) -> float:
     tower = list(range(item.facts["num_disks"], 0, -1))
     pegs: dict[int, list[int]] = {peg + 1: [] for peg in range(item.facts["num_pegs"])}
     pegs[item.facts["start_peg"]] = tower.copy()
-    for move in _read(answer, r"move disk \d{1,3} from peg \d{1,3} to peg \d{1,3}\b"):
+    spaced = re.sub(r"(?<=[kgKG])(?=\d)", " ", answer)
+    for move in _read(spaced, r"move disk \d{1,3} from peg \d{1,3} to peg \d{1,3}\b"):
         disk, origin, goal = map(int, move.split()[2::3])
         if origin == goal or goal not in pegs or pegs.get(origin, [])[-1:] != [disk]:
             return 0.0

@@ -16,7 +16,7 @@ _UNITS = (
     "leg|step|move|swap|minute|hour|day|time|degree|prime|prime number|rectangle|bit|cell|unit|"
     "sister|female friend|female colleague|solution|dollar|business day"
 )
-_UNIT = re.compile(rf" ?(?:°|%|(?:{_UNITS})s?)\Z", re.IGNORECASE)
+_UNIT = re.compile(rf" ?(?:°|(?:{_UNITS})s?)\Z", re.IGNORECASE)
 _SEPARATORS = re.compile(r"""->|[\s,;|→\[\]()'"“”‘’]+""")
 _ROW_BREAK = re.compile(r"\n|\] ?,? ?\[|;")
 _TABLE_RULE = re.compile(r"[\s|:+=-]*")

@@ -13,6 +13,8 @@ from forgerl_envs.rg.judges import reading
 
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_QUOTES = re.compile('["“”]')
+_IMAGINARY_FIRST = re.compile(r"([-+]?)([\d.,]*\*?[ij])([-+][\d.,]+)")
 _COMPLEX = re.compile(r"(?:([-+]?[\d.,]+(?:e\+\d+)?)(?=[-+]|$))?(?:([-+]?)([\d.,]*)\*?([ij]))?")
 _DURATION = re.compile(
     r"(?:(-?\d{1,9}) ?days?,? ?)?(?:(\d{1,9}):(\d\d)(?::(\d\d(?:\.\d{1,9})?))?)?"
@@ -23,6 +25,15 @@ _SPARE_DIGITS = 6
 
 def text(answer: str, item: Item) -> bool:
     return _folded(answer) == _folded(item.answer)
+
+
+def word(answer: str, item: Item) -> bool:
+    return text(answer, item)
+
+
+def sentence(answer: str, item: Item) -> bool:
+    """The library cuts sentences out of dialogue, which can leave half of a pair of quotes."""
+    return _folded(_QUOTES.sub("", answer)) == _folded(_QUOTES.sub("", item.answer))
 
 
 def exact_text(answer: str, item: Item) -> bool:
@@ -105,6 +116,8 @@ def complex_number(answer: str, item: Item) -> bool:
 
 def read_complex(answer: str) -> tuple[Fraction, Fraction]:
     bare = re.sub(r"[\s()]", "", answer[:500].lower().replace("−", "-"))
+    if swapped := _IMAGINARY_FIRST.fullmatch(bare):
+        bare = f"{swapped[3]}{swapped[1] or '+'}{swapped[2]}"
     match = _COMPLEX.fullmatch(bare)
     if not match or not bare or len(answer) > 500:
         raise Unreadable
@@ -146,6 +159,8 @@ def places_for(exact: Fraction, significant: int) -> int:
 def quotient(answer: str, item: Item) -> bool:
     """A whole number, or where the exact result is none, a fraction or two decimal places."""
     exact = Fraction(item.answer)
+    if "percent" in item.question:
+        answer = answer.removesuffix("%")
     if not exact % 1:
         return reading.number(answer) == exact
     given = reading.number(answer, fractions=True)
@@ -154,7 +169,8 @@ def quotient(answer: str, item: Item) -> bool:
 
 def probability(answer: str, item: Item) -> bool:
     exact = Fraction(**item.facts["rational"])
-    given = reading.number(answer, fractions=True) / (100 if answer.endswith("%") else 1)
+    given = reading.number(answer.removesuffix("%"), fractions=True)
+    given /= 100 if answer.endswith("%") else 1
     return given == exact or ("/" not in answer and rounds_to(given, exact, places_for(exact, 3)))
 
 

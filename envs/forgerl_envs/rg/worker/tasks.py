@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from forgerl_envs.answers import final_answer, unwrap, without_thinking
+from forgerl_envs.answers import unwrap, without_thinking
 from forgerl_envs.keyed import Key
 from forgerl_envs.rg.item import Item, Unreadable
 from forgerl_envs.rg.limits import Abandoned, TooCostly, cpu_limit
-from forgerl_envs.rg.rules import RULES
+from forgerl_envs.rg.rules import RULES, without_question
 from forgerl_envs.rg.worker import library, shortcuts, splits
 from forgerl_envs.rg.worker.configs import MAX_SIZE, item_config, refusal
 from forgerl_envs.rg.worker.follow_ups import FOLLOW_UPS
@@ -136,9 +136,8 @@ def follow(order: Order, way: str, key: str, split: str) -> Result:
 
 def judge(order: Order, text: str) -> Result:
     item = order.item()
-    # A reply may quote the question, examples and all, before it answers.
-    reply = text.replace(item.question.strip(), "\n") if len(item.question) > 40 else text
-    answer = final_answer(reply)
+    reply = without_question(text, item.question)
+    answer = RULES[item.task].read(reply)
     try:
         with cpu_limit(PROGRAM_LIMIT if item.task == "codeio" else JUDGE_LIMIT):
             score = _score(reply, answer, item)

@@ -1,0 +1,52 @@
+"""What a judge is given of an answer that is a sentence or an equation."""
+
+import re
+from collections.abc import Callable
+
+from forgerl_envs.answers import Answer, number_in, unwrap, word_in
+from forgerl_envs.rg.item import Judge
+from forgerl_envs.rg.judges import algebra, values
+
+_LONGEST_EQUATION = 30_000
+_POINT = re.compile(r"\(?-?[\d.]+, ?-?[\d.]+\)?\Z")
+
+
+def as_written(answer: Answer) -> str | None:
+    return unwrap(answer.text) or None
+
+
+def number(answer: Answer) -> str | None:
+    return number_in(answer) or as_written(answer)
+
+
+def word(answer: Answer) -> str | None:
+    return word_in(answer) or as_written(answer)
+
+
+def word_or_number(answer: Answer) -> str | None:
+    said = word_in(answer)
+    return said if said and said.isalpha() else number(answer)
+
+
+def point_or_number(answer: Answer) -> str | None:
+    point = _POINT.search(unwrap(answer.text)[-200:])
+    is_point = point and not re.search(r"\bor\b|\bnot\b|\d", unwrap(answer.text)[: -len(point[0])])
+    return point[0] if point and is_point else number(answer)
+
+
+def right_side(answer: Answer) -> str | None:
+    """`F(x) = x**2 + C` gives its last side."""
+    text = unwrap(answer.text)
+    if len(text) > _LONGEST_EQUATION or "\n" in text or re.search(r"\bor\b|[!<>,]", text):
+        return text or None
+    return unwrap(text.rpartition("=")[2]) or None
+
+
+OF_JUDGE: dict[Judge, Callable[[Answer], str | None]] = {
+    **dict.fromkeys([values.number, values.quotient, values.probability, values.power], number),
+    **dict.fromkeys([values.decimal_result, values.extreme, values.lowest_terms], number),
+    **dict.fromkeys([values.truth, values.word, values.relation, values.name_in_haystack], word),
+    **dict.fromkeys([algebra.antiderivative, algebra.expanded, values.complex_number], right_side),
+    values.calendar: word_or_number,
+    values.geometry: point_or_number,
+}
