@@ -16,6 +16,7 @@ _MAX_LINES = 400
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _RUNS = re.compile(r"([^\W\d_]+)|(-?\d+)|[*.\s]+")
+_ROW = re.compile(r"[^a-zA-Z=]*")
 _AFTERWORD = re.compile(
     r"[ *#_]{0,8}(?:explanation|reasoning|reason|justification|verification|note|check)"
     r"[*_]{0,3}(?::|\Z)|-{3,}\Z",
@@ -122,6 +123,7 @@ def _closing(text: str) -> str:
         if not line.strip():
             gap = True
             continue
+        gap = gap and not (_ROW.fullmatch(line) and _ROW.fullmatch(below) and " " in last.strip())
         if (gap or _is_prose(line) or _is_prose(last)) and not _alike(line, below):
             return text[-kept:]
         kept, below, gap = size, line, False
