@@ -30,7 +30,7 @@ def keep(optimizer, *_):
 
 class Describe(Hook):
     def after_update(self, session, step, row):
-        trainer = sys.modules["forgerl_training.grpo.trainer"].ForgeTrainer
+        trainer = sys.modules["forgerl_training.learner.trainer"].ForgeTrainer
         found = {
             "gradients": gradients,
             "trl": sys.modules["trl"].__version__,

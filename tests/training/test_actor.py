@@ -17,7 +17,7 @@ QUERIES = [Query((5, 6, 7, 8), 2), Query((5, 6, 9)), Query((5, 6, 7, 8, 1, 2), 3
 
 
 def seen(prompt, moves=MOVES):
-    return SimpleNamespace(prompt=prompt, legal_actions=moves)
+    return SimpleNamespace(prompt=prompt, legal_actions=moves, tools=[])
 
 
 def shake(model):

@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from forgerl_training.gymnasium.journal import changes
-from forgerl_training.gymnasium.journal_text import render
+from forgerl_training.features.journal import changes
+from forgerl_training.features.journal_text import render
 from forgerl_training.hooks import Hook
 from forgerl_training.run import train
 

@@ -91,11 +91,13 @@ def _attention(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> list[
     """
     import torch
 
+    from forgerl_training.sampling.local import evaluating
+
     device, dtype = model.device, model.get_input_embeddings().weight.dtype
     ids, cut = torch.tensor([[*prompt, *reply]], device=device), len(prompt) - 1
     options = {"use_cache": True, "logits_to_keep": 1}
     autocast = torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
-    with torch.no_grad(), autocast, _evaluating(model):
+    with torch.no_grad(), autocast, evaluating(model):
         cache = model(input_ids=ids[:, :cut], **options).past_key_values if cut else None
         with _eager(model):
             output = model(
@@ -108,18 +110,6 @@ def _attention(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> list[
         total[-layer.shape[-1] :] += layer.float().mean((0, 1, 2)).cpu()
     # Half-precision rows sum to 1 only roughly.
     return list((total / total.sum()).tolist()) if layers and total.isfinite().all() else None
-
-
-@contextmanager
-def _evaluating(model: Any) -> Iterator[None]:
-    """Gradient checkpointing turns the cache off while a model is in training mode."""
-    modes = {module: module.training for module in model.modules()}
-    model.eval()
-    try:
-        yield
-    finally:
-        for module, training in modes.items():
-            module.training = training
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from forgerl_envs.errors import RequestError
 from forgerl_envs.params import check
+from forgerl_envs.sources import Sources
 
 Decoding = Literal["auto", "choice", "generate"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
@@ -45,6 +46,15 @@ class Lora(Section):
     alpha: float = Field(32, gt=0)
     layers: int | None = Field(None, ge=1)
     """How many of the top layers are adapted: by default all on CUDA, and four elsewhere."""
+
+
+class Vllm(Section):
+    url: str | None = Field(None, pattern=r"^https?://")
+    """A running vLLM server. By default the engine runs in this process."""
+    overlap: int = Field(0, ge=0, le=16)
+    """With a server: how many updates the rollouts may run ahead of the learner."""
+    gpu_memory_utilization: float = Field(0.4, gt=0, lt=1)
+    """The share of the GPU's memory for an engine in this process."""
 
 
 class Warmup(Section):
@@ -96,6 +106,7 @@ class RunConfig(Section):
     device: Literal["auto", "cuda", "mps", "cpu"] = "auto"
     precision: Precision = "auto"
     load_in_4bit: bool | None = None
+    finetune: Literal["lora", "full"] = "lora"
     lora: Lora = Lora()
     context: int = Field(4096, ge=16)
     """The most tokens in a prompt and its reply."""
@@ -118,7 +129,11 @@ class RunConfig(Section):
     """Play each solved problem again in another domain: any, or one of these."""
     url: str | None = None
     plugins: list[str] = []
-    """For the server that is started when there is no `url`."""
+    """For the server that is started when there is no `url`, as are the next two."""
+    datasets: dict[str, str] = {}
+    """Each source is served as `data/<its key>`."""
+    data_dir: str | None = None
+    """Its repositories are served as `repo/<name>`."""
     seed: int = Field(0, ge=0, lt=2**32)
     groups: int = Field(4, ge=1)
     """Resets in an update, for each process."""
@@ -126,6 +141,17 @@ class RunConfig(Section):
     decoding: Decoding = "auto"
     temperature: float = Field(1.0, gt=0)
     max_tokens: int = Field(256, ge=1)
+    history: Literal["none", "conversation"] = "none"
+    system_prompt: str | None = None
+    chat_template_kwargs: dict[str, Any] = {}
+    sampler: Literal["local", "vllm"] = "local"
+    vllm: Vllm = Vllm()
+    cache_gib: float = Field(2.0, ge=0)
+    """Memory in which the local sampler keeps what it has read."""
+    max_invalid_replies: int = Field(3, ge=0)
+    """After so many in a row, the last is repeated to the episode's end. 0 sets no limit."""
+    replace_flat_groups: int = Field(0, ge=0)
+    """How many times in an update the groups with equal returns are replaced by fresh ones."""
 
     # How it learns.
     warmup: Warmup = Warmup()
@@ -165,6 +191,27 @@ class RunConfig(Section):
             reason = "`max_level` needs a `difficulty_curve`, and no `curriculum`."
             raise RequestError("invalid_request", reason)
         return self
+
+    @model_validator(mode="after")
+    def _sampler_and_weights_fit(self) -> "RunConfig":
+        full, vllm = self.finetune == "full", self.sampler == "vllm"
+        conflicts = {
+            "`finetune: full` cannot train 4-bit weights.": full and self.load_in_4bit,
+            "`finetune: full` needs `backend: transformers`.": full and self.backend == "unsloth",
+            "`sampler: vllm` is sent LoRA adapters, so it needs `finetune: lora`.": full and vllm,
+            "`sampler: vllm` needs `decoding: generate`.": vllm and self.decoding == "choice",
+            "The `vllm` section needs `sampler: vllm`.": self.vllm != Vllm() and not vllm,
+            "`vllm.overlap` needs a server at `vllm.url`.": self.vllm.overlap and not self.vllm.url,
+        }
+        for reason, found in conflicts.items():
+            if found:
+                raise RequestError("invalid_request", reason)
+        return self
+
+    def sources(self) -> Sources:
+        """Where its environments come from, other than the built-in ones."""
+        datasets = [f"{name}={source}" for name, source in self.datasets.items()]
+        return Sources(self.plugins, datasets, self.data_dir)
 
     def with_changes(self, **changes: Any) -> "RunConfig":
         """A checked copy. A dict changes only the keys that it names in its section."""

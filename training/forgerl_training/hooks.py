@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from forgerl import Client
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
-from forgerl_training.grpo.rollouts import Assignment, Group, Played, play
+from forgerl_training.grpo.rollouts import Assignment, Group, Played, Situation, play
 from forgerl_training.grpo.statistics import Outcome
-from forgerl_training.model.decisions import Sample
+from forgerl_training.model.decisions import Decision, Sample
 from forgerl_training.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -45,15 +46,16 @@ class Session:
         temperature: float | None = None,
     ) -> Played:
         """Let the model play a group of `size` episodes for each assignment."""
-        return play(
-            self.client,
-            lambda _, observations, keys: self.actor.act(observations, keys, temperature),
-            assignments,
-            size,
-            key,
-            # Generation is slow enough to hide the server, and gains more from one large batch.
-            lanes=2 if self.config.decoding == "choice" else 1,
-        )
+
+        def decide(situations: Sequence[Situation]) -> list[Decision]:
+            return self.actor.act(
+                [situation.observation for situation in situations],
+                [situation.key for situation in situations],
+                temperature,
+                [situation.earlier for situation in situations],
+            )
+
+        return play(self.client, decide, assignments, size, key, self.config.max_invalid_replies)
 
 
 class Hook:
@@ -69,7 +71,10 @@ class Hook:
         """The model is loaded and has had `step` updates. A new run has had no warm-up yet."""
 
     def plan(self, session: Session, step: int, planned: list[Assignment]) -> list[Assignment]:
-        """What to reset for this update, for all processes together. They must agree."""
+        """What to reset for this update, for all processes together. They must agree.
+
+        It is called again for groups that replace flat ones, and with `vllm.overlap` ahead of time.
+        """
         return planned
 
     def samples(self, session: Session, step: int, groups: Sequence[Group]) -> list[Sample]:
@@ -91,3 +96,12 @@ class Hook:
 
     def restore(self, state: Any) -> None:
         """Called before `start` when resuming, with what `state` returned."""
+
+
+def by_name(hooks: Sequence[Hook]) -> dict[str, Hook]:
+    """A checkpoint keeps a hook's state under its class's name, numbered if that comes again."""
+    named: dict[str, Hook] = {}
+    for hook in hooks:
+        name = type(hook).__qualname__
+        named[next(n for i in count(1) if (n := f"{name} {i}") not in named)] = hook
+    return named

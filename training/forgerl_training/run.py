@@ -4,7 +4,7 @@ import os
 import platform
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -17,16 +17,17 @@ from rich.console import Console
 from rich.progress import Progress
 
 from forgerl import Client
-from forgerl_envs import registry
+from forgerl_envs.sources import REPOSITORIES
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
+from forgerl_training.features import hooks_for
 from forgerl_training.grpo import plan
-from forgerl_training.grpo.monitor import Monitor, logs_of
 from forgerl_training.grpo.schedule import Timeline
-from forgerl_training.gymnasium.features import hooks_for
-from forgerl_training.gymnasium.support import spread_reward
-from forgerl_training.hooks import Hook, Session
+from forgerl_training.hooks import Hook, Session, by_name
+from forgerl_training.learner.experience import Collector
+from forgerl_training.learner.monitor import Monitor, logs_of
 from forgerl_training.local_server import LocalServer
+from forgerl_training.mix_members import spread_reward
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, WARMUP, RunFolder
@@ -36,7 +37,8 @@ _PACKAGES = ("openenv-forgerl", "torch", "transformers", "trl", "peft", "acceler
 _CHANGEABLE = {
     *("steps", "patience", "url", "output", "save_every", "keep_checkpoints", "report_to"),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
-    *("entropy", "temperature", "plugins"),
+    *("entropy", "temperature", "plugins", "data_dir", "sampler", "vllm", "cache_gib"),
+    *("max_invalid_replies", "replace_flat_groups"),
 }
 
 
@@ -70,8 +72,8 @@ def train(
             plan.try_resets(spread_reward(config, infos), client)
         added = hooks_for(config, infos)
         hooks = [*added, *hooks]
-        for plugin in config.plugins if config.warmup.rounds or added else ():
-            registry.load_plugin(plugin)  # Scripted policies and prompt labels are made here.
+        if config.warmup.rounds or added:
+            config.sources().load()  # Scripted policies and prompt labels are made here.
         actor = load_actor(config)
         config = plan.settle_views(actor.config, client)
         played = spread_reward(config, infos)
@@ -80,8 +82,7 @@ def train(
         if session.is_main:
             folder.write("config.json", config.model_dump(mode="json"))
             folder.write("versions.json", _versions(session))
-        for hook, state in zip(hooks, saved.get("hooks", ()), strict=False):
-            hook.restore(state)
+        _restore(hooks, saved.get("hooks", {}))
         if saved.get("optimizer_steps", 0) < Timeline(config).total:
             _optimise(session, hooks, console)
         if session.is_main:
@@ -89,21 +90,44 @@ def train(
     return folder
 
 
-def _own_server(config: RunConfig, folder: RunFolder) -> LocalServer:
-    """It finds a plugin's module wherever this process does."""
-    by_name = any(not plugin.endswith(".py") for plugin in config.plugins)
-    variables = {"PYTHONPATH": os.pathsep.join(sys.path)} if by_name else {}
-    return LocalServer(data_dir=folder.server_data, plugins=config.plugins, env=variables)
+@contextmanager
+def _own_server(config: RunConfig, folder: RunFolder) -> Iterator[LocalServer]:
+    """Its curricula are the run's own, and its repositories those of `data_dir`."""
+    # It finds a plugin's module wherever this process does.
+    has_modules = any(not plugin.endswith(".py") for plugin in config.plugins)
+    variables = {"PYTHONPATH": os.pathsep.join(sys.path)} if has_modules else {}
+    datasets = [f"--dataset={dataset}" for dataset in config.sources().datasets]
+    link = folder.server_data / REPOSITORIES
+    link.unlink(missing_ok=True)
+    if config.data_dir and (repositories := Path(config.data_dir, REPOSITORIES)).is_dir():
+        folder.server_data.mkdir(exist_ok=True)
+        link.symlink_to(repositories.resolve())
+    try:
+        with LocalServer(folder.server_data, config.plugins, datasets, variables) as server:
+            yield server
+    finally:
+        link.unlink(missing_ok=True)
+
+
+def _restore(hooks: Sequence[Hook], states: dict[str, Any] | list[Any]) -> None:
+    named = by_name(hooks)
+    states = dict(zip(named, states, strict=False)) if isinstance(states, list) else states
+    for name, hook in named.items():
+        if name in states:
+            hook.restore(states[name])
 
 
 def _optimise(session: Session, hooks: Sequence[Hook], console: Console) -> None:
-    from forgerl_training.grpo.trainer import ForgeTrainer
+    from forgerl_training.learner.trainer import ForgeTrainer
 
     checkpoint = session.folder.last_checkpoint()
     plain = not (console.is_terminal or console.is_jupyter)
-    with Progress(console=console, disable=plain) as progress:
+    with (
+        Progress(console=console, disable=plain) as progress,
+        closing(Collector(session, hooks)) as collector,
+    ):
         monitor = Monitor(session, hooks, progress)
-        trainer = ForgeTrainer(session, hooks, monitor)
+        trainer = ForgeTrainer(session, hooks, collector, monitor)
         try:
             trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
             problem = monitor.problem
@@ -121,7 +145,7 @@ def _optimise(session: Session, hooks: Sequence[Hook], console: Console) -> None
 
 
 def _conclude(folder: RunFolder, console: Console) -> None:
-    folder.publish_adapter()
+    weights = folder.publish()
     rows = folder.rows(WARMUP) + folder.rows(METRICS)
     totals = {
         key: sum(r[key] for r in rows) for key in ("seconds", "cpu_seconds", "server_seconds")
@@ -130,7 +154,7 @@ def _conclude(folder: RunFolder, console: Console) -> None:
     folder.write("summary.json", totals | {"server_share": share})
     console.print(
         f"Trained for {totals['seconds']:.0f} s, {share:.0%} of it waiting for the server. "
-        f"The adapter is in {folder.adapter}."
+        f"The {weights.name} is in {weights}."
     )
 
 

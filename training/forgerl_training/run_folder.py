@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from forgerl_envs.sources import REPOSITORIES
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.errors import TrainingError
 
 METRICS, WARMUP, RECORDS = "metrics.jsonl", "warmup.jsonl", "records.jsonl"
 JOURNAL, EVALUATIONS, TRANSFER = "journal.jsonl", "evaluations.jsonl", "transfer.json"
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
+"""Format 1 lists the states of hooks in order, and format 2 names them."""
 # Written last: a checkpoint without it was cut short.
 _SEAL = "forgerl_state.json"
+_TRAINING_STATE = (_SEAL, "server", "*.pt", "*.pth", "trainer_state.json", "training_args.bin")
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class RunFolder:
     @property
     def adapter(self) -> Path:
         return self.path / "adapter"
+
+    @property
+    def model(self) -> Path:
+        """In place of `adapter`, after full fine-tuning."""
+        return self.path / "model"
 
     @property
     def checkpoints(self) -> Path:
@@ -40,9 +48,11 @@ class RunFolder:
         return parse_config(_read_json(file)) if file.is_file() else None
 
     def trained_config(self) -> RunConfig | None:
-        """That of the run which this folder is, or is an adapter or checkpoint of."""
+        """That of the run which this folder is, or is an adapter, model or checkpoint of."""
         path = self.path.resolve()
-        places = [path, *path.parents[:2]] if (path / "adapter_config.json").is_file() else [path]
+        inside = path.name == self.model.name or (path / _SEAL).is_file()
+        inside = inside or (path / "adapter_config.json").is_file()
+        places = [path, *path.parents[:2]] if inside else [path]
         # A model's folder has a `config.json` too, but no `versions.json`.
         runs = (RunFolder(place) for place in places if (place / "versions.json").is_file())
         return next((run.config() for run in runs), None)
@@ -64,17 +74,24 @@ class RunFolder:
         sealed = (seal.parent for seal in self.checkpoints.glob(f"checkpoint-*/{_SEAL}"))
         return max(sealed, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
-    def publish_adapter(self) -> None:
-        """Copy the last checkpoint's adapter to where PEFT can load it by a fixed name."""
-        self.adapter.mkdir(exist_ok=True)
-        if checkpoint := self.last_checkpoint():
-            for file in checkpoint.glob("adapter_*"):
-                shutil.copy(file, self.adapter)
+    def publish(self) -> Path:
+        """Copy the last checkpoint's weights and tokenizer to a fixed name, and return that."""
+        checkpoint = self.last_checkpoint()
+        if checkpoint is None:
+            raise TrainingError(f"The run in {self.path} has saved no checkpoint yet.")
+        target = self.adapter if (checkpoint / "adapter_config.json").is_file() else self.model
+        shutil.copytree(
+            checkpoint, target, ignore=shutil.ignore_patterns(*_TRAINING_STATE), dirs_exist_ok=True
+        )
+        return target
 
     def seal(self, checkpoint: Path, state: dict[str, Any], logs: Iterable[str]) -> None:
         """Complete a checkpoint with `state`, the curricula, and how long each log is."""
         if self.server_data.is_dir():
-            shutil.copytree(self.server_data, checkpoint / "server", dirs_exist_ok=True)
+            ignore = shutil.ignore_patterns(REPOSITORIES)
+            shutil.copytree(
+                self.server_data, checkpoint / "server", ignore=ignore, dirs_exist_ok=True
+            )
         sizes = {log: file.stat().st_size for log in logs if (file := self.path / log).is_file()}
         _write_json(checkpoint / _SEAL, {"format": CHECKPOINT_FORMAT, "logs": sizes, **state})
 
@@ -103,8 +120,17 @@ def find_adapter(path: Path) -> Path | None:
     for folder in (path, run.last_checkpoint(), run.adapter):
         if folder is not None and (folder / "adapter_config.json").is_file():
             return folder
-    if (path / "versions.json").is_file():
+    if (path / "versions.json").is_file() and not find_full_model(path):
         raise TrainingError(f"The run in {path} has saved no checkpoint yet.")
+    return None
+
+
+def find_full_model(path: Path) -> Path | None:
+    """The newest weights of a run that trained all of them; `None` for anything else."""
+    run = RunFolder(path)
+    for folder in (run.last_checkpoint(), run.model) if (path / "versions.json").is_file() else ():
+        if folder is not None and (folder / "config.json").is_file():
+            return folder
     return None
 
 

@@ -11,8 +11,8 @@ from forgerl.wire import EnvInfo
 from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_training.config import RunConfig, Source
 from forgerl_training.evaluation.summary import evaluate_resets
-from forgerl_training.gymnasium.held_out import first_levels, problems
-from forgerl_training.gymnasium.support import spread_reward
+from forgerl_training.features.held_out import first_levels, problems
+from forgerl_training.mix_members import spread_reward
 from forgerl_training.policies import PolicySettings, load_policy
 from forgerl_training.run_folder import RunFolder, base_model, find_adapter
 
@@ -116,7 +116,8 @@ def _players(
 ) -> Iterator[tuple[str, str, str, RunConfig]]:
     if baseline:
         path, config = next(iter(runs.items()))
-        base = base_model(find_adapter(path) or path)
+        adapter = find_adapter(path)
+        base = base_model(adapter) if adapter else str(config.model)
         yield UNTRAINED, base, f"hf:{base}#{config.decoding}", config
     for path, config in runs.items():
         yield trained_on(config, trial.env), str(path), f"hf:{path}", config

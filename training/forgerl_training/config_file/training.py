@@ -22,7 +22,7 @@ from forgerl_training.config_file.document import (
     spelling,
 )
 from forgerl_training.config_file.values import known_key, model_of, read
-from forgerl_training.gymnasium.support import unsupported_reward
+from forgerl_training.mix_members import unsupported_reward
 
 # Other names for a key: Gymnasium's, and the ways to give the mix.
 _ALIASES = {"backend_model": "model", "max_iterations": "steps"}

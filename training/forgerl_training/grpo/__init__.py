@@ -1,1 +1,1 @@
-"""The training algorithm. `forgerl_training.run.train` puts these parts together."""
+"""The parts of GRPO that need no model: resets, rollouts, advantages and their statistics."""

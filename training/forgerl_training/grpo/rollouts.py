@@ -1,22 +1,31 @@
-"""Playing groups of episodes through the client, with the player seeing each observation."""
+"""Playing groups of episodes, each with the client's `rollout`."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
-from forgerl import Client, Episode, ForgeRLError, RequestRefused
+from forgerl import Client, Episode, ForgeRLError, RequestRefused, blocking, rollouts
 from forgerl.wire import Observation, Record
 from forgerl_envs.keyed import Key
 from forgerl_training.model.decisions import Decision
 
-Decide = Callable[[Sequence[Episode], Sequence[Observation], Sequence[Key]], Sequence[Decision]]
-# Yields a call to the server, and is sent what the call returned.
-_Lane = Generator[Callable[[], Any], Any, None]
+INVALID = "invalid_action"
+"""The reward component that marks a reply as invalid."""
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """What a policy is asked to reply to."""
+
+    episode: Episode
+    observation: Observation
+    key: Key
+    earlier: Decision | None
+    """Its previous decision in this episode."""
+
+
+Decide = Callable[[Sequence[Situation]], Sequence[Decision]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Assignment:
     params: Mapping[str, Any]
     """Reset parameters, with `env` and `seed`."""
     preface: str = ""
-    """Shown to the player before every prompt."""
+    """Shown to the policy before every prompt."""
     source: int | None = None
     """Its place in the config's `environments`, if it was drawn from there."""
 
@@ -34,7 +43,7 @@ class Assignment:
 @dataclass(frozen=True, slots=True)
 class Turn:
     observation: Observation
-    """What the player saw."""
+    """What the policy saw."""
     decision: Decision
     reward: float
     rewards: Mapping[str, float]
@@ -45,6 +54,8 @@ class Rollout:
     turns: Sequence[Turn]
     final: Observation
     record: Record
+    cut_short: bool = False
+    """It repeated invalid replies. Its last turn also holds the rewards of the steps after it."""
 
     @property
     def total(self) -> float:
@@ -69,25 +80,40 @@ class Played:
     failures: list[str]
     """Why each missing group was dropped."""
     server_seconds: float
-    """How long the player had nothing to do but wait."""
+    """How long the policy had nothing to do but wait."""
 
 
-@dataclass
-class _Table:
-    """A group in play."""
-
+@dataclass(eq=False)
+class _ActiveGroup:
     assignment: Assignment
-    key: Key
-    seats: dict[int, tuple[Episode, list[Turn]]] = field(default_factory=dict)
+    episodes: list["_ActiveEpisode"] = field(default_factory=list)
     failure: ForgeRLError | None = None
 
-    def show(self, episode: Episode) -> Observation:
-        seen, preface = episode.observation, self.assignment.preface
-        return seen.model_copy(update={"prompt": preface + seen.prompt}) if preface else seen
 
-    def group(self) -> Group:
-        rollouts = [Rollout(turns, e.observation, e.record()) for e, turns in self.seats.values()]
-        return Group(self.assignment, rollouts)
+@dataclass(eq=False)
+class _ActiveEpisode:
+    group: _ActiveGroup
+    episode: Episode
+    key: Key
+    decisions: list[tuple[Observation, Decision]] = field(default_factory=list)
+    turns: Sequence[rollouts.Turn] = ()
+
+    def situation(self) -> Situation:
+        seen, preface = self.episode.observation, self.group.assignment.preface
+        if preface:
+            seen = seen.model_copy(update={"prompt": preface + seen.prompt})
+        earlier = self.decisions[-1][1] if self.decisions else None
+        return Situation(self.episode, seen, self.key.fold(len(self.decisions)), earlier)
+
+    def rollout(self) -> Rollout:
+        pairs = zip(self.decisions, self.turns, strict=False)
+        turns = [Turn(*decided, turn.reward, turn.rewards) for decided, turn in pairs]
+        if cut_short := len(turns) < len(self.turns):
+            rest = self.turns[len(turns) - 1 :]
+            names = dict.fromkeys(name for turn in rest for name in turn.rewards)
+            rewards = {name: sum(turn.rewards.get(name, 0.0) for turn in rest) for name in names}
+            turns[-1] = replace(turns[-1], reward=sum(t.reward for t in rest), rewards=rewards)
+        return Rollout(turns, self.episode.observation, self.episode.record(), cut_short)
 
 
 def play(
@@ -96,68 +122,81 @@ def play(
     assignments: Sequence[Assignment],
     size: int,
     key: Key,
-    lanes: int = 1,
+    max_invalid: int = 0,
 ) -> Played:
-    """A group that meets a failure which the client's retries did not mend is dropped whole.
+    """A group that meets a failure which the client's retries did not fix is dropped whole.
 
-    A request that the server refuses raises `RequestRefused`. The lanes take turns, so that the
-    server steps one while the player thinks for another; their fixed order keeps runs repeatable.
+    A request that the server refuses raises `RequestRefused`. After `max_invalid` invalid replies
+    in a row, the last is sent again until the episode ends, without asking the policy. So
+    the episode earns what going on that way earns, and a curriculum counts it.
     """
-    tables = [_Table(assignment, key.fold(i)) for i, assignment in enumerate(assignments)]
-    waited = 0.0
-    with ThreadPoolExecutor(lanes) as pool:
-        started = (_lane(client, decide, tables[i::lanes], size) for i in range(lanes))
-        queue = deque((lane, pool.submit(call)) for lane in started if (call := next(lane, None)))
-        while queue:
-            lane, pending = queue.popleft()
-            since = time.perf_counter()
-            answer = pending.result()
-            waited += time.perf_counter() - since
-            with suppress(StopIteration):
-                queue.append((lane, pool.submit(lane.send(answer))))
-    failures = [table.failure for table in tables if table.failure]
+    started, deciding = time.perf_counter(), 0.0
+    groups = _reset(client, assignments, size, key)
+    active = {each.episode: each for group in groups for each in group.episodes}
+
+    def decide_for(playing: list[rollouts.Rollout]) -> list[rollouts.Choice]:
+        nonlocal deciding
+        since = time.perf_counter()
+        choices: dict[rollouts.Rollout, rollouts.Choice] = dict.fromkeys(playing)
+        asked: dict[rollouts.Rollout, Situation] = {}
+        for each in playing:
+            state = active[cast(Episode, each.episode)]
+            repeating = len(each.turns) > len(state.decisions)
+            if repeating or (max_invalid and _only_invalid(each.turns, max_invalid)):
+                choices[each] = each.turns[-1].decision
+            elif not state.group.failure:
+                asked[each] = state.situation()
+        decisions = decide(list(asked.values())) if asked else []
+        for (each, situation), decision in zip(asked.items(), decisions, strict=True):
+            active[situation.episode].decisions.append((situation.observation, decision))
+            choices[each] = rollouts.Decision(decision.text, decision.tokens, decision.log_probs)
+        deciding += time.perf_counter() - since
+        return list(choices.values())
+
+    async def play_one(state: _ActiveEpisode, policy: rollouts.Policy) -> None:
+        try:
+            state.turns = (await rollouts.rollout(state.episode, policy)).turns
+        except ForgeRLError as error:
+            state.group.failure = error
+
+    policy = rollouts.batched(decide_for)
+    try:
+        blocking.run(rollouts.together(play_one(state, policy) for state in active.values()))
+    finally:
+        client.free(list(active))
+    failures = [group.failure for group in groups if group.failure]
     for failure in failures:
         if isinstance(failure, RequestRefused):
             raise failure
-    groups = [table.group() for table in tables if not table.failure]
-    return Played(groups, [failure.message for failure in failures], waited)
+    whole = [
+        Group(group.assignment, [each.rollout() for each in group.episodes])
+        for group in groups
+        if not group.failure
+    ]
+    waited = time.perf_counter() - started - deciding
+    return Played(whole, [failure.message for failure in failures], waited)
 
 
-def _lane(client: Client, decide: Decide, tables: Sequence[_Table], size: int) -> _Lane:
-    if not tables:
-        return
-    yield partial(_open, client, tables, size)
-    while live := [
-        (table, seat, episode, turns)
-        for table in tables
-        for seat, (episode, turns) in table.seats.items()
-        if not (table.failure or episode.done)
-    ]:
-        episodes = [episode for _, _, episode, _ in live]
-        shown = [table.show(episode) for table, _, episode, _ in live]
-        keys = [table.key.fold(seat, len(turns)) for table, seat, _, turns in live]
-        decisions = decide(episodes, shown, keys)
-        steps = [(e, decision.text) for e, decision in zip(episodes, decisions, strict=True)]
-        results = yield partial(client.step_batch, steps)
-        for (table, _, _, turns), seen, decision, result in zip(
-            live, shown, decisions, results, strict=True
-        ):
-            if isinstance(result, ForgeRLError):
-                table.failure = result
-            else:
-                turns.append(Turn(seen, decision, result.reward, result.observation.rewards))
-    yield partial(client.free, [e for table in tables for e, _ in table.seats.values()])
+def _only_invalid(turns: Sequence[rollouts.Turn], count: int) -> bool:
+    return len(turns) >= count and all(INVALID in turn.rewards for turn in turns[-count:])
 
 
-def _open(client: Client, tables: Sequence[_Table], size: int) -> None:
-    firsts = client.reset_batch([table.assignment.params for table in tables])
-    for table, first in zip(tables, firsts, strict=True):
+def _reset(
+    client: Client, assignments: Sequence[Assignment], size: int, key: Key
+) -> list[_ActiveGroup]:
+    groups = [_ActiveGroup(assignment) for assignment in assignments]
+    firsts = client.reset_batch([assignment.params for assignment in assignments])
+    for number, (group, first) in enumerate(zip(groups, firsts, strict=True)):
         if isinstance(first, ForgeRLError):
-            table.failure = first
+            group.failure = first
             continue
-        table.seats[0] = first, []
+        episodes = [first]
         try:
-            forks = first.fork(size - 1) if size > 1 else []
-            table.seats |= {seat: (fork, []) for seat, fork in enumerate(forks, 1)}
+            episodes += first.fork(size - 1) if size > 1 else []
         except ForgeRLError as error:
-            table.failure = error
+            group.failure = error
+        group.episodes = [
+            _ActiveEpisode(group, episode, key.fold(number).fold(place))
+            for place, episode in enumerate(episodes)
+        ]
+    return groups

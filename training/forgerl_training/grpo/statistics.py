@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 from typing import Any
 
@@ -21,6 +21,8 @@ class Outcome:
     turns: float
     rewards: Mapping[str, float]
     """The mean of each component's sum over an episode."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Of each kind in `_counts`."""
 
     @classmethod
     def of(cls, group: Group) -> "Outcome":
@@ -36,12 +38,23 @@ class Outcome:
             fmean(bool(rollout.final.success) for rollout in rollouts),
             fmean(len(rollout.turns) for rollout in rollouts),
             dict(rewards),
+            _counts(group),
         )
 
     @property
     def flat(self) -> bool:
         """Every episode earned the same, so the group teaches nothing."""
         return max(self.returns) - min(self.returns) < 1e-9
+
+
+def _counts(group: Group) -> dict[str, int]:
+    decisions = [turn.decision for rollout in group.rollouts for turn in rollout.turns]
+    return {
+        "tokens": sum(len(decision.tokens) for decision in decisions),
+        "cut_off": sum(decision.cut_off for decision in decisions),
+        "cut_off_in_reasoning": sum(d.cut_off and not d.text for d in decisions),
+        "cut_short": sum(rollout.cut_short for rollout in group.rollouts),
+    }
 
 
 def describe(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -54,6 +67,7 @@ def describe(outcomes: Sequence[Outcome]) -> dict[str, Any]:
         "reward_std": fmean(pstdev(outcome.returns) for outcome in outcomes),
         "turns": fmean(outcome.turns for outcome in outcomes),
         "flat_groups": fmean(outcome.flat for outcome in outcomes),
+        **{name: sum(outcome.counts[name] for outcome in outcomes) for name in outcomes[0].counts},
         "environments": environments,
     }
 

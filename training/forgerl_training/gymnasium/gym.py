@@ -11,7 +11,7 @@ from forgerl_envs import mix, registry
 from forgerl_training.config import DEFAULT_INTERVAL, Curve, Meta, RunConfig
 from forgerl_training.errors import TrainingError, require_train_extra
 from forgerl_training.gymnasium.sources import Mix, read_mix
-from forgerl_training.gymnasium.support import spread_reward
+from forgerl_training.mix_members import spread_reward
 from forgerl_training.run_folder import RunFolder
 
 _DEFAULTS = {

@@ -3,22 +3,26 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product
+from itertools import product, zip_longest
 from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
 from forgerl.wire import Observation
-from forgerl_envs.answers import final_answer, normalise
+from forgerl_envs.answers import final_answer, normalise, without_thinking
 from forgerl_envs.keyed import Key
+from forgerl_envs.tool_calls import read_tool_call
 from forgerl_training.config import RunConfig
 from forgerl_training.model.decisions import Decision, Tokens
 from forgerl_training.model.moves import MoveTree
-from forgerl_training.model.reader import PaddedReader, Query, Reader
+from forgerl_training.model.reader import PaddedReader, Query, Reader, longest_extensions
 from forgerl_training.model.text import Chat
 from forgerl_training.model.trie import TrieReader
-from forgerl_training.model.writer import Writer
+from forgerl_training.sampling import Completion, Request, Sampler
+from forgerl_training.sampling.local import LocalSampler
+from forgerl_training.sampling.unsloth import UnslothSampler
+from forgerl_training.sampling.vllm import VllmSampler
 
 State = tuple[Tokens, tuple[str, ...]]
 """A prompt and its legal moves."""
@@ -42,12 +46,17 @@ class Actor:
         self.model = model
         self.tokenizer = tokenizer
         self.config = config
-        self.chat = Chat(tokenizer, config.context)
+        ends = model.generation_config.eos_token_id or []
+        self.chat = Chat(tokenizer, config, [ends] if isinstance(ends, int) else ends)
+        unsloth = config.backend == "unsloth"
+        local = UnslothSampler if unsloth else LocalSampler
+        sampler = VllmSampler if config.sampler == "vllm" else local
+        self.sampler: Sampler = sampler(model, config, self.chat.ends)
         # On a GPU, plain rows keep the fused kernels and gradient checkpointing.
-        on_trie = config.device != "cuda" and config.backend != "unsloth"
-        on_trie = on_trie and TrieReader.suits(model)
-        self._reader: Reader = TrieReader(model) if on_trie else PaddedReader(model)
-        self._writer = Writer(model, self.chat, config, share_prompts=on_trie)
+        if config.device != "cuda" and not unsloth and TrieReader.suits(model):
+            self._reader: Reader = TrieReader(model)
+        else:
+            self._reader = PaddedReader(model, getattr(torch, config.precision), unsloth)
         self._tree = lru_cache(maxsize=4096)(self._grow_tree)
         self._known: dict[State, torch.Tensor] = {}
 
@@ -56,18 +65,37 @@ class Actor:
         choosing = self.config.decoding == "choice"
         return tuple(dict.fromkeys(observation.legal_actions)) if choosing else ()
 
+    def prompt(self, observation: Observation, earlier: Decision | None = None) -> Tokens:
+        """What the model reads. `earlier` is its previous decision in the same episode.
+
+        A conversation with no room left for a reply begins again, from the observation's `prompt`.
+        """
+        config, tools = self.config, observation.tools
+        if earlier and config.history == "conversation":
+            reply = earlier.tokens or self.chat.reply(earlier.text)
+            called = bool(tools and read_tool_call(earlier.text, tools))
+            follow_up = self.chat.follow_up(reply, observation.update, tools, called)
+            tokens = earlier.prompt + reply + follow_up
+            if len(tokens) + config.max_tokens <= config.context:
+                return tokens
+        return self.chat.prompt(observation.prompt, tools)
+
     def act(
         self,
         observations: Sequence[Observation],
         keys: Sequence[Key],
         temperature: float | None = None,
+        earlier: Sequence[Decision | None] = (),
     ) -> list[Decision]:
         """One decision for each observation, drawn by its key. Temperature 0 is greedy."""
         heat = self.config.temperature if temperature is None else temperature
-        states = [(self.chat.prompt(seen.prompt), self.moves(seen)) for seen in observations]
-        self._think([state for state in states if len(state[1]) > 1])
-        unguided = [seen.prompt for seen in observations if not self.moves(seen)]
-        written = iter(self.write(unguided, keys[0], heat) if unguided else ())
+        states = [
+            (self.prompt(seen, previous), self.moves(seen))
+            for seen, previous in zip_longest(observations, earlier)
+        ]
+        self._score_new_states([state for state in states if len(state[1]) > 1])
+        free = [(state[0], key) for state, key in zip(states, keys, strict=True) if not state[1]]
+        written = iter(self._sample(free, heat, self.config.max_tokens))
         return [
             self._choose(state, key, heat) if state[1] else next(written)
             for state, key in zip(states, keys, strict=True)
@@ -81,16 +109,17 @@ class Actor:
         max_tokens: int | None = None,
     ) -> list[Decision]:
         """Free text in reply to each prompt, whatever the decoding mode."""
-        return self._writer.write(
-            [self.chat.prompt(prompt) for prompt in prompts],
-            key,
+        return self._sample(
+            [(self.chat.prompt(prompt), key.fold(place)) for place, prompt in enumerate(prompts)],
             self.config.temperature if temperature is None else temperature,
             max_tokens or self.config.max_tokens,
         )
 
-    def imitate(self, observation: Observation, reply: str) -> Decision:
+    def imitate(
+        self, observation: Observation, reply: str, earlier: Decision | None = None
+    ) -> Decision:
         """Another player's reply, as this actor would have given it."""
-        prompt, moves = self.chat.prompt(observation.prompt), self.moves(observation)
+        prompt, moves = self.prompt(observation, earlier), self.moves(observation)
         if reply in moves:
             return Decision(prompt, reply, moves)
         # A teacher that explains itself ends on a labelled move, such as `Move: B`.
@@ -103,7 +132,7 @@ class Actor:
     def batches(self, decisions: Sequence[Decision]) -> list[list[int]]:
         """Indices of the decisions, in runs that `score` can take within `batch_tokens`."""
         chosen = {i: d.prompt for i, d in enumerate(decisions) if d.moves}
-        written = {i: d.prompt + d.tokens for i, d in enumerate(decisions) if not d.moves}
+        written = {i: d.prompt + d.tokens[:-1] for i, d in enumerate(decisions) if not d.moves}
         return [*self._pack(chosen), *self._pack(written)]
 
     def score(self, decisions: Sequence[Decision], temperature: float) -> Scores:
@@ -115,6 +144,25 @@ class Actor:
     def forget(self) -> None:
         self._known.clear()
         self._reader.forget()
+        self.sampler.forget()
+
+    def _sample(
+        self, prompts: Sequence[tuple[Tokens, Key]], temperature: float, max_tokens: int
+    ) -> list[Decision]:
+        room = self.config.context
+        requests = [Request(p, key, min(max_tokens, room - len(p))) for p, key in prompts]
+        completions = self.sampler.sample(requests, temperature) if requests else []
+        return [
+            self._decision(request.prompt, completion, drawn=temperature > 0)
+            for request, completion in zip(requests, completions, strict=True)
+        ]
+
+    def _decision(self, prompt: Tokens, completion: Completion, drawn: bool) -> Decision:
+        tokens, text = completion.tokens, self.chat.text(completion.tokens)
+        cut_off = tokens[-1] not in self.chat.ends
+        if cut_off and text.strip() and not without_thinking(text).strip():
+            text = ""  # Whatever the environment makes of reasoning, it finds no answer here.
+        return Decision(prompt, text, (), tokens, completion.log_probs if drawn else (), cut_off)
 
     def _choose(self, state: State, key: Key, temperature: float) -> Decision:
         prompt, moves = state
@@ -126,7 +174,7 @@ class Actor:
         weights = (log_probs / temperature).softmax(0).tolist()
         return Decision(prompt, key.weighted(moves, weights), moves)
 
-    def _think(self, states: Sequence[State]) -> None:
+    def _score_new_states(self, states: Sequence[State]) -> None:
         """Score the states that have not been met since the weights last changed."""
         if len(self._known) > 50_000:
             self._known.clear()
@@ -173,11 +221,12 @@ class Actor:
         return Scores(log_probs, entropies, log_probs, mask)
 
     def _pack(self, sequences: dict[int, Tokens]) -> Iterator[list[int]]:
+        """A conversation stays in one run, even if it is longer than `batch_tokens`."""
+        within = longest_extensions(sequences.values())
         run: list[int] = []
         used = 0
         previous: Tokens = ()
-        for index in sorted(sequences, key=sequences.__getitem__):
-            tokens = sequences[index]
+        for tokens, index in sorted((within[tokens], i) for i, tokens in sequences.items()):
             cost = 0 if tokens == previous else self._reader.cost(tokens, previous)
             if run and cost and used + cost > self.config.batch_tokens:
                 yield run

@@ -16,16 +16,18 @@ def resolve(config: RunConfig) -> tuple[RunConfig, str]:
     """The config with its hardware choices settled, and a sentence that explains them."""
     device = _device(config.device)
     backend, reason = _backend(config, device)
-    cuda = device == "cuda"
+    cuda, full = device == "cuda", config.finetune == "full"
+    if config.sampler == "vllm" and not config.vllm.url and find_spec("vllm") is None:
+        raise TrainingError("vLLM is not installed: pip install vllm, or give `vllm.url`.")
     resolved = config.with_changes(
         device=device,
         backend=backend,
         model=config.model or (LARGE_MODEL if cuda else SMALL_MODEL),
         precision=_precision(device) if config.precision == "auto" else config.precision,
-        load_in_4bit=cuda if config.load_in_4bit is None else config.load_in_4bit,
+        load_in_4bit=cuda and not full if config.load_in_4bit is None else config.load_in_4bit,
         lora={"layers": config.lora.layers or (None if cuda else SMALL_LORA_LAYERS)},
     )
-    weights = "4-bit QLoRA" if resolved.load_in_4bit else "LoRA"
+    weights = "all weights" if full else "4-bit QLoRA" if resolved.load_in_4bit else "LoRA"
     return resolved, f"Back end: {backend} on {device}, {weights}, {resolved.precision} ({reason})."
 
 
@@ -48,6 +50,8 @@ def _backend(config: RunConfig, device: str) -> tuple[str, str]:
         raise TrainingError("Unsloth is not installed: pip install 'openenv-forgerl[unsloth]'.")
     if config.backend != "auto":
         return config.backend, "as configured"
+    if config.finetune == "full":
+        return "transformers", "for full fine-tuning"
     if device != "cuda":
         return "transformers", "Unsloth is for CUDA GPUs, and none is in use"
     if not installed:

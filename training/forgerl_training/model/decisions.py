@@ -1,8 +1,10 @@
 """What a model did, in the form that training scores again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-Tokens = tuple[int, ...]
+from forgerl_training.sampling import Tokens
+
+__all__ = ["Decision", "Sample", "Tokens"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -10,9 +12,14 @@ class Decision:
     """One reply to one prompt: `text` is either one of `moves`, or was written as `tokens`."""
 
     prompt: Tokens
+    """In a conversation, all of it so far."""
     text: str
     moves: tuple[str, ...] = ()
     tokens: Tokens = ()
+    log_probs: tuple[float, ...] = field(default=(), compare=False)
+    """The sampler's, for each of `tokens`. Empty where they were not drawn at random."""
+    cut_off: bool = False
+    """It ran out of tokens. If that was inside its reasoning, `text` is empty."""
 
     @property
     def length(self) -> int:

@@ -13,9 +13,10 @@ import torch
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.actor import Actor
-from forgerl_training.run_folder import base_model, find_adapter
+from forgerl_training.run_folder import base_model, find_adapter, find_full_model
+from forgerl_training.sampling.vllm import max_lora_rank
 
-# Models below this size learn nothing by free generation, so they choose among legal moves.
+# Smaller models seldom write a legal move before a warm-up, so by default they choose among them.
 GENERATES_FROM_PARAMETERS = 1_000_000_000
 _PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 
@@ -23,6 +24,7 @@ _PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", 
 def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
     """`config` is resolved. Its `model` is a hub name, or a model, adapter or run folder."""
     name = str(config.model)
+    name = str(find_full_model(Path(name)) or name)
     adapter = find_adapter(Path(name))
     if adapter is not None:
         name = base_model(adapter)
@@ -38,6 +40,7 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
     except (OSError, ValueError, NotImplementedError) as error:
         reason = " ".join(str(error).split())[:300]
         raise TrainingError(f"Cannot load the model {name!r}: {reason}") from error
+    tokenizer = tokenizer_of(tokenizer)
     if tokenizer.pad_token is None:
         tokenizer.pad_token = tokenizer.eos_token
     for module in model.modules():
@@ -45,22 +48,39 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
     if config.decoding == "auto":
-        large = model.num_parameters() >= GENERATES_FROM_PARAMETERS
+        large = config.sampler == "vllm" or model.num_parameters() >= GENERATES_FROM_PARAMETERS
         config = config.with_changes(decoding="generate" if large else "choice")
     return Actor(model, tokenizer, config)
+
+
+def tokenizer_of(processor: Any) -> Any:
+    """A multimodal model comes with a processor, which may alone hold the chat template."""
+    tokenizer = getattr(processor, "tokenizer", processor)
+    tokenizer.chat_template = tokenizer.chat_template or processor.chat_template
+    return tokenizer
+
+
+def load_tokenizer(name: str, model: Any) -> Any:
+    from transformers import AutoProcessor, AutoTokenizer
+
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    if tokenizer.chat_template or model.config.get_text_config() is model.config:
+        return tokenizer
+    return tokenizer_of(AutoProcessor.from_pretrained(name))
 
 
 def _with_transformers(
     config: RunConfig, name: str, adapter: Path | None, trainable: bool
 ) -> tuple[Any, Any]:
     from peft import LoraConfig, PeftModel, get_peft_model
-    from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
+    from transformers import AutoModelForCausalLM, BitsAndBytesConfig
     from transformers.utils.logging import disable_progress_bar
 
     disable_progress_bar()
     dtype = getattr(torch, config.precision)
     device = torch.cuda.current_device() if config.device == "cuda" else config.device
-    options = {"dtype": dtype, "device_map": {"": device}}
+    full = trainable and config.finetune == "full"
+    options = {"dtype": torch.float32 if full else dtype, "device_map": {"": device}}
     if config.load_in_4bit:
         options["quantization_config"] = BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
@@ -68,9 +88,11 @@ def _with_transformers(
     model = AutoModelForCausalLM.from_pretrained(name, **options)
     if adapter is not None:
         model = PeftModel.from_pretrained(model, adapter, is_trainable=trainable)
-    elif trainable:
+    if full:
+        model = (model.merge_and_unload() if adapter else model).requires_grad_()
+    elif trainable and adapter is None:
         model = get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **_lora(config, model)))
-    return model, AutoTokenizer.from_pretrained(name)
+    return model, load_tokenizer(name, model)
 
 
 def _with_unsloth(
@@ -81,12 +103,20 @@ def _with_unsloth(
 
     # Unsloth's checkpointing offloads to pinned memory, which needs a GPU.
     checkpointing = "unsloth" if config.device == "cuda" else False
+    engine: dict[str, Any] = {}
+    if config.sampler == "vllm" and not config.vllm.url:
+        engine = {
+            "fast_inference": True,
+            "max_lora_rank": max_lora_rank(config.lora.rank),
+            "gpu_memory_utilization": config.vllm.gpu_memory_utilization,
+        }
     model, tokenizer = FastLanguageModel.from_pretrained(
         model_name=str(adapter or name),
         max_seq_length=config.context,
         dtype=getattr(torch, config.precision),
         load_in_4bit=config.load_in_4bit,
         use_gradient_checkpointing=checkpointing,
+        **engine,
     )
     if adapter is None and trainable:
         model = FastLanguageModel.get_peft_model(

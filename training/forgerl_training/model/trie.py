@@ -3,10 +3,14 @@
 All queries of a pass form one trie, run as a single row in which each token attends to its
 ancestors. What the frozen lower layers made of a token is kept for the whole run; what the
 adapted top layers made of it is kept until the weights change.
+
+It calls transformers' decoder layers and stands in for their cache. Neither is public, so it is
+used only on the releases in `TESTED_RELEASES`.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -14,7 +18,9 @@ import torch
 
 from forgerl_training.model.decisions import Tokens
 from forgerl_training.model.reader import Query
+from forgerl_training.sampling.prefix_cache import shared_length
 
+TESTED_RELEASES = ("5.17",)
 CACHE_BYTES = 2**30
 # Decoders whose forward pass is only: embed, rotate, full-attention layers, norm, linear head.
 _PLAIN_DECODERS = {"llama", "qwen2", "qwen3"}
@@ -84,8 +90,10 @@ class _Stage:
 class TrieReader:
     @staticmethod
     def suits(model: Any) -> bool:
-        config = model.config
-        return config.model_type in _PLAIN_DECODERS and not getattr(config, "sliding_window", None)
+        config, release = model.config, ".".join(metadata.version("transformers").split(".")[:2])
+        plain = config.model_type in _PLAIN_DECODERS and not getattr(config, "sliding_window", None)
+        frozen_embeddings = not model.get_input_embeddings().weight.requires_grad
+        return release in TESTED_RELEASES and plain and frozen_embeddings
 
     def __init__(self, model: Any, cache_bytes: int = CACHE_BYTES) -> None:
         self._decoder = model.get_decoder()
@@ -112,8 +120,7 @@ class TrieReader:
         return hidden @ weight[list(vocabulary)].float().T
 
     def cost(self, tokens: Tokens, previous: Tokens) -> int:
-        parts = (at for at, (a, b) in enumerate(zip(tokens, previous, strict=False)) if a != b)
-        return len(tokens) - next(parts, min(len(tokens), len(previous)))
+        return len(tokens) - shared_length(previous, tokens)
 
     def forget(self) -> None:
         self._adapted.known.fill_(False)

@@ -11,8 +11,8 @@ from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
 from forgerl_training.grpo.rollouts import Assignment
 from forgerl_training.grpo.statistics import Outcome
-from forgerl_training.gymnasium.support import top_level
 from forgerl_training.hooks import Hook, Session
+from forgerl_training.mix_members import top_level
 
 # From the share done and the last level. Each goes from 1 to that level.
 CURVES: dict[str, Callable[[float, int], float]] = {

@@ -4,32 +4,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from forgerl import Episode
 from forgerl.wire import EnvInfo
 from forgerl_envs.errors import RequestError
-from forgerl_envs.keyed import Key
 from forgerl_training.config import Source
 from forgerl_training.evaluation.summary import evaluate_resets
+from forgerl_training.features.held_out import Periodic, Stage, first_levels, problems, skipping
 from forgerl_training.grpo.statistics import Outcome
-from forgerl_training.gymnasium.held_out import Periodic, Stage, first_levels, problems, skipping
-from forgerl_training.gymnasium.support import top_level
 from forgerl_training.hooks import Session
+from forgerl_training.mix_members import rows_of, top_level
 from forgerl_training.policies import Policy, load_policy
+from forgerl_training.policies.hf import ActorPolicy
 from forgerl_training.run_folder import EVALUATIONS
-
-
-class Greedy:
-    """The model in training, as a policy."""
-
-    def __init__(self, session: Session) -> None:
-        self._actor = session.actor
-
-    def act(self, episodes: Sequence[Episode]) -> list[str]:
-        seen = [episode.observation for episode in episodes]
-        return [decision.text for decision in self._actor.act(seen, [Key()] * len(seen), 0)]
-
-    def close(self) -> None:
-        """The run owns the model."""
 
 
 class Evaluations(Periodic):
@@ -52,9 +37,10 @@ class Evaluations(Periodic):
         for place, source in enumerate(session.config.environments):
             for level in self._levels(session, place, source):
                 with skipping(f"the evaluation of {source.name} at level {level}"):
-                    _measure(session, source, level, Greedy(session), when | {"policy": "model"})
+                    model = ActorPolicy(session.actor)
+                    self._measure(session, source, level, model, when | {"policy": "model"})
                     if f"{place}:{level}" not in self._has_baseline:
-                        _measure_baseline(session, source, level, when)
+                        self._measure_random(session, source, level, when)
                         self._has_baseline.append(f"{place}:{level}")
         self._highest = {}
 
@@ -72,24 +58,27 @@ class Evaluations(Periodic):
         ]
         return sorted({min(level, top_level(source, self._infos)) for level in wanted})
 
+    def _measure_random(
+        self, session: Session, source: Source, level: int, when: dict[str, Any]
+    ) -> None:
+        # `random` runs in this process, which may lack a plugin that the server has.
+        with suppress(RequestError):
+            random = load_policy("random")
+            self._measure(session, source, level, random, when | {"policy": "random"})
 
-def _measure_baseline(session: Session, source: Source, level: int, when: dict[str, Any]) -> None:
-    # `random` runs in this process, which may lack a plugin that the server has.
-    with suppress(RequestError):
-        _measure(session, source, level, load_policy("random"), when | {"policy": "random"})
-
-
-def _measure(
-    session: Session, source: Source, level: int, policy: Policy, labels: dict[str, Any]
-) -> None:
-    settings = session.config.evaluation
-    episodes = settings.episodes or max(4, min(session.config.steps, 32))
-    if resets := problems(source, level, settings.split, episodes):
-        summary = evaluate_resets(session.client, policy, resets)
-        where = {"env": source.name, "level": level, "split": settings.split}
-        params = {
-            name: value if name in source.params else source.vary[name]
-            for name, value in resets[0].items()
-            if name not in (*where, "seed")
-        }
-        session.folder.append(EVALUATIONS, labels | where | {"params": params} | summary.to_json())
+    def _measure(
+        self, session: Session, source: Source, level: int, policy: Policy, labels: dict[str, Any]
+    ) -> None:
+        settings = session.config.evaluation
+        episodes = settings.episodes or max(4, min(session.config.steps, 32))
+        rows = rows_of(source, self._infos)
+        if resets := problems(source, level, settings.split, episodes, rows):
+            summary = evaluate_resets(session.client, policy, resets)
+            where = {"env": source.name, "level": level, "split": resets[0]["split"]}
+            params = {
+                name: value if name in source.params else source.vary[name]
+                for name, value in resets[0].items()
+                if name not in (*where, "seed")
+            }
+            row = labels | where | {"params": params} | summary.to_json()
+            session.folder.append(EVALUATIONS, row)

@@ -109,8 +109,8 @@ def _feedback(failed: Rollout) -> str:
 
 def _fits(session: Session, failed: Rollout) -> bool:
     chat, config = session.actor.chat, session.config
-    longest = max(len(turn.decision.prompt) for turn in failed.turns)
     try:
+        longest = max(len(session.actor.prompt(turn.observation)) for turn in failed.turns)
         asked, again = len(chat.prompt(_request(failed))), len(chat.prompt(_preface(failed, "")))
     except TrainingError:
         return False

@@ -1,4 +1,4 @@
-"""Keeping the books of a run: its logs, progress bar, guards and hooks."""
+"""What follows each optimizer step: the logs, the progress bar, guards and hooks."""
 
 import math
 import time
@@ -8,10 +8,10 @@ from typing import Any
 
 from rich.progress import Progress
 
-from forgerl_training.grpo.experience import Experience
-from forgerl_training.grpo.guards import Guards
 from forgerl_training.grpo.schedule import Timeline
 from forgerl_training.hooks import Hook, Session
+from forgerl_training.learner.experience import Experience
+from forgerl_training.learner.guards import Guards
 from forgerl_training.run_folder import METRICS, RECORDS, WARMUP
 
 # Our names for what TRL logs at each optimizer step.
@@ -47,7 +47,7 @@ class Monitor:
             hook.start(self._session, self._timeline.position(taken)[0])
         self._clocks = time.perf_counter(), time.process_time()
 
-    def after_lesson(self, taken: int, logs: dict[str, float], server_seconds: float) -> bool:
+    def after_warmup_step(self, taken: int, logs: dict[str, float], server_seconds: float) -> bool:
         """Returns whether a checkpoint is due."""
         self._epochs.append(logs)
         row = {"step": taken, **self._measure(), "server_seconds": server_seconds}

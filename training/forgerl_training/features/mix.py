@@ -54,7 +54,9 @@ class LeaningMix(Hook):
         pairs = zip(self._sources, self._results, strict=True)
         weights = [source.weight * promise(results) for source, results in pairs]
         self._shares = [weight / sum(weights) for weight in weights]
-        return plan.draw(session.config, len(planned), session.key("update", step), weights)
+        # Groups that replace flat ones are planned in the same step, and must be other problems.
+        key = session.key("mix", step, *(assignment.params["seed"] for assignment in planned))
+        return plan.draw(session.config, len(planned), key, weights)
 
     def observe(self, session: Session, step: int, outcomes: Sequence[Outcome]) -> None:
         for outcome in outcomes:

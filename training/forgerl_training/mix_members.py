@@ -23,6 +23,12 @@ def top_level(source: Source, infos: Sequence[EnvInfo]) -> int:
     return max(info.levels for info in members(source, infos))
 
 
+def rows_of(source: Source, infos: Sequence[EnvInfo]) -> dict[str, list[int]]:
+    """For a data set, how many rows each split has at each level. For any other source, nothing."""
+    info = next((info for info in infos if info.name == source.name), None)
+    return dict(((info and info.model_extra) or {}).get("rows_by_level") or {})
+
+
 def reward_keys(source: Source, infos: Sequence[EnvInfo]) -> list[str]:
     """Those that every reset of this source accepts."""
     first, *others = (info.reward for info in members(source, infos))

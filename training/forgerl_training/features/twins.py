@@ -14,8 +14,8 @@ from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_training.config import RunConfig
 from forgerl_training.grpo import advantages
 from forgerl_training.grpo.rollouts import Assignment, Group
-from forgerl_training.gymnasium.support import members
 from forgerl_training.hooks import Hook, Session
+from forgerl_training.mix_members import members
 from forgerl_training.model.decisions import Sample
 
 

@@ -5,12 +5,13 @@ from statistics import fmean
 from typing import Any
 
 from forgerl_training import attention
+from forgerl_training.features.critique import Revision, revise
+from forgerl_training.features.held_out import Periodic, Stage, first_levels, problems, skipping
+from forgerl_training.features.journal_text import render
+from forgerl_training.features.mix import labels
 from forgerl_training.grpo.rollouts import Assignment, Rollout
-from forgerl_training.gymnasium.critique import Revision, revise
-from forgerl_training.gymnasium.held_out import Periodic, Stage, first_levels, problems, skipping
-from forgerl_training.gymnasium.journal_text import render
-from forgerl_training.gymnasium.mix import labels
 from forgerl_training.hooks import Session
+from forgerl_training.mix_members import rows_of
 from forgerl_training.run_folder import JOURNAL
 
 FORMAT = 1
@@ -54,10 +55,17 @@ def changes(before: Sequence[Probe], after: Sequence[Probe]) -> dict[str, list[s
 def _probe(session: Session) -> list[Probe]:
     """Greedy throughout, so that a change is the model's and not luck's."""
     config, key = session.config, session.key("journal")
+    infos = session.client.envs()
     assignments = {
         f"{label} #{params['seed'] + 1}": Assignment(params)
         for label, source in zip(labels(config.environments), config.environments, strict=True)
-        for params in problems(source, first_levels(source)[0], "validation", config.meta.probes)
+        for params in problems(
+            source,
+            first_levels(source)[0],
+            "validation",
+            config.meta.probes,
+            rows_of(source, infos),
+        )
     }
     names = {id(assignment): name for name, assignment in assignments.items()}
     groups = session.play(list(assignments.values()), 1, key, temperature=0).groups

@@ -2,7 +2,7 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -22,14 +22,20 @@ def first_levels(source: Source) -> list[int]:
     return sorted(set(given.get("level") or given.get("tier") or [1]))
 
 
-def problems(source: Source, level: int, split: str, count: int) -> list[dict[str, Any]]:
+def problems(
+    source: Source, level: int, split: str, count: int, rows: Mapping[str, list[int]] | None = None
+) -> list[dict[str, Any]]:
     """Resets that stay the same all through a run. What varies in training takes turns here.
 
     An `adaptive` parameter is left at its default, since it would move with the model. One
-    Reasoning Gym `item` has nothing held out.
+    Reasoning Gym `item` or data set `row` has nothing held out. A data set gives its `rows`: none
+    is posed twice, and its test split stands in if it has no other.
     """
-    if "item" in source.params:
+    if source.params.keys() & {"item", "row"}:
         return []
+    if rows:
+        split = split if any(rows[split]) else "test"
+        count = min(count, rows[split][level - 1])
     resets = []
     for seed in range(count):
         varied = {name: values[seed % len(values)] for name, values in source.vary.items()}
@@ -43,7 +49,7 @@ def problems(source: Source, level: int, split: str, count: int) -> list[dict[st
 
 @contextmanager
 def skipping(what: str) -> Iterator[None]:
-    """A look at the model that fails leaves a gap and a note: never a score, nor a dead run."""
+    """An evaluation that fails leaves a gap and a note. It is no score, and the run goes on."""
     try:
         yield
     except (ServerFailure, TrainingError) as error:

@@ -4,23 +4,26 @@ from collections.abc import Sequence
 
 from forgerl.wire import EnvInfo
 from forgerl_training.config import DEFAULT_INTERVAL, Evaluation, RunConfig
-from forgerl_training.gymnasium.critique import SelfCritique
-from forgerl_training.gymnasium.difficulty import Difficulty
-from forgerl_training.gymnasium.evaluations import Evaluations
-from forgerl_training.gymnasium.journal import Journal
-from forgerl_training.gymnasium.mix import LeaningMix
-from forgerl_training.gymnasium.twins import Twins
+from forgerl_training.features.critique import SelfCritique
+from forgerl_training.features.difficulty import Difficulty
+from forgerl_training.features.evaluations import Evaluations
+from forgerl_training.features.journal import Journal
+from forgerl_training.features.mix import LeaningMix
+from forgerl_training.features.rows import RowOrder
+from forgerl_training.features.twins import Twins
 from forgerl_training.hooks import Hook
+from forgerl_training.mix_members import rows_of
 
 
 def hooks_for(config: RunConfig, infos: Sequence[EnvInfo]) -> list[Hook]:
-    """A checkpoint keeps their states by position: add a new one at the end."""
+    """Checkpoints of format 1 keep their states in this order."""
     journal, evaluation = config.meta.journal_interval, config.evaluation.interval
     if evaluation is None:
         evaluation = journal or (DEFAULT_INTERVAL if config.evaluation != Evaluation() else 0)
     hooks: list[Hook | None] = [
         LeaningMix(config.environments) if config.mix == "progress" else None,
         Difficulty(config, infos) if config.difficulty_curve and not config.curriculum else None,
+        RowOrder(config, infos) if any(rows_of(s, infos) for s in config.environments) else None,
         Twins(config, infos) if config.twins else None,
         SelfCritique() if config.meta.self_critique else None,
         Evaluations(evaluation, infos) if evaluation else None,

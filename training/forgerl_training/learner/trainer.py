@@ -1,46 +1,32 @@
-"""TRL's GRPOTrainer, fed one sample a decision.
+"""TRL's GRPOTrainer, fed by `update.py`. All use of TRL's and Trainer's private parts is here.
 
 TRL supplies the clipped loss with its KL and entropy terms, the optimizer, mixed precision,
-checkpoints and reporting. This class supplies the samples and their log-probabilities. Import it
-after the model is loaded: Unsloth replaces `trl.GRPOTrainer` when it is imported.
+checkpoints and reporting. Import this module after the model is loaded: Unsloth replaces
+`trl.GRPOTrainer` when it is imported.
 """
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import zip_longest
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from accelerate.utils import gather_object
 from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
 
-from forgerl_training.grpo.experience import Experience, collect
-from forgerl_training.grpo.monitor import Monitor, logs_of
 from forgerl_training.grpo.schedule import Timeline
-from forgerl_training.grpo.warmup import Lessons
-from forgerl_training.hooks import Hook, Session
-from forgerl_training.model.decisions import Decision
+from forgerl_training.hooks import Hook, Session, by_name
+from forgerl_training.learner.experience import Collector
+from forgerl_training.learner.monitor import Monitor, logs_of
+from forgerl_training.learner.update import Terms, Updates
+from forgerl_training.learner.warmup import Warmup
 
 _REFERENCE = "reference.pt"
 
 
-@dataclass
-class _Batch:
-    """The samples of one forward pass, and what the first epoch found out about them."""
-
-    decisions: list[Decision]
-    advantages: list[float]
-    rows: int
-    """TRL gathers tensors from all processes, so each pads to the same number of rows."""
-    old: torch.Tensor | None = None
-    reference: torch.Tensor | None = None
-
-
 class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
-    def __init__(self, session: Session, hooks: Sequence[Hook], monitor: Monitor) -> None:
+    def __init__(
+        self, session: Session, hooks: Sequence[Hook], collector: Collector, monitor: Monitor
+    ) -> None:
         self._session, self._hooks, self._monitor = session, hooks, monitor
         self._timeline = Timeline(session.config)
         super().__init__(
@@ -59,11 +45,8 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         for weight in self._weights:
             # TRL 1.15 casts QLoRA adapters to bfloat16, which fp16 training cannot unscale.
             weight.data = weight.data.float()
-        self._lessons = Lessons(session)
-        self._lesson_wait = 0.0
-        self._experience: Experience | None = None
-        self._batches: list[_Batch] = []
-        self._reference: list[torch.Tensor] = []
+        self._warmup = Warmup(session)
+        self._updates = Updates(session, collector, self._weights, self._clipped_loss)
 
     def get_train_dataloader(self) -> Any:
         return torch.utils.data.DataLoader([{}] * self._timeline.total, batch_size=None)
@@ -78,7 +61,14 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         """Leave the gradient of one optimizer step, summed over all processes, in the weights."""
         self.model.train()
         taken = self.state.global_step
-        losses = self._imitate(taken) if taken < self._timeline.supervised else self._improve(taken)
+        if taken < self._timeline.supervised:
+            losses = self._warmup.losses(taken)
+        else:
+            if taken == self._timeline.supervised:
+                # Adam's moments describe the supervised loss, whose gradients are of another size.
+                self.optimizer.state.clear()
+            finished, epoch = self._timeline.position(taken)
+            losses = self._updates.losses(finished + 1, epoch)
         total = torch.zeros((), device=self.args.device)
         for loss in losses:
             if loss.requires_grad:
@@ -90,98 +80,32 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
             weight.grad = self.accelerator.reduce(gradient, "sum")
         return total * self._session.processes
 
-    def _imitate(self, taken: int) -> Iterator[torch.Tensor]:
-        actor, smoothing = self._session.actor, self._session.config.warmup.label_smoothing
-        labels, self._lesson_wait = self._lessons.batch(taken)
-        terms = sum(gather_object([sum(label.length for label in labels)]))
-        for run in actor.batches(labels):
-            scores = actor.score([labels[index] for index in run], temperature=1.0)
-            yield -scores.log_probs.lerp(scores.uniform_log_probs, smoothing).sum() / terms
-
-    def _improve(self, taken: int) -> Iterator[torch.Tensor]:
-        finished, epoch = self._timeline.position(taken)
-        if taken == self._timeline.supervised:
-            # Adam's moments describe the supervised loss, whose gradients are of another size.
-            self.optimizer.state.clear()
-            self._reference = [weight.detach().clone() for weight in self._weights]
-        if epoch == 0:
-            self._experience = collect(self._session, self._hooks, finished + 1)
-            self._batches = self._split(self._experience)
-        shares = [sum(decision.length for decision in b.decisions) for b in self._batches]
-        terms = sum(gather_object([sum(shares)]))
-        for batch, share in zip(self._batches, shares, strict=True):
-            yield self._clipped_loss(batch) * share / max(terms, 1)
-
-    def _split(self, experience: Experience) -> list[_Batch]:
-        samples = experience.samples
-        runs = self._session.actor.batches([sample.decision for sample in samples])
-        sizes = list(zip_longest(*gather_object([[len(run) for run in runs]]), fillvalue=0))
-        runs += [[]] * (len(sizes) - len(runs))
-        batches = [
-            _Batch([samples[i].decision for i in run], [samples[i].advantage for i in run], rows)
-            for rows, run in zip(map(max, sizes), runs, strict=True)
-        ]
-        if self.beta:
-            with torch.no_grad(), self._reference_weights():
-                for batch in batches:
-                    batch.reference = self._score(batch)[0]
-        return batches
-
-    def _score(self, batch: _Batch) -> list[torch.Tensor]:
-        """Log-probabilities, entropies and their mask, as TRL lays them out."""
-        tensors = [torch.zeros(0, 1, device=self.args.device)] * 3
-        if batch.decisions:
-            scores = self._session.actor.score(batch.decisions, self._session.config.temperature)
-            tensors = [scores.log_probs, scores.entropies, scores.mask]
-        # The spare column is for TRL's metrics, which ignore the mask of a single column.
-        padding = (0, 1, 0, batch.rows - len(batch.decisions))
-        return [torch.nn.functional.pad(tensor, padding) for tensor in tensors]
-
-    def _clipped_loss(self, batch: _Batch) -> torch.Tensor:
-        log_probs, entropies, mask = self._score(batch)
-        if batch.old is None:
-            batch.old = log_probs.detach()
-        advantages = batch.advantages + [0.0] * (batch.rows - len(batch.advantages))
+    def _clipped_loss(self, terms: Terms) -> torch.Tensor:
         inputs = {
-            "prompt_ids": mask[:, :0],
-            "prompt_mask": mask[:, :0],
-            "completion_ids": mask,
-            "completion_mask": mask,
-            "advantages": mask.new_tensor(advantages),
-            "old_per_token_logps": batch.old,
-            "ref_per_token_logps": batch.reference,
+            "prompt_ids": terms.mask[:, :0],
+            "prompt_mask": terms.mask[:, :0],
+            "completion_ids": terms.mask,
+            "completion_mask": terms.mask,
+            "advantages": terms.advantages,
+            "old_per_token_logps": terms.old_log_probs,
+            "ref_per_token_logps": terms.reference_log_probs,
         }
         # `compute_loss` would not do: Unsloth's runs the model itself, on all of the vocabulary.
-        return self._compute_loss((log_probs, entropies), inputs)
+        return self._compute_loss((terms.log_probs, terms.entropies), inputs)
 
     def _get_per_token_logps_and_entropies(self, scored: Any, *_: Any, **__: Any) -> Any:
         """`_compute_loss` hands its first argument on to here, in place of a model."""
         return (*scored, None)
 
-    @contextmanager
-    def _reference_weights(self) -> Iterator[None]:
-        """The policy as it was when the first update began."""
-        present = [weight.data for weight in self._weights]
-        self._set_weights(self._reference)
-        try:
-            yield
-        finally:
-            self._set_weights(present)
-
-    def _set_weights(self, values: Sequence[torch.Tensor]) -> None:
-        for weight, value in zip(self._weights, values, strict=True):
-            weight.data = value
-        self._session.actor.forget()
-
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" not in logs:
             return
-        taken, experience = self.state.global_step, self._experience
+        taken, experience = self.state.global_step, self._updates.experience
         if experience is not None:
             logs |= {name: v for name, v in experience.row.items() if isinstance(v, int | float)}
         super().log(logs, start_time)
         if experience is None:
-            due = self._monitor.after_lesson(taken, logs, self._lesson_wait)
+            due = self._monitor.after_warmup_step(taken, logs, self._warmup.server_seconds)
         else:
             due = self._monitor.after_epoch(taken, logs, experience)
         if self._session.stopping or self._monitor.problem:
@@ -198,18 +122,18 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         if self._session.is_main:
             folder = self._session.folder
             checkpoint = folder.checkpoints / f"checkpoint-{self.state.global_step}"
-            torch.save(self._reference, checkpoint / _REFERENCE)
+            torch.save(self._updates.reference, checkpoint / _REFERENCE)
             state = {
                 "step": self._timeline.position(self.state.global_step)[0],
                 "optimizer_steps": self.state.global_step,
-                "hooks": [hook.state() for hook in self._hooks],
+                "hooks": {name: hook.state() for name, hook in by_name(self._hooks).items()},
             }
             folder.seal(checkpoint, state, logs_of(self._hooks))
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
         super()._load_optimizer_and_scheduler(checkpoint)
         if checkpoint is not None:
-            self._reference = torch.load(f"{checkpoint}/{_REFERENCE}", self.args.device)
+            self._updates.reference = torch.load(f"{checkpoint}/{_REFERENCE}", self.args.device)
 
 
 class _Events(TrainerCallback):  # type: ignore[misc]

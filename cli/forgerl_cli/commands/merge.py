@@ -1,0 +1,22 @@
+"""`forgerl merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from forgerl_training.config import Precision
+from forgerl_training.errors import require_train_extra
+
+
+def command(
+    run: Annotated[Path, typer.Argument(help="A run, adapter or checkpoint folder.")],
+    output: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    precision: Annotated[Precision, typer.Option(help="auto: that of the base model.")] = "auto",
+) -> None:
+    """Write a trained run as a stand-alone model, with its tokenizer."""
+    require_train_extra()
+    from forgerl_training.merge import merge
+
+    merge(run, output, precision)
+    print(f"The model is in {output}.")

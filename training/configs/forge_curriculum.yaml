@@ -1,0 +1,25 @@
+# SmolLM2-135M climbs Forge's tiers under the server's curriculum, after a warm-up on `heuristic`.
+training:
+  model: HuggingFaceTB/SmolLM2-135M-Instruct
+  environments:
+    - env: forge
+      params: {view: compact}
+  curriculum: forge
+  decoding: choice
+  lora: {rank: 16, alpha: 32, layers: 4}
+  warmup:
+    policy: heuristic
+    rounds: 4
+    episodes: 12
+    steps: 20
+    batch_size: 24
+    learning_rate: 0.002
+  steps: 120
+  groups: 4
+  group_size: 8
+  epochs: 2
+  learning_rate: 0.0003
+  entropy: 0.02
+  step_weight: 1.0
+  min_reward_std: 5
+  output: runs/forge-curriculum

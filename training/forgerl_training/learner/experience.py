@@ -1,0 +1,121 @@
+"""Gathering what one update learns from: resets, rollouts, and then advantages."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from accelerate.utils import gather_object
+
+from forgerl_training.errors import TrainingError
+from forgerl_training.grpo import advantages, plan
+from forgerl_training.grpo.rollouts import Assignment, Played
+from forgerl_training.grpo.statistics import Outcome, describe
+from forgerl_training.hooks import Hook, Session
+from forgerl_training.model.decisions import Sample
+from forgerl_training.sampling.vllm import VllmSampler
+
+ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Experience:
+    samples: list[Sample]
+    record: dict[str, Any] | None
+    """One episode, for `records.jsonl`."""
+    row: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Ahead:
+    """A later update's rollouts, under way on another thread."""
+
+    assignments: list[Assignment]
+    played: Future[Played]
+    staleness: int
+
+
+class Collector:
+    def __init__(self, session: Session, hooks: Sequence[Hook]) -> None:
+        self._session = session
+        self._hooks = hooks
+        self._ahead: dict[int, _Ahead] = {}
+        self._pool = ThreadPoolExecutor(max(1, session.config.vllm.overlap))
+
+    def collect(self, step: int) -> Experience:
+        session, config = self._session, self._session.config
+        ahead = self._ahead.pop(step, None)
+        mine = ahead.assignments if ahead else self._plan(step, config.groups * session.processes)
+        played = retry_rollouts(partial(self._play, session, mine, step), ahead and ahead.played)
+        planned, waited = len(mine), played.server_seconds
+        groups, seen = played.groups, list(played.groups)
+        for attempt in range(1, config.replace_flat_groups + 1):
+            varied = [group for group in groups if not Outcome.of(group).flat]
+            if not (flat := sum(gather_object([len(groups) - len(varied)]))):
+                break
+            mine = self._plan(step, flat, attempt)
+            played = self._play(session, mine, step, attempt)
+            planned, waited = planned + len(mine), waited + played.server_seconds
+            # An outage leaves the flat groups in place.
+            groups, seen = varied + played.groups or groups, seen + played.groups
+
+        samples = advantages.samples(groups, config.step_weight, config.min_reward_std)
+        outcomes: list[Outcome] = gather_object([Outcome.of(group) for group in seen])
+        for hook in self._hooks:
+            samples += hook.samples(session, step, groups)
+            hook.observe(session, step, outcomes)
+        samples = [sample for sample in samples if sample.decision.length]
+        self._run_ahead(step)
+
+        row = describe(outcomes) | {
+            "dropped_groups": sum(gather_object([planned])) - len(outcomes),
+            "replaced_groups": len(outcomes) - sum(gather_object([len(groups)])),
+            "samples": sum(gather_object([len(samples)])),
+            "prompts": sum(gather_object([len({sample.decision.prompt for sample in samples})])),
+            "staleness": ahead.staleness if ahead else 0,
+            "server_seconds": waited,
+        }
+        records = (group.rollouts[0].record.model_dump(exclude_unset=True) for group in groups)
+        return Experience(samples, next(records, None), row)
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
+
+    def _plan(self, step: int, count: int, *attempt: int) -> list[Assignment]:
+        """This process's share of `count` resets."""
+        session = self._session
+        planned = plan.draw(session.config, count, session.key("update", step, *attempt))
+        for hook in self._hooks:
+            planned = hook.plan(session, step, planned)
+        return planned[session.rank :: session.processes]
+
+    @staticmethod
+    def _play(session: Session, mine: list[Assignment], step: int, *attempt: int) -> Played:
+        key = session.key("update", step, *attempt).fold(session.rank)
+        return session.play(mine, session.config.group_size, key)
+
+    def _run_ahead(self, step: int) -> None:
+        """Start later updates' rollouts with the present weights, which the vLLM server keeps."""
+        session, config = self._session, self._session.config
+        sampler = session.actor.sampler
+        for later in range(step + 1, min(step + config.vllm.overlap, config.steps) + 1):
+            if later not in self._ahead and isinstance(sampler, VllmSampler):
+                actor = copy(session.actor)
+                actor.sampler = sampler.snapshot()
+                mine = self._plan(later, config.groups * session.processes)
+                played = self._pool.submit(self._play, replace(session, actor=actor), mine, later)
+                self._ahead[later] = _Ahead(mine, played, later - step)
+
+
+def retry_rollouts(attempt: Callable[[], Played], first: Future[Played] | None = None) -> Played:
+    """Play until some process has a whole group. An outage ends the run; it is never a reward."""
+    waited = 0.0
+    for number in range(ATTEMPTS):
+        played = first.result() if first and number == 0 else attempt()
+        waited += played.server_seconds
+        if any(gather_object([bool(played.groups)])):
+            return Played(played.groups, played.failures, waited)
+    reason = next(iter(gather_object(played.failures)), "Nothing was planned.")
+    raise TrainingError(f"Every group failed, {ATTEMPTS} times over. {reason}")

@@ -1,0 +1,41 @@
+"""A trained run as a stand-alone model."""
+
+import tempfile
+from pathlib import Path
+
+from forgerl_training.errors import TrainingError
+from forgerl_training.model.loading import load_tokenizer
+from forgerl_training.run_folder import base_model, find_adapter, find_full_model
+
+
+def merge(run: Path, output: Path, precision: str = "auto") -> None:
+    """Write the model and its tokenizer, on the CPU. `run` may be an adapter or checkpoint too.
+
+    `auto` keeps the precision of the base model. Nothing is left behind after a failure.
+    """
+    from peft import PeftModel
+    from transformers import AutoModelForCausalLM
+
+    if output.exists() and (not output.is_dir() or any(output.iterdir())):
+        raise TrainingError(f"{output} is not an empty folder. Choose another --output.")
+    adapter = find_adapter(run)
+    source = base_model(adapter) if adapter else find_full_model(run)
+    if source is None:
+        raise TrainingError(f"There is no run or adapter in {run}.")
+    try:
+        model = AutoModelForCausalLM.from_pretrained(source, dtype=precision)
+        tokenizer = load_tokenizer(str(source), model)
+    except (OSError, ValueError) as error:
+        raise TrainingError(f"Cannot load the model {str(source)!r}: {error}") from error
+    if getattr(model, "is_quantized", False):  # Unsloth's adapters name a 4-bit base.
+        model = model.dequantize()
+    if adapter:
+        model = PeftModel.from_pretrained(model, adapter).merge_and_unload(safe_merge=True)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".merge-") as scratch:
+        draft = Path(scratch, "model")
+        model.save_pretrained(draft)
+        tokenizer.save_pretrained(draft)
+        output.mkdir(exist_ok=True)
+        for file in draft.iterdir():
+            file.rename(output / file.name)
