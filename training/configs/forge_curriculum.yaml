@@ -1,10 +1,10 @@
-# SmolLM2-135M climbs Forge's tiers under the server's curriculum, after a warm-up on `heuristic`.
+# SmolLM2-135M climbs Forge's tiers under the adaptive curriculum, after a warm-up on `heuristic`.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   environments:
     - env: forge
       params: {view: compact}
-  curriculum: forge
+  difficulty_curve: adaptive
   decoding: choice
   lora: {rank: 16, alpha: 32, layers: 4}
   warmup:
@@ -14,12 +14,13 @@ training:
     steps: 20
     batch_size: 24
     learning_rate: 0.002
-  steps: 120
-  groups: 4
+    label_smoothing: 0.2
+  steps: 70
+  groups: 10
   group_size: 8
   epochs: 2
   learning_rate: 0.0003
-  entropy: 0.02
+  entropy: 0.01
   step_weight: 1.0
   min_reward_std: 5
   output: runs/forge-curriculum

@@ -185,16 +185,11 @@ def _reset(
     client: Client, assignments: Sequence[Assignment], size: int, key: Key
 ) -> list[_ActiveGroup]:
     groups = [_ActiveGroup(assignment) for assignment in assignments]
-    firsts = client.reset_batch([assignment.params for assignment in assignments])
-    for number, (group, first) in enumerate(zip(groups, firsts, strict=True)):
-        if isinstance(first, ForgeRLError):
-            group.failure = first
+    opened = client.reset_groups([assignment.params for assignment in assignments], size)
+    for number, (group, episodes) in enumerate(zip(groups, opened, strict=True)):
+        if isinstance(episodes, ForgeRLError):
+            group.failure = episodes
             continue
-        episodes = [first]
-        try:
-            episodes += first.fork(size - 1) if size > 1 else []
-        except ForgeRLError as error:
-            group.failure = error
         group.episodes = [
             _ActiveEpisode(group, episode, key.fold(number).fold(place))
             for place, episode in enumerate(episodes)

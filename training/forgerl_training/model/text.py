@@ -17,7 +17,10 @@ Tools = Sequence[Mapping[str, Any]]
 # Stand-ins for a message and a reply, to find what the template puts around them.
 _MESSAGE, _REPLY = "\ue000", "\ue001"
 _OPEN_REASONING = re.compile(r"([<\[])((?:\w+:)?think(?:ing)?[>\]])\s*\Z", re.IGNORECASE)
-_TOOL_LIST = '{prompt}\n\nCall a tool by replying {{"tool": NAME, "arguments": {{...}}}}. The tools:\n{tools}'
+_TOOL_LIST = """{prompt}
+
+Call a tool by replying {{"tool": NAME, "arguments": {{...}}}}. The tools:
+{tools}"""
 
 
 class Chat:

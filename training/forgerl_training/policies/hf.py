@@ -12,7 +12,7 @@ from forgerl_training.model.actor import Actor
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.decisions import Decision
 from forgerl_training.model.loading import load_actor
-from forgerl_training.policies import PolicySettings
+from forgerl_training.policies import PolicySettings, ReplyCounts
 from forgerl_training.run_folder import RunFolder
 
 _CHAT_SETTINGS = ("history", "system_prompt", "chat_template_kwargs")
@@ -23,6 +23,7 @@ class ActorPolicy:
 
     def __init__(self, actor: Actor, temperature: float = 0.0, seed: int = 0) -> None:
         self.actor = actor
+        self.counts = ReplyCounts()
         self._temperature = temperature
         self._key = Key().fold("hf", seed)
         self._calls = 0
@@ -37,6 +38,7 @@ class ActorPolicy:
         decisions = self.actor.act(observations, keys, self._temperature, earlier)
         for episode, decision in zip(episodes, decisions, strict=True):
             self._earlier[episode] = {episode.observation.step_count + 1: decision}
+            self.counts.add(decision.text, decision.cut_off)
         return [decision.text for decision in decisions]
 
     def close(self) -> None:
@@ -53,11 +55,12 @@ class HFPolicy(ActorPolicy):
         model = name if wanted else model
         trained = RunFolder(Path(model)).trained_config()
         kept = {"decoding", "load_in_4bit", "context", *_CHAT_SETTINGS}
+        given = {name: getattr(settings, name) for name in _CHAT_SETTINGS}
         config = RunConfig(
             model=model,
             max_tokens=settings.max_tokens,
             **(trained.model_dump(include=kept) if trained else {}),
-        ).with_changes(**wanted)
+        ).with_changes(**wanted, **{name: v for name, v in given.items() if v is not None})
         actor = load_actor(resolve(config)[0], trainable=False)
         super().__init__(actor, settings.temperature, settings.seed)
         sources = trained.environments if trained else []
