@@ -65,7 +65,7 @@ JOINS = [" ", ", ", " or ", " and ", "\n", "\n\n", ". ", ". No, ", " (or maybe "
 @pytest.mark.parametrize("game", GAMES)
 @given(data=st.data())
 def test_adding_alternatives_never_raises_the_chance_of_success(game, data):
-    """Each candidate is as likely to be right, so the chance is the share for which a reply wins."""
+    """Each candidate is as likely to be right, so the chance is the share of them that win."""
     candidates, wins = GAMES[game]
     answer = st.builds(
         str.replace, st.sampled_from(SHAPES), st.just("@"), st.sampled_from(candidates)

@@ -33,7 +33,7 @@ class Statement(NamedTuple, Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class ChoiceReader(Generic[T]):
-    """The reading rule for a game. It gives all that the answer names: more than a move is a hedge."""
+    """The reading rule for a game. It gives all that an answer names, which may be a hedge."""
 
     words: Vocabulary
     labels: tuple[str, ...]
@@ -58,20 +58,16 @@ class ChoiceReader(Generic[T]):
         content = marked.content
         if marked.form is Form.UNMARKED:
             return self.read_unmarked(content).named
-        sentences = _sentences(unwrap(content) if marked.form is Form.ENCLOSED else content)
-        first, *later = [self._statement(text) for text in sentences if text] or [Statement[T]()]
+        plain = unwrap(content) if marked.form is Form.ENCLOSED else content
+        sentences = [sentence for sentence in _sentences(plain) if sentence]
+        first, *later = [self._statement(text) for text in sentences] or [Statement[T]()]
         if not first.named:
             return self.read_unmarked(content).named
         named = first.named
-        for text, statement in zip([s for s in sentences if s][1:], later, strict=True):
+        for text, statement in zip(sentences[1:], later, strict=True):
             hedges = self.words.alternative.match(text.lstrip("(*"))
-            if (
-                len(named) < self.parts
-                or statement.bare
-                or statement.decided
-                or hedges
-                or (not first.bare and statement is later[-1])
-            ):
+            closes = not first.bare and statement is later[-1]
+            if len(named) < self.parts or statement.bare or statement.decided or hedges or closes:
                 named |= statement.named
         return named
 
@@ -149,7 +145,7 @@ class ChoiceReader(Generic[T]):
         return sentence.strip(" ,，、،")
 
     def _weigh(self, clauses: Sequence[str]) -> Statement[T]:
-        """A denial casts doubt on its whole sentence, but for "A, not C" and "C fails, I take A"."""
+        """A denial voids its whole sentence, except as in "A, not C" or "C fails, I take A"."""
         words = self.words
         kept: list[Collection[T]] = []
         denied: set[T] = set()

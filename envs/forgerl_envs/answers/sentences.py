@@ -21,7 +21,8 @@ _RESULT = re.compile(r"[=≈]|\b(?:is|are|equals|gives|makes|be|get|was)\b|:(?= 
 # Beside one of these, a number is only a part of the value, or a bound on it.
 _CHANGES_BEFORE = re.compile(
     r"(?:[-+*/^×÷√<>≤≥≠±]|\w\(|\b(?:not|than|least|most|over|under|above|below|minus|negative|"
-    r"twice|(?:half|root|square|third|quarter) of|up to)|n['’]t(?: be)?|\bnot be) ?\(?\Z|[A-Za-z_]\Z",
+    r"twice|(?:half|root|square|third|quarter) of|up to)|n['’]t(?: be)?|\bnot be)"
+    r" ?\(?\Z|[A-Za-z_]\Z",
     re.IGNORECASE,
 )
 _CHANGES_AFTER = re.compile(
@@ -70,7 +71,7 @@ def number_in(answer: Answer) -> str | None:
 
 
 def word_in(answer: Answer) -> str | None:
-    """Where the answer is one word or name: it alone, in bold, or after the sentence's last "is"."""
+    """An answer of one word or name: it stands alone, in bold, or after the last "is"."""
     plain = unwrap(answer.text)
     if len(plain[:200].split()) == 1:
         return plain

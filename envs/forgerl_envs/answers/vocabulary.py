@@ -25,7 +25,8 @@ _WORDS = {
     " избирам",
     "bn": "হল হলো; বা অথবা কিংবা; না নয় নেই ভুল; কারণ যেহেতু; তাই সুতরাং অতএব; বেছে",
     "ca": "és; o potser; no ni mai incorrect*; perquè ja_que; per_tant així_que; trio escullo",
-    "cs": "je zní; nebo možná; ne není nez* nev* nem* nep* nejsou ani nikoli* nelze špatn*; protože jelikož aby;"
+    "cs": "je zní; nebo možná; ne není nez* nev* nem* nep* nejsou ani nikoli* nelze špatn*;"
+    " protože jelikož aby;"
     " proto tedy takže; volím vybírám",
     "da": "er; eller måske; ikke hverken aldrig forkert; fordi eftersom; derfor så; vælger tager",
     "de": "ist lautet; oder vielleicht; nicht kein* weder nie falsch* lügt sackgasse;"
@@ -63,15 +64,18 @@ _WORDS = {
     "ro": "este e; sau poate; nu nici greșit*; deoarece pentru_că fiindcă; deci așadar; aleg",
     "ru": "это —; или либо возможно; не нет ни нельзя неверн* лжёт лжет тупик;"
     " потому_что так_как поскольку чтобы; поэтому значит следовательно; выбираю",
-    "sk": "je znie; alebo možno; nie nez* nev* nem* nep* ani nesprávn*; pretože lebo keďže aby; preto teda takže;"
+    "sk": "je znie; alebo možno; nie nez* nev* nem* nep* ani nesprávn*;"
+    " pretože lebo keďže aby; preto teda takže;"
     " volím vyberám",
     "sv": "är; eller kanske; inte ej varken aldrig fel; eftersom för_att; därför så alltså;"
     " väljer tar",
-    "sw": "ni; au ama labda; si sio siyo hapana hai* hawa* hakuna; kwa_sababu kwani; kwa_hiyo hivyo; *chagua",
+    "sw": "ni; au ama labda; si sio siyo hapana hai* hawa* hakuna; kwa_sababu kwani;"
+    " kwa_hiyo hivyo; *chagua",
     "ta": "; அல்லது ஒருவேளை; *ல்லை அல்ல தவறு; ஏனெனில்; எனவே ஆகவே; தேர்ந்தெடு*",
     "te": "; లేదా బహుశా; కాదు *లేదు *ంచదు *యదు తప్పు; ఎందుకంటే; కాబట్టి అందువల్ల; ఎంచుకు*",
     "th": "คือ; หรือ อาจ; ไม่ ผิด; เพราะ เนื่องจาก เพื่อ; ดังนั้น จึง; ขอเลือก ฉันเลือก",
-    "tr": "; veya ya_da belki; değil* *mez *maz yok yanlış* olamaz; çünkü zira; bu_yüzden dolayısıyla yani;"
+    "tr": "; veya ya_da belki; değil* *mez *maz yok yanlış* olamaz; çünkü zira;"
+    " bu_yüzden dolayısıyla yani;"
     " seçiyorum seçerim",
     "uk": "це —; або чи можливо; не ні немає неправильн* бреше; тому_що бо оскільки щоб;"
     " отже тож тому; обираю вибираю",

@@ -12,6 +12,7 @@ _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]*+")
 _TAGS = re.compile(r"^[ \t]*<(?:answer|code|solution)>|</(?:answer|code|solution)>[ \t]*$", re.M)
 _IMPORT = re.compile(r"import \w|from [\w.]+ import |use \w+::|const .{1,200} = require\(")
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " "}
+_ENDLESS_MARGIN = re.compile(r"^[ \t]{500,}", re.M)  # `textwrap.dedent` compiles it as a pattern.
 _MAX_CHARS = 200_000
 _MAX_LINES = 5000
 
@@ -21,13 +22,13 @@ class Block(NamedTuple):
     code: str
 
 
-def extract(language: Language, reply: str) -> str | None:
-    """The last piece of code that declares `solve`, with what it needs from other blocks."""
+def extract(language: Language, reply: str, name: str = "solve") -> str | None:
+    """The last piece of code that declares `name`, with what it needs from other blocks."""
     text = _plain(reply)
     blocks = list(_blocks(text))
     tagged = [block.code for block in blocks if block.tag in ("", *language.tags)]
     for candidates in (tagged, [block.code for block in blocks], [_bare(language, text)]):
-        solving = [code for code in candidates if "solve" in language.declares.findall(code)]
+        solving = [code for code in candidates if name in language.declares.findall(code)]
         if solving:
             return _with_needs(language, solving[-1], [c for c in tagged if c not in solving])
     return None
@@ -42,6 +43,7 @@ def _plain(reply: str) -> str:
     """Code is looked for only at the end of a very long reply, which bounds the time to read it."""
     lines = without_thinking(reply)[-_MAX_CHARS:].replace("\r\n", "\n").rstrip().split("\n")
     text = "\n".join(lines[-_MAX_LINES:]).translate(_INVISIBLE)
+    text = _ENDLESS_MARGIN.sub("", text)
     return _TAGS.sub("", text.encode(errors="replace").decode())
 
 

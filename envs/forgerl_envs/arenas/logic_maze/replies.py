@@ -15,7 +15,8 @@ from forgerl_envs.arenas.logic_maze.wording import GO_BACK, LETTERS, Voice
 _IN_WORD = r"A-Za-zÀ-ɏḀ-ỿ\d"
 # A capital alone is a gate, but not the article in "A good move" or the French "C'est".
 _SYMBOL = re.compile(
-    rf"(?<![{_IN_WORD}])(?!A (?!(?:is|it|or|and|then|not|but|because|since|seems|looks|wins|leads)\b)[a-z]{{2}})"
+    rf"(?<![{_IN_WORD}])"
+    rf"(?!A (?!(?:is|it|or|and|then|not|but|because|since|seems|looks|wins|leads)\b)[a-z]{{2}})"
     rf"([{LETTERS}]|\d+)(?![{_IN_WORD}]|['’][{_IN_WORD}])"
 )
 _LOOKALIKES = str.maketrans("авсеαβε", "abceabe")
