@@ -53,6 +53,11 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
+def test_the_sites_menu_lists_every_page():
+    menu = (ROOT / "mkdocs.yml").read_text()
+    assert [page.name for page in PAGES if f" {page.name}" not in menu] == []
+
+
 def test_the_readme_lists_every_page():
     listed = prose(README)
     assert [page.name for page in PAGES if f"(docs/{page.name})" not in listed] == []

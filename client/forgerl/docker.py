@@ -8,6 +8,8 @@ from typing import Any
 from forgerl.client import Client
 from forgerl.errors import ForgeRLError, ServerFailure
 
+__all__ = ["launch"]
+
 _HOST = "127.0.0.1"
 _PORT = "8000"
 _POLL_SECONDS = 0.1

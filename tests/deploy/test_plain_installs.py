@@ -24,7 +24,7 @@ from training.conftest import make_tiny
 
 pytestmark = pytest.mark.installs
 
-GIT_URL = f"git+{ROOT.as_uri()}"
+GIT_URL = f"git+file://localhost{ROOT.as_posix()}"  # pip wants a host after `name @`.
 EXTRAS = ["train", "deploy", "gymnasium"]
 
 
@@ -62,10 +62,7 @@ def programs(request, tmp_path_factory):
     folder, bounds = tmp_path_factory.mktemp(request.param), lower_bounds(ROOT, EXTRAS)
     extras = ",".join(EXTRAS)
     if request.param == "newest":
-        source, chosen = (
-            f"openenv-forgerl[{extras}] @ git+file://localhost{ROOT.as_posix()}",
-            [bounds["torch"]],
-        )
+        source, chosen = f"openenv-forgerl[{extras}] @ {GIT_URL}", [bounds["torch"]]
     else:
         run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", folder, ROOT)
         source, chosen = f"{next(folder.glob('*.whl'))}[{extras}]", bounds.values()

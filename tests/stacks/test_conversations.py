@@ -10,8 +10,10 @@ import pytest
 
 from forgerl import AsyncClient, Decision, RequestRefused, batched, play, rollout
 from forgerl_envs import Key, ToolCall, read_tool_call, registry
+from forgerl_envs.audit import AuditFailure, AuditScope
+from forgerl_envs.audit.conversation import updates_are_complete
 from forgerl_envs.updates import changed_lines
-from plugins.versioned import TOOLS
+from plugins.versioned import TOOLS, Tally
 
 
 @pytest.mark.parametrize(
@@ -41,6 +43,16 @@ def test_expert_plays_alike_from_the_conversation_and_from_the_prompt(local, vie
             episode = local.step(episode, reply)
         wins += episode.success
     assert wins >= 3
+
+
+def test_the_audit_catches_an_update_that_leaves_out_news(local):
+    class Terse(Tally):
+        def describe_update(self, change):
+            return change.feedback
+
+    assert "updates" in local.run(updates_are_complete(Tally(), local.runner, AuditScope()))
+    with pytest.raises(AuditFailure, match="Total: 5"):
+        local.run(updates_are_complete(Terse(), local.runner, AuditScope()))
 
 
 def test_a_trees_update_is_its_next_problem(local):
