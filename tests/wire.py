@@ -31,3 +31,9 @@ def socket(url, query=""):
             return json.loads(connection.recv(timeout=120))
 
         yield send
+
+
+def metric(http, name):
+    """The value of the sample whose line starts so."""
+    lines = http.get("/metrics").text.splitlines()
+    return sum(float(line.split()[-1]) for line in lines if line.startswith(name))

@@ -4,36 +4,15 @@ A curriculum has one track for each environment, and a track stands at one level
 results at that level it promotes or demotes, and it mixes in some easier levels.
 """
 
-import asyncio
-import logging
 import sqlite3
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from forgerl.wire import Rung, Ticket
+from forgerl_envs.curriculum_database import FILE_NAME as FILE_NAME
+from forgerl_envs.curriculum_database import Database
 from forgerl_envs.keyed import Key
-
-T = TypeVar("T")
-log = logging.getLogger("forgerl.curriculum")
-
-FILE_NAME = "curriculum.sqlite3"
-_FORMAT = 1
-_SCHEMA = f"""
-CREATE TABLE IF NOT EXISTS tracks (
-    curriculum TEXT, track TEXT, level INTEGER NOT NULL, top INTEGER NOT NULL,
-    recent TEXT NOT NULL DEFAULT '',  -- results at this level, oldest first, as 0 and 1
-    PRIMARY KEY (curriculum, track));
-CREATE TABLE IF NOT EXISTS levels (
-    curriculum TEXT, track TEXT, level INTEGER, episodes INTEGER NOT NULL,
-    successes INTEGER NOT NULL, promotions INTEGER NOT NULL, demotions INTEGER NOT NULL,
-    PRIMARY KEY (curriculum, track, level));
-CREATE TABLE IF NOT EXISTS counted (ticket TEXT PRIMARY KEY) WITHOUT ROWID;
-PRAGMA user_version = {_FORMAT};
-"""
 
 
 @dataclass(frozen=True)
@@ -60,18 +39,16 @@ class CurriculumStore(Protocol):
 
 
 class Curricula:
-    """With no `data_dir`, or one that is full or read-only, it carries on in memory."""
+    """With no `data_dir`, or while its file cannot be written, it carries on in memory."""
 
     def __init__(self, data_dir: Path | None = None, rules: Rules | None = None) -> None:
         self.rules = rules or Rules()
-        self._path = data_dir / FILE_NAME if data_dir else None
-        self._db: sqlite3.Connection | None = None
-        # One thread: it serialises transactions, and keeps a slow disk off the event loop.
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="curriculum")
+        self._database = Database(data_dir)
 
     async def pick(self, start: Rung, top: int, key: Key) -> int:
         """The level for a new episode on a track, which begins at `start` if it is new."""
-        level = await self._transact(lambda db: _enter(db, start, top))
+        track = (start.curriculum, start.track, top)
+        level = await self._database.transact(lambda db: _enter(db, start, top), change=track)
         if level > 1 and key.fold("easier").chance(self.rules.easier_share):
             return 1 + key.fold("easier level").below(level - 1)
         return level
@@ -84,75 +61,24 @@ class Curricula:
                 for rung in ticket.rungs:
                     _learn(db, rung, success, self.rules)
 
-        await self._transact(count_once)
+        await self._database.transact(count_once, change=ticket.id)
 
     async def statistics(self) -> dict[str, Any]:
         """By curriculum and then by track: the level, and counts, rates and moves by level."""
-        if self._db is None and not (self._path and self._path.parent.is_dir()):
+        database = self._database
+        if not database.exists:
             return {}
-        return await self._transact(lambda db: _statistics(db, durable=self._path is not None))
+        return await database.transact(lambda db: _statistics(db, database.durable))
 
     async def aclose(self) -> None:
-        if self._db is not None:
-            await asyncio.wrap_future(self._thread.submit(self._db.close))
-        self._thread.shutdown()
-
-    async def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        def on_disk_or_in_memory() -> T:
-            try:
-                return self._commit(work)
-            except (sqlite3.DatabaseError, OSError) as error:
-                if self._path is None:
-                    raise
-                self._move_to_memory(self._path, error)
-            return self._commit(work)
-
-        return await asyncio.wrap_future(self._thread.submit(on_disk_or_in_memory))
-
-    def _commit(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        if self._db is None:
-            self._db = _open(self._path)
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            return work(self._db)
-
-    def _move_to_memory(self, path: Path, cause: Exception) -> None:
-        log.warning("Cannot write %s (%s). Curricula go on in memory until restart.", path, cause)
-        memory = sqlite3.connect(":memory:")
-        # Take along what can still be read. `immutable` needs no lock files beside the database.
-        with suppress(sqlite3.DatabaseError):
-            uri = f"{path.resolve().as_uri()}?immutable=1"
-            with closing(self._db or sqlite3.connect(uri, uri=True)) as source:
-                if _format_of(source) == _FORMAT:
-                    memory.executescript("\n".join(source.iterdump()))
-        memory.rollback()
-        memory.executescript(_SCHEMA)
-        self._db, self._path = memory, None
-
-
-def _format_of(db: sqlite3.Connection) -> int:
-    return int(db.execute("PRAGMA user_version").fetchone()[0])
-
-
-def _open(path: Path | None) -> sqlite3.Connection:
-    if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    db = sqlite3.connect(path or ":memory:", timeout=30)
-    try:
-        if _format_of(db) > _FORMAT:
-            raise sqlite3.DatabaseError("a newer release wrote it")
-        # Survives a killed process; only a power cut can lose the last few results.
-        db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
-    except sqlite3.DatabaseError:
-        db.close()
-        raise
-    return db
+        await self._database.aclose()
 
 
 def _enter(db: sqlite3.Connection, start: Rung, top: int) -> int:
     track = (start.curriculum, start.track)
+    # SQLite before 3.35 needs each conflict's columns named.
     db.execute(
-        "INSERT INTO tracks VALUES (?, ?, ?, ?, '') ON CONFLICT DO UPDATE "
+        "INSERT INTO tracks VALUES (?, ?, ?, ?, '') ON CONFLICT (curriculum, track) DO UPDATE "
         "SET top = excluded.top, level = min(level, excluded.top) WHERE top != excluded.top",
         [*track, start.level, top],
     )
@@ -175,7 +101,8 @@ def _learn(db: sqlite3.Connection, rung: Rung, success: bool, rules: Rules) -> N
             [level + move, "" if move else recent, *track],
         )
     db.execute(
-        "INSERT INTO levels VALUES (?, ?, ?, 1, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+        "INSERT INTO levels VALUES (?, ?, ?, 1, ?, ?, ?) "
+        "ON CONFLICT (curriculum, track, level) DO UPDATE SET "
         "episodes = episodes + 1, successes = successes + excluded.successes, "
         "promotions = promotions + excluded.promotions, demotions = demotions + excluded.demotions",
         [*track, rung.level, success, move > 0, move < 0],

@@ -16,8 +16,11 @@ class Pacer:
 
     async def give_way(self) -> None:
         """Let the loop serve its sockets if the time slice is spent. Callers keep their order."""
-        if not self._waiting and perf_counter() < self._slice_ends:
-            return
+        if not self._waiting:
+            if perf_counter() < self._slice_ends:
+                return
+            # A lock stays bound to one loop, and Starlette's test client starts one per request.
+            self._queue = asyncio.Lock()
         self._waiting += 1
         try:
             async with self._queue:

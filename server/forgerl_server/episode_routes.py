@@ -4,6 +4,7 @@ Bodies are read here, not by FastAPI: `curl -d` sends no JSON content type, limi
 parsing, and one bad item must not fail its batch.
 """
 
+import io
 from functools import partial
 from typing import Annotated, Any
 
@@ -51,12 +52,11 @@ async def read_bytes(request: Request, limits: Limits) -> bytes:
     declared = request.headers.get("content-length", "")
     if declared.isdecimal():
         limits.enforce("body_bytes", int(declared), "The body has {} bytes")
-    chunks, size = [], 0
+    body = io.BytesIO()  # It grows in place, where joining chunks would hold the body twice.
     async for chunk in request.stream():
-        size += len(chunk)
-        limits.enforce("body_bytes", size, "The body has at least {} bytes")
-        chunks.append(chunk)
-    return b"".join(chunks)
+        limits.enforce("body_bytes", body.tell() + len(chunk), "The body has at least {} bytes")
+        body.write(chunk)
+    return body.getvalue()
 
 
 async def _read_retriable(request: Request, service: EpisodeService) -> tuple[Any, bytes | None]:

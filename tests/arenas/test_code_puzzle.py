@@ -1,7 +1,9 @@
 import re
 import shutil
+import subprocess
 from contextlib import closing
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +14,7 @@ from forgerl_envs.arenas.code_puzzle.families import FAMILIES
 from forgerl_envs.arenas.code_puzzle.languages import PROGRAMMING_LANGUAGES, reference
 from forgerl_envs.arenas.code_puzzle.recipe import Step, identity, written
 from forgerl_envs.arenas.code_puzzle.statement import Definition, Gap, Note, Statement
+from forgerl_envs.replay import read_record, replay
 from forgerl_envs.variations.traps import Trap
 from support import Local, require
 
@@ -223,6 +226,29 @@ def test_feedback_is_the_same_in_another_sandbox(local, language):
     with closing(Local()) as other:
         there = other.step(episode, UNSTEADY[language]).feedback
     assert local.step(episode, UNSTEADY[language]).feedback == there and "FAIL" in there
+
+
+@pytest.mark.parametrize(
+    ("name", "tool", "title"),
+    [("rust", "rustc", "Rust {}"), ("javascript", "node", "JavaScript (Node.js {})")],
+)
+def test_the_prompt_names_the_toolchain_and_replays_beside_another(
+    local, monkeypatch, name, tool, title
+):
+    require(shutil.which(tool), f"{tool} is not installed")
+    installed = re.search(r"\d+\.\d+", subprocess.check_output([tool, "--version"], text=True))[0]
+    episode = local.reset("code_puzzle", seed=2, programming_language=name, tree_depth=1)
+    follow_up = local.step(episode, local.best_reply(episode))
+    assert all(title.format(installed) in each.view.prompt for each in (episode, follow_up))
+
+    async def another(runner, tool):
+        return SimpleNamespace(version="9.8.7")
+
+    monkeypatch.setattr(sandbox, "toolchain", another)
+    replayed = local.run(replay(read_record(follow_up.record()), local.runner))
+    assert replayed.view.prompt == follow_up.view.prompt
+    there = local.reset("code_puzzle", seed=2, programming_language=name)
+    assert title.format("9.8") in there.view.prompt
 
 
 @pytest.mark.slow

@@ -1,6 +1,11 @@
 import asyncio
+import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 from collections import Counter
+from contextlib import closing
 from itertools import count
 
 import pytest
@@ -8,9 +13,37 @@ import pytest
 from forgerl.wire import Rung, Ticket
 from forgerl_envs.curriculum import FILE_NAME, Curricula, Rules
 from forgerl_envs.keyed import Key
+from support import require, wait_until
 
 RULES = Rules(window=20, easier_share=0)
 tickets = count()
+LOCK = """
+import sqlite3, sys
+db = sqlite3.connect(sys.argv[1])
+db.executescript(f"PRAGMA locking_mode = {sys.argv[2]}; BEGIN EXCLUSIVE")
+print("locked", flush=True)
+sys.stdin.read()
+"""
+OPEN = """
+import asyncio, os, pathlib, sys
+from forgerl_envs.curriculum import Curricula, Rung, Ticket
+curricula = Curricula(pathlib.Path(sys.argv[1]))
+"""
+COUNT_AND_DIE = f"""{OPEN}
+for n in range(40):
+    rungs = [Rung(curriculum="c", track="t", level=1)]
+    asyncio.run(curricula.count(Ticket(id=str(n), rungs=rungs), True))
+os.kill(os.getpid(), 9)
+"""
+SHOW = f"""{OPEN}
+track = asyncio.run(curricula.statistics())["c"]["t"]
+print(track["episodes"], track["durable"])
+"""
+
+
+def stored_results(folder):
+    with closing(sqlite3.connect(folder / FILE_NAME)) as db:
+        return db.execute("SELECT sum(episodes) FROM levels").fetchone()[0]
 
 
 def rung(level):
@@ -67,10 +100,45 @@ def test_a_full_disk_loses_no_result(local, tmp_path):
     curricula = Curricula(tmp_path, RULES)
     local.run(level_after(curricula, 1, "1" * 20))
     # SQLite then fails as on a full disk: "database or disk is full".
-    local.run(curricula._transact(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall()))
+    database = curricula._database
+    local.run(database.transact(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall()))
     local.run(level_after(curricula, 2, "01" * 500))
     track = local.run(curricula.statistics())["c"]["t"]
     assert (track["episodes"], track["level"], track["durable"]) == (1020, 2, False)
+    database._thread.submit(lambda: database._file.execute("PRAGMA max_page_count = 100000"))
+    wait_until(lambda: stored_results(tmp_path) == 1020)
+
+
+@pytest.mark.parametrize("locking_mode", ["NORMAL", "EXCLUSIVE"])
+def test_play_goes_on_under_a_lock_and_all_is_written_once_it_goes(local, tmp_path, locking_mode):
+    curricula = Curricula(tmp_path, RULES)
+    local.run(level_after(curricula, 1, "1" * 20))
+    if locking_mode == "EXCLUSIVE":  # It shuts out readers too, so no other may have the file open.
+        local.run(curricula.aclose())
+        curricula = Curricula(tmp_path, RULES)
+    command = [sys.executable, "-c", LOCK, tmp_path / FILE_NAME, locking_mode]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as locker:
+        assert locker.stdout.readline() == b"locked\n"
+        assert local.run(level_after(curricula, 2, "1" * 20)) == 3
+        during = local.run(curricula.statistics())["c"]["t"]
+    assert (during["episodes"], during["durable"]) == (40, False)
+    wait_until(lambda: stored_results(tmp_path) == 40)
+    local.run(level_after(curricula, 3, "0"))
+    after = local.run(Curricula(tmp_path).statistics())["c"]["t"]
+    assert (after["episodes"], after["level"], after["levels"][:2]) == (41, 3, during["levels"])
+
+
+@pytest.mark.parametrize("shared_memory_file", [True, False])
+def test_a_read_only_folder_shows_what_a_killed_server_wrote(tmp_path, shared_memory_file):
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    usable = shutil.which("unshare") and subprocess.run([*unshare, "true"]).returncode == 0
+    require(usable, "needs a mount namespace")
+    assert subprocess.run([sys.executable, "-c", COUNT_AND_DIE, tmp_path]).returncode == -9
+    if not shared_memory_file:
+        (tmp_path / f"{FILE_NAME}-shm").unlink()
+    read_only = 'mount --bind -o ro "$0" "$0" && exec "$@"'
+    command = [*unshare, "sh", "-c", read_only, tmp_path, sys.executable, "-c", SHOW, tmp_path]
+    assert subprocess.check_output(command, text=True).split() == ["40", "False"]
 
 
 def test_a_read_only_database_is_read_and_play_goes_on(local, tmp_path):

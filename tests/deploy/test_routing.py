@@ -85,6 +85,30 @@ def test_a_batch_spreads_and_comes_back_in_order(http, peers):
     assert all(http.get(path(episode_id)).status_code == 404 for episode_id in ids[::16])
 
 
+def test_a_retried_reset_meets_its_replica_through_any_router(http, peers):
+    http.headers["Idempotency-Key"] = "one"
+    items = [{"env": "notebook"}] * 12
+    replies = [http.post("/batch/reset?group=8", json={"items": items}).json() for _ in range(6)]
+    assert all(reply == replies[0] for reply in replies)
+    assert [len(held) for held in live(peers)] == [32, 32, 32]
+    assert len({reset(http) for _ in range(6)}) == 1
+
+
+def test_mcp_and_a_named_socket_find_the_episode(http):
+    for index in range(3):
+        episode_id = mint(index)
+        with http.websocket_connect(f"/ws?session_id={episode_id}&fields=update") as socket:
+            socket.send_json({"type": "reset", "data": {"env": "notebook", "seed": 1}})
+            seen = socket.receive_json()["data"]["observation"]
+            assert seen["update"] == "seed 1" and "prompt" not in seen
+            params = {"name": "act", "arguments": {"reply": "win"}, "session_id": episode_id}
+            call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+            assert http.post("/mcp", json=call).json()["result"]["structuredContent"]["success"]
+            reset(http, seed=2, episode_id=episode_id)
+            socket.send_json({"type": "step", "data": {"text": "a"}})
+            assert socket.receive_json()["data"]["reason"] == "episode_replaced"
+
+
 def test_a_lost_replica_fails_only_its_own_items(http, peers):
     ids = [reset(http, episode_id=mint(index)) for index in range(3)]
     peers[1] = Lost()

@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,14 +43,21 @@ class Roll(Effect):
         return int(data)
 
 
+class NotebookParams(Params):
+    gate: str | None = None
+    """The reset waits until this file exists."""
+
+
 class Notebook(Environment):
     """Writes each reply down and pays its length. `win` and `lose` end it; see `step` for more."""
 
     name = "notebook"
     levels = 3
-    params_type = Params
+    params_type = NotebookParams
 
     async def reset(self, params, effects):
+        if params.gate:
+            await effects.run(Wait(params.gate))
         return (f"seed {params.seed}",)
 
     async def step(self, state, text, effects):
@@ -62,6 +70,8 @@ class Notebook(Environment):
         elif verb == "outage" and not Path(rest).exists():
             Path(rest).touch()
             raise Outage("toy_down", "Down, this once.")
+        elif verb == "block":
+            time.sleep(0.01)
         elif verb == "crash":
             raise ZeroDivisionError("a secret of the server's")
         ends = StopReason.FINALIZED if text in ("win", "lose") else None

@@ -1,6 +1,7 @@
 import httpx
 import pytest
 
+from forgerl import Client
 from forgerl_training.local_server import LocalServer
 from support import TOYS
 
@@ -9,6 +10,12 @@ from support import TOYS
 def toy_server():
     with LocalServer(plugins=[TOYS], args=["--curriculum-window=4", "--easier-share=0"]) as server:
         yield server
+
+
+@pytest.fixture
+def toys(toy_server):
+    with Client(toy_server.url) as client:
+        yield client
 
 
 @pytest.fixture

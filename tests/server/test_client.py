@@ -11,12 +11,6 @@ from forgerl_envs.keyed import Key
 from forgerl_training.local_server import LocalServer
 
 
-@pytest.fixture
-def toys(toy_server):
-    with Client(toy_server.url) as client:
-        yield client
-
-
 def test_importing_the_client_loads_nothing_heavy():
     heavy = "{'openenv', 'fastapi', 'torch', 'gradio', 'forgerl_envs'}"
     code = f"import forgerl, sys; print(sorted({heavy} & set(sys.modules)))"

@@ -10,7 +10,7 @@ from support import TOYS, run_forgerl, wait_until
 from wire import refusal, reset, socket, step
 
 LIMITS = {"body-bytes": 5000, "reply-chars": 100, "batch": 3, "fork": 2, "record-steps": 2}
-LIMITS |= {"json-depth": 8, "episodes": 4, "finished": 2}
+LIMITS |= {"json-depth": 8, "json-values": 500, "episodes": 4, "finished": 2}
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +42,7 @@ def test_each_limit_is_refused_with_the_flag_that_sets_it(tight):
         "batch": tight.post("/batch/reset", json={"items": [{}] * 4}),
         "fork": tight.post(f"/episodes/{episode}/fork", json={"count": 3}),
         "record-steps": tight.post("/episodes", json=tight.get(f"/episodes/{episode}").json()),
+        "json-values": tight.post("/reset", json=[0] * 501),
         "json-depth": tight.post("/reset", content="[" * 9 + "]" * 9),
     }
     for name, response in responses.items():

@@ -10,12 +10,13 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs import registry
 from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.sources import Sources
 from forgerl_server.serve import KEEP_ALIVE_SECONDS, listen, refuse_unguarded_live_mode, url_of
 from forgerl_server.settings import Settings
 
@@ -36,7 +37,7 @@ def serve_on_ray(
     """Serve until SIGINT or SIGTERM: on the cluster at `address`, or else on a private Ray."""
     refuse_unguarded_live_mode(settings, host)
     _refuse_unusable(address)
-    settings = replace(settings, plugins=tuple(map(_checked_plugin, settings.plugins)))
+    settings = _for_any_folder(settings)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     with ExitStack() as running:
         if address is None:
@@ -63,10 +64,15 @@ def _refuse_unusable(address: str | None) -> None:
         raise RequestError("bad_ray_address", message)
 
 
-def _checked_plugin(plugin: str) -> str:
-    """A broken plugin fails here, in one line. Replicas may run in another folder."""
-    registry.load_plugin(plugin)
-    return str(Path(plugin).resolve()) if Path(plugin).is_file() else plugin
+def _for_any_folder(settings: Settings) -> Settings:
+    """Replicas may run in another folder. A broken plugin or data set fails here, in one line."""
+    Sources(settings.plugins, settings.datasets, settings.data_dir).load()
+    return replace(
+        settings,
+        plugins=tuple(str(Path(p).resolve()) if Path(p).is_file() else p for p in settings.plugins),
+        datasets=tuple(import_module("forgerl_envs.data").absolute(d) for d in settings.datasets),
+        data_dir=settings.data_dir and settings.data_dir.resolve(),
+    )
 
 
 def _free_port(host: str, port: int) -> int:

@@ -52,6 +52,7 @@ class CodePuzzleParams(PuzzleParams):
 class CodePuzzle(Puzzle[Problem]):
     name = "code_puzzle"
     description = "Write or repair a function in Python, JavaScript or Rust; hidden tests judge it."
+    version = "1.1"
     levels = len(LEVELS)
     params_type = CodePuzzleParams
     languages = LANGUAGES
@@ -62,16 +63,17 @@ class CodePuzzle(Puzzle[Problem]):
 
     async def pose(self, draw: Draw, effects: Effects) -> Problem:
         await sandbox.require_isolation(effects.runner)
-        if tool := PROGRAMMING_LANGUAGES[draw.params.programming_language].tool:
-            await sandbox.toolchain(effects.runner, tool)
-        problem = await _drawn(draw, partial(draw_recipe, draw.level), _TRIES)
+        toolchain = await _toolchain(draw, effects)
+        problem = await _drawn(draw, partial(draw_recipe, draw.level), _TRIES, toolchain)
         if problem is None:
             raise Outage("no_problem", f"{self.name} made no problem. Try another seed.", 500)
         repair = draw.key.fold("repair").chance(_REPAIR_SHARE)
         return await _to_repair(problem, effects) if repair else problem
 
     async def harder(self, solved: Problem, draw: Draw, effects: Effects) -> Problem:
-        longer = await _drawn(draw, partial(extended, solved.recipe), _FOLLOW_UP_TRIES)
+        longer = await _drawn(
+            draw, partial(extended, solved.recipe), _FOLLOW_UP_TRIES, solved.toolchain
+        )
         return longer or await self.pose(draw, effects)
 
     async def simpler(self, failed: Problem, draw: Draw, effects: Effects) -> Problem:
@@ -79,9 +81,9 @@ class CodePuzzle(Puzzle[Problem]):
 
         A single step has no parts, so a like one is given nearly right, to repair.
         """
-        recipe = failed.recipe
+        recipe, toolchain = failed.recipe, failed.toolchain
         for propose in (part, retuned_part) if len(recipe) > 1 else (retuned_part,):
-            if problem := await _drawn(draw, partial(propose, recipe), _FOLLOW_UP_TRIES):
+            if problem := await _drawn(draw, partial(propose, recipe), _FOLLOW_UP_TRIES, toolchain):
                 return problem if len(recipe) > 1 else await _to_repair(problem, effects)
         return await self.pose(draw, effects)
 
@@ -118,9 +120,12 @@ class CodePuzzle(Puzzle[Problem]):
     def guess(self, observation: Observation, key: Key) -> str:
         return policies.constant(observation, key)
 
+    def read(self, problem: Problem, text: str) -> str | None:
+        return extract(problem.language, text)
+
     async def judge(self, problem: Problem, text: str, effects: Effects) -> Verdict[Problem]:
         words, examples = locale(problem.draw.params.language), problem.statement.examples
-        read = partial(extract, problem.language, text)
+        read = partial(self.read, problem, text)
         code = (await asyncio.to_thread(read) if len(text) > _LONG_REPLY_CHARS else read()) or ""
         shown, unseen = await _run(problem, code, effects) if code else (Results(), Results())
         passed = grading.passing(problem.hidden, unseen)
@@ -130,6 +135,8 @@ class CodePuzzle(Puzzle[Problem]):
         if unseen.failure:
             log += f"\nHidden tests: {_cause(unseen.failure)}"
         feedback = prompt.feedback(words, log, len(passed), len(problem.hidden))
+        if code and not solved:  # A program may print the time, and toolchains word errors apart.
+            feedback = effects.keep("feedback", feedback)
         progress = 1.0 if solved else _progress(problem, passed)
         moved = replace(
             _heard(problem, text, unseen),
@@ -149,9 +156,18 @@ class CodePuzzle(Puzzle[Problem]):
         return Verdict(moved, solved if over else None, moved.last_feedback, signals)
 
 
-async def _drawn(draw: Draw, propose: Proposal, tries: int) -> Problem | None:
+async def _toolchain(draw: Draw, effects: Effects) -> str:
+    """Kept in the record, so that a machine with another version replays the same prompts."""
+    if not (tool := PROGRAMMING_LANGUAGES[draw.params.programming_language].tool):
+        return ""
+    version = (await sandbox.toolchain(effects.runner, tool)).version
+    return effects.keep("toolchain", ".".join(version.removeprefix("v").split(".")[:2]))
+
+
+async def _drawn(draw: Draw, propose: Proposal, tries: int, toolchain: str) -> Problem | None:
     """In a thread, since the models run many times before a recipe is accepted."""
-    return await asyncio.to_thread(draw_problem, draw, propose, tries)
+    problem = await asyncio.to_thread(draw_problem, draw, propose, tries)
+    return problem and replace(problem, toolchain=toolchain)
 
 
 async def _to_repair(problem: Problem, effects: Effects) -> Problem:

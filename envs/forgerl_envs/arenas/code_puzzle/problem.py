@@ -35,6 +35,8 @@ class Problem:
     ever_passed: frozenset[int] = frozenset()
     progress: float = 0.0
     predictions: Predictions = field(default_factory=Predictions)
+    toolchain: str = ""
+    """The version of rustc or node that the prompt names, as `MAJOR.MINOR`."""
 
     @property
     def language(self) -> Language:

@@ -37,6 +37,7 @@ TRAP_DEFINITIONS = {
     Trap.CONTRADICTORY_PREMISES: N_("An example contradicts the description."),
 }
 _MAX_ECHOED_CHARS = 6000
+_TITLES: dict[str | None, str] = {"node": "JavaScript (Node.js {})", "rustc": "Rust {}"}
 
 
 def fenced(text: str, tag: str = "text") -> str:
@@ -49,9 +50,10 @@ def render(problem: Problem) -> str:
     words, statement = locale(problem.draw.params.language), problem.statement
     language, shape = problem.language, problem.submission("")
     code = problem.bug.code if problem.bug else language.signature(shape.takes, shape.gives)
+    title = _TITLES.get(language.tool, language.title).format(problem.toolchain)
     examples = "\n".join(f"{call(given)} = {written(value)}" for given, value in statement.examples)
     parts = [
-        words.gettext(_REPAIR if problem.bug else _WRITE, language=language.title),
+        words.gettext(_REPAIR if problem.bug else _WRITE, language=title),
         fenced(statement.describe()),
         fenced(code, language.tags[0]),
         f"{words.gettext(_EXAMPLES)}\n{fenced(examples)}",
