@@ -11,7 +11,10 @@ from forgerl_cli import options, terminal
 def command(
     env: Annotated[
         list[str] | None,
-        typer.Option(help="One or several names, or rg:CATEGORY. Default: all, which takes long."),
+        typer.Option(
+            help="One or several names, or rg:CATEGORY. Default: those of --dataset, or else all, "
+            "which takes long."
+        ),
     ] = None,
     level: Annotated[list[str] | None, typer.Option(help="Such as 1-3. Default: all.")] = None,
     seeds: Annotated[int, typer.Option(min=1, help="Seeds for each case.")] = 3,
@@ -31,6 +34,8 @@ def command(
 
     Sources(plugin or (), dataset or (), data_dir).load()
     asked = options.names(env)
+    if dataset and not asked:
+        asked = [name for name in registry.names() if name.startswith("data/")]
     names = mix.expand(dict.fromkeys(asked, 1.0)) if asked else registry.names()
     envs = [registry.get(name) for name in names]
     scope = AuditScope(seeds, tuple(options.levels(level)) or None)

@@ -1,0 +1,66 @@
+"""What a YAML file can say about a data set. A bare source is a description with nothing else."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from pydantic import BeforeValidator, Field
+
+from forgerl_envs.errors import RequestError
+from forgerl_envs.keyed import Split
+from forgerl_envs.params import Checked, check
+from forgerl_envs.text_files import read_text
+
+JudgeName = Literal["math", "text", "choice", "code"]
+AnswerForm = Literal["label", "text", "index_from_0", "index_from_1"]
+Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+
+
+class ColumnNames(Checked):
+    """A role that is left out is recognised by its usual names. `null` turns it off."""
+
+    prompt: Names | None = None
+    system: str | None = None
+    answer: str | None = None
+    solution: str | None = None
+    choices: Names | None = None
+    tests: Names | None = None
+    setup: Names | None = None
+    entry_point: str | None = None
+    level: str | None = None
+    split: str | None = None
+
+
+class Description(Checked):
+    source: str | dict[str, str]
+    """A file, a folder or a hub name; or a file for each split."""
+    subset: str | None = None
+    revision: str | None = None
+    split: Split | None = None
+    """Puts every row in this split."""
+    columns: ColumnNames = ColumnNames()
+    judge: JudgeName | None = None
+    instruction: str | None = None
+    levels: list[str] = Field([], max_length=20)
+    """The words of the level column, easiest first."""
+    skip_bad_rows: bool = False
+    answer_form: AnswerForm | None = None
+    tolerance: float = Field(0.0, ge=0, lt=1)
+    case_sensitive: bool = False
+    packages: Names = Field(default_factory=list)
+    cpu_seconds: float = Field(5.0, ge=0.01, le=600)
+    memory_mb: int = Field(512, ge=32, le=65_536)
+
+
+def refuse(message: str) -> RequestError:
+    return RequestError("bad_dataset", message)
+
+
+def read_description(path: Path) -> Description:
+    try:
+        data: Any = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise refuse(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(data, dict):
+        raise refuse(f"{path} must describe a data set, beginning with `source: FILE`.")
+    return check(Description, data, str(path))

@@ -1,0 +1,1 @@
+"""Programs that the code judge sends into the sandbox. They use only the standard library."""

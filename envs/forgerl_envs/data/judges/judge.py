@@ -1,0 +1,93 @@
+"""What a judge is: it checks a row when the data set opens, and later judges replies to it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from forgerl_envs.data.cells import as_text
+from forgerl_envs.data.columns import Columns
+from forgerl_envs.data.description import Description, JudgeName
+from forgerl_envs.data.table import Problem
+from forgerl_envs.errors import quoted
+from forgerl_envs.runner import Effects, Runner
+
+
+class Row(NamedTuple):
+    """A record whose prompt has been read."""
+
+    prompt: str
+    closing: str
+    """The assistant's last message, where the prompt is a chat that ends with one."""
+    fields: Mapping[str, Any]
+    columns: Columns
+    comma_decimals: bool = False
+
+    def get(self, role: str) -> Any:
+        return self.fields.get(self.columns[role][0]) if role in self.columns else None
+
+    def all(self, role: str) -> list[Any]:
+        return [self.fields.get(name) for name in self.columns.get(role, ())]
+
+    @property
+    def solution(self) -> str:
+        found = self.get("solution")
+        first = found[0] if isinstance(found, list) and found else found or ""
+        return as_text(first, "solution") or self.closing
+
+
+class Judgement(NamedTuple):
+    solved: bool
+    feedback: str
+    detail: str = ""
+    """For the data set's owner. No player sees it."""
+
+
+class Judge(ABC):
+    name: ClassVar[JudgeName]
+    description: ClassVar[str]
+
+    def __init__(self, settings: Description, sample: Sequence[Row]) -> None:
+        self.settings = settings
+
+    @abstractmethod
+    def prepare(self, row: Row) -> Problem:
+        """Raises `BadRow`. It runs for every row as the data set opens, so it must be quick."""
+
+    @abstractmethod
+    def instruction(self, problem: Problem) -> str:
+        """How to write the answer."""
+
+    @abstractmethod
+    def read(self, problem: Problem, reply: str) -> str | None:
+        """The part of a reply that is judged."""
+
+    @abstractmethod
+    async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement: ...
+
+    async def get_ready(self, runner: Runner) -> None:  # noqa: B027
+        """Raise at reset if no reply could be judged on this machine."""
+
+    def show(self, problem: Problem) -> str:
+        return problem.prompt
+
+    def legal_actions(self, problem: Problem) -> Sequence[str]:
+        return ()
+
+    def reveal(self, problem: Problem) -> Mapping[str, Any]:
+        """What joins `info` once the episode is over."""
+        return {}
+
+    def bare_answer(self, problem: Problem) -> str:
+        """A right reply with no working, if the reference makes one."""
+        return ""
+
+    def idle_reply(self, problem: Problem) -> str:
+        """A reply that does no work, and that a weak row might still accept."""
+        return ""
+
+
+def verdict(answer: str | None, solved: bool) -> Judgement:
+    if answer is None:
+        return Judgement(False, "No single final answer was found in the reply.")
+    feedback = "That is right." if solved else "That is wrong."
+    return Judgement(solved, feedback, f"It reads as {quoted(answer[:100])}.")

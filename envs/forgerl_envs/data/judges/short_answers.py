@@ -1,0 +1,160 @@
+"""Judges of a short final answer: by mathematical equality, or as exact text."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+from forgerl_envs.answers import Answer, find_answer, number_in, unwrap, word_in
+from forgerl_envs.data import maths
+from forgerl_envs.data.cells import BadRow, as_text
+from forgerl_envs.data.judges.judge import Judge, Judgement, Row, verdict
+from forgerl_envs.data.table import Problem
+from forgerl_envs.errors import quoted
+from forgerl_envs.runner import Effects
+
+_MARKED = re.compile(r"####|\\boxed|<answer>")
+_HASHED_NUMBER = re.compile(r"#### *([-\d.,]+)\Z")
+_NO_VALUE = re.compile(r"(?i)#(?:N/A|[A-Z/0]+[!?]|#+)|nan|n/a|null|-+")
+_DECIMAL_COMMA = re.compile(r"-?\d[\d. ]*,\d+|-?[1-9]\d{0,2}(?:\.\d{3})+")
+_LIST_FIELDS = ("target", "text", "aliases")
+_FORMULA = re.compile(r"\$\$?([^$]+)\$\$?(?!\d)|\\[(\[](.+?)\\[)\]]", re.DOTALL)
+_PROSE = re.compile(r"(?<![\\\w{])[^\W\d_]{2,}\b(?![({])|^\w: ")
+_MAX_CHARS = 2000
+
+
+def answers_of(row: Row) -> tuple[list[str], str]:
+    """The accepted answers and the worked solution. GSM8K keeps both in one column."""
+    value, solution = row.get("answer"), row.solution
+    if isinstance(value, dict):
+        value = next((value[field] for field in _LIST_FIELDS if field in value), value)
+    if isinstance(value, list):
+        answers = [text for item in value if (text := as_text(item, "answer").strip())]
+    else:
+        text = (as_text(value, "answer") if "answer" in row.columns else solution).strip()
+        answers = [text] if text else []
+    if not answers:
+        raise BadRow("its answer is empty")
+    if _NO_VALUE.fullmatch(answers[0]):
+        raise BadRow(f"its answer is {quoted(answers[0])}, which marks a missing value")
+    if len(answers) == 1 and (final := _final(answers[0], "answer" not in row.columns)):
+        return [final], solution or answers[0]
+    return answers, solution if "answer" in row.columns else ""
+
+
+def _final(text: str, is_solution: bool) -> str | None:
+    """The final answer of a text that shows its working. None if it is an answer as it stands."""
+    if plain := _HASHED_NUMBER.search(text):
+        return plain[1]
+    marked = _MARKED.search(text)
+    if not marked and not (is_solution and len(text.split()) > 3):
+        return None
+    found = find_answer(text)
+    if marked and not (found and found.explicit):
+        raise BadRow(f"no final answer can be read after its {quoted(marked[0])}")
+    return found.text if found and found.explicit else None
+
+
+def _says_how(prompt: str) -> bool:
+    return bool(_MARKED.search(prompt))
+
+
+class MathJudge(Judge):
+    name = "math"
+    description = "judged by mathematical equality"
+
+    def prepare(self, row: Row) -> Problem:
+        (answer, *others), solution = answers_of(row)
+        if others:
+            advice = "Write it as text, such as (1, 2), or set `judge: text` for alternatives"
+            raise BadRow(f"its answer is a list. {advice}")
+        if row.comma_decimals and _DECIMAL_COMMA.fullmatch(answer):
+            advice = "Use a point for decimals and no mark for thousands, in a file with commas"
+            raise BadRow(f"its answer {quoted(answer)} can be read as two numbers. {advice}")
+        if len(answer) > 60 and len(_PROSE.findall(answer)) > 10:
+            advice = "End it with `#### ANSWER`, or put the answer in \\boxed{}"
+            raise BadRow(f"its answer is prose with no final answer marked. {advice}")
+        return Problem(row.prompt, answer, solution)
+
+    def instruction(self, problem: Problem) -> str:
+        return "" if _says_how(problem.prompt) else "Put your final answer in \\boxed{}."
+
+    def read(self, problem: Problem, reply: str) -> str | None:
+        answer = find_answer(reply)
+        if answer is None:
+            return None
+        if not maths.is_mathematical(problem.reference):
+            return _words(answer, problem.reference)
+        return _formula(answer)
+
+    async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
+        answer, tolerance = self.read(problem, reply), self.settings.tolerance
+        solved = answer and maths.equal(answer, problem.reference, problem.prompt, tolerance)
+        return verdict(answer, bool(solved))
+
+    def reveal(self, problem: Problem) -> Mapping[str, Any]:
+        return {"answer": problem.reference}
+
+    def bare_answer(self, problem: Problem) -> str:
+        return f"\\boxed{{{problem.reference}}}"
+
+
+def _formula(answer: Answer) -> str | None:
+    """The answer if it is mathematics, or else the one formula or number in its sentence."""
+    text = re.sub(r"^```\w*\n|^[*`]+(?=\S)|[*`]+(?=\.?\Z)", "", answer.text[-_MAX_CHARS:]).strip()
+    if len(answer.text) <= _MAX_CHARS and maths.is_mathematical(text):
+        return text
+    formulas = [match[1] or match[2] for match in _FORMULA.finditer(text)]
+    if len(formulas) == 1 and maths.is_mathematical(formulas[0]):
+        # The reading rule says whether the sentence puts it forward, and nothing beside it.
+        stand_in = answer._replace(text=_FORMULA.sub("7", text))
+        if number_in(stand_in) == "7" and "7" not in _FORMULA.sub("", text):
+            return formulas[0].strip()
+    if not _PROSE.search(text):
+        return answer.text if answer.explicit else number_in(answer)
+    number = number_in(answer)
+    units = re.findall(rf"{re.escape(number)} ?(?:°|[^\W\d_]+)", text) if number else ()
+    return units[-1] if units and maths.has_unit(units[-1]) else number
+
+
+def _words(answer: Answer, reference: str) -> str:
+    """A sentence is searched for its one word only where the reference is shorter than it."""
+    if len(answer.text[:_MAX_CHARS].split()) > len(reference.split()) + 1:
+        return word_in(answer) or answer.text
+    return answer.text
+
+
+class TextJudge(Judge):
+    name = "text"
+    description = "judged as exact text"
+
+    def prepare(self, row: Row) -> Problem:
+        return Problem(row.prompt, *answers_of(row))
+
+    def instruction(self, problem: Problem) -> str:
+        return "" if _says_how(problem.prompt) else "Put your final answer in <answer></answer>."
+
+    def read(self, problem: Problem, reply: str) -> str | None:
+        answer = find_answer(reply)
+        if answer is None or self._accepts(problem, answer.text):
+            return answer and answer.text
+        return _words(answer, min(problem.reference, key=len))
+
+    async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
+        answer = self.read(problem, reply)
+        return verdict(answer, answer is not None and self._accepts(problem, answer))
+
+    def _accepts(self, problem: Problem, answer: str) -> bool:
+        if len(answer) > 2 * max(map(len, problem.reference)) + _MAX_CHARS:
+            return False
+        return self._plain(answer) in map(self._plain, problem.reference)
+
+    def _plain(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", " ".join(unwrap(text).replace("’", "'").split()))
+        return text if self.settings.case_sensitive else text.casefold()
+
+    def reveal(self, problem: Problem) -> Mapping[str, Any]:
+        return {"answer": problem.reference[0]}
+
+    def bare_answer(self, problem: Problem) -> str:
+        return f"<answer>{problem.reference[0]}</answer>"

@@ -1,0 +1,59 @@
+"""From `NAME=SOURCE` to a served environment."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from forgerl_envs import registry
+from forgerl_envs.data.description import Description, read_description, refuse
+from forgerl_envs.data.environment import Dataset
+from forgerl_envs.data.parts import HUB_PREFIX, find_parts, is_hub_name
+from forgerl_envs.data.reading import read_parts
+from forgerl_envs.errors import quoted
+
+_NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+_opened: dict[str, tuple[Any, Dataset]] = {}
+"""By name: what a data set was read from, so that an unchanged one is not read again."""
+
+
+def load_dataset(assignment: str) -> Dataset:
+    """Read and check `NAME=SOURCE`, and serve it as `data/NAME`.
+
+    Raises `RequestError`, naming each bad row by its line.
+    """
+    name, source = _parse(assignment)
+    description, base = Description(source=source), Path()
+    if source.lower().endswith((".yaml", ".yml")):
+        path = Path(source).expanduser()
+        if not path.is_file():
+            raise refuse(f"There is no file {path}.")
+        description, base = read_description(path), path.parent
+    parts = find_parts(description, base)
+    files = [(part.path, part.path.stat()) for part in parts if part.path]
+    origin = absolute(assignment)
+    stamp = (origin, description, [(path, s.st_size, s.st_ctime_ns) for path, s in files])
+    if name not in _opened or _opened[name][0] != stamp:
+        _opened[name] = stamp, Dataset(name, read_parts(parts, description), description, origin)
+    dataset = _opened[name][1]
+    registry.add(dataset)
+    return dataset
+
+
+def absolute(assignment: str, base: Path | None = None) -> str:
+    """`NAME=SOURCE` as it can be given in any working folder. A relative path is from `base`."""
+    name, source = _parse(assignment)
+    base = base or Path()
+    if is_hub_name(source, base):
+        return f"{name}={HUB_PREFIX}{source.removeprefix(HUB_PREFIX)}"
+    return f"{name}={(base / Path(source).expanduser()).absolute()}"
+
+
+def _parse(assignment: str) -> tuple[str, str]:
+    name, _, source = (part.strip() for part in assignment.partition("="))
+    name = name.removeprefix("data/")
+    if not source or not _NAME.fullmatch(name):
+        raise refuse(
+            f"A data set is given as NAME=SOURCE, such as mine=problems.jsonl, and not as "
+            f"{quoted(assignment)}. NAME is letters, digits, dots, hyphens and underscores."
+        )
+    return name, source

@@ -1,0 +1,241 @@
+"""The value of an answer. Rational numbers are exact, and others have 60 digits.
+
+An expression in variables is held as its values at three fixed points.
+"""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from fractions import Fraction
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+import mpmath
+from lark import Lark, LarkError, Token, Transformer, v_args
+
+from forgerl_envs.keyed import Key
+
+MAX_BITS = 12_000
+"""Of any number along the way: about 3,600 digits."""
+_MAX_ARGUMENT = 1000
+_POINTS = ((0.2, 0.9), (1.5, 4.0), (-3.0, -0.5))
+"""The range of a variable's value at each point."""
+_WORD = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{4}")
+
+mp = mpmath.MPContext()
+mp.dps = 60
+
+Number = Any
+"""A `Fraction`, or one of mpmath's real or complex numbers."""
+
+
+class Scalar(NamedTuple):
+    samples: tuple[Number, ...]
+    """One if it is a constant."""
+    name: str = ""
+    """Set if it is one variable and nothing else."""
+    unworked: bool = False
+    """It holds arithmetic on rational numbers that was not carried out, such as `17 * 23`."""
+
+
+class Group(NamedTuple):
+    """`kind` is `list`, `set`, `union`, `matrix`, `row`, two brackets, or `relation`."""
+
+    kind: str
+    items: tuple[Any, ...]
+    signs: tuple[str, ...] = ()
+    """Of a relation: what stands between its items."""
+
+
+Value = Scalar | Group
+
+
+def inexact(number: Number) -> Number:
+    if isinstance(number, Fraction):
+        return mp.mpf(number.numerator) / number.denominator
+    return number
+
+
+def combine(function: Callable[..., Number], *operands: Value, exact: bool = False) -> Scalar:
+    """Apply `function` at each point. Unless it is `exact`, it is given mpmath's numbers."""
+    scalars = [operand for operand in operands if isinstance(operand, Scalar)]
+    if len(scalars) < len(operands):
+        raise ValueError("arithmetic on something that is not a number")
+    samples = []
+    for point in range(max(len(scalar.samples) for scalar in scalars)):
+        numbers = [scalar.samples[point % len(scalar.samples)] for scalar in scalars]
+        if not (exact and all(isinstance(number, Fraction) for number in numbers)):
+            numbers = [inexact(number) for number in numbers]
+        samples.append(_bounded(function(*numbers)))
+    return Scalar(tuple(samples), unworked=any(scalar.unworked for scalar in scalars))
+
+
+def _bits(number: Number) -> float:
+    if isinstance(number, Fraction):
+        return max(number.numerator.bit_length(), number.denominator.bit_length())
+    parts = (part for part in (number.real, number.imag) if part and not mp.isinf(part))
+    return float(max((abs(mp.mag(part)) for part in parts), default=0))
+
+
+def _bounded(number: Number) -> Number:
+    if not _bits(number) <= MAX_BITS:  # Also true of NaN.
+        raise OverflowError
+    return number
+
+
+def _small(number: Number, limit: float = _MAX_ARGUMENT) -> Number:
+    if not abs(number) <= limit:
+        raise OverflowError
+    return number
+
+
+def _power(base: Number, exponent: Number) -> Number:
+    _small(exponent, MAX_BITS / max(_bits(base) - 1, 1))
+    if not isinstance(base, Fraction) or exponent.denominator == 1:
+        return base**exponent
+    if base < 0 and exponent.denominator % 2:  # The cube root of -8 is -2.
+        return (-1) ** (exponent.numerator % 2) * inexact(-base) ** inexact(exponent)
+    return inexact(base) ** inexact(exponent)
+
+
+def _factorial(number: Number) -> Number:
+    if isinstance(_small(number), Fraction) and number.denominator == 1:
+        return Fraction(math.factorial(int(number)))
+    return mp.factorial(inexact(number))
+
+
+def _binomial(total: Number, chosen: Number) -> Number:
+    if isinstance(total, Fraction) and total.denominator == chosen.denominator == 1:
+        return Fraction(math.comb(int(_small(total, 10_000)), int(chosen)))
+    return mp.binomial(inexact(_small(total)), inexact(_small(chosen)))
+
+
+def _arithmetic(function: Callable[[Number, Number], Number]) -> Callable[..., Scalar]:
+    def apply(self: object, left: Value, right: Value) -> Scalar:
+        result = combine(function, left, right, exact=True)
+        return result._replace(unworked=result.unworked or isinstance(result.samples[0], Fraction))
+
+    return apply
+
+
+@v_args(inline=True)
+class _Evaluator(Transformer[Token, Value]):
+    """One method for each rule of the grammar."""
+
+    add = _arithmetic(operator.add)
+    subtract = _arithmetic(operator.sub)
+    multiply = juxtapose = _arithmetic(operator.mul)
+
+    def start(self, items: tuple[Value, ...]) -> Value:
+        return items[0] if len(items) == 1 else Group("list", items)
+
+    def items(self, *items: Value) -> tuple[Value, ...]:
+        return items
+
+    def relation(self, *parts: Any) -> Group:
+        return Group("relation", parts[::2], tuple(map(str, parts[1::2])))
+
+    def member(self, variable: Value, collection: Value) -> Value:
+        if not (isinstance(variable, Scalar) and variable.name):
+            raise ValueError("only a variable can be said to be in a set")
+        return collection
+
+    def union(self, *items: Value) -> Group:
+        return Group("union", items)
+
+    def set_of(self, items: tuple[Value, ...] | None) -> Group:
+        return Group("set", items or ())
+
+    def bracketed(self, opening: Token, items: tuple[Value, ...], closing: Token) -> Value:
+        kind = opening + closing
+        return items[0] if len(items) == 1 and kind in ("()", "[]") else Group(kind, items)
+
+    def row(self, *items: Value) -> Group:
+        return Group("row", items)
+
+    def matrix(self, *rows: Group) -> Group:
+        if all(len(row.items) == 1 for row in rows):  # A column vector is a tuple.
+            return Group("()", tuple(row.items[0] for row in rows))
+        return Group("matrix", rows)
+
+    def numeral(self, digits: Token) -> Scalar:
+        return Scalar((_bounded(Fraction(digits)),))
+
+    def infinity(self) -> Scalar:
+        return Scalar((mp.inf,))
+
+    def variable(self, letter: Token) -> Scalar:
+        name = letter.replace("{", "").replace("}", "")
+        if constant := {"\\pi": +mp.pi, "e": +mp.e, "i": mp.j}.get(name):
+            return Scalar((constant,))
+        key = Key().fold("variable", name)
+        samples = (low + (high - low) * key.fold(str(low)).uniform() for low, high in _POINTS)
+        return Scalar(tuple(map(mp.mpf, samples)), name)
+
+    def negate(self, value: Value) -> Scalar:
+        return combine(operator.neg, value, exact=True)
+
+    def divide(self, above: Value, below: Value) -> Scalar:
+        return combine(operator.truediv, above, below, exact=True)
+
+    def raise_to(self, base: Value, exponent: Value) -> Scalar:
+        return combine(_power, base, exponent, exact=True)
+
+    def root(self, index: Value | None, radicand: Value) -> Scalar:
+        exponent = self.divide(Scalar((Fraction(1),)), index or Scalar((Fraction(2),)))
+        return self.raise_to(radicand, exponent)
+
+    def absolute(self, value: Value) -> Scalar:
+        return combine(abs, value, exact=True)
+
+    def factorial(self, value: Value) -> Scalar:
+        return combine(_factorial, value, exact=True)
+
+    def binomial(self, total: Value, chosen: Value) -> Scalar:
+        return combine(_binomial, total, chosen, exact=True)
+
+    def base(self, value: Value) -> Value:
+        return value
+
+    degree = base
+
+    def call(self, command: Token, base: Value | None, degree: Value | None, of: Value) -> Scalar:
+        name = command.removeprefix("\\").replace("arc", "a")
+        if isinstance(degree, Scalar) and degree.samples == (-1,) and name not in ("ln", "log"):
+            name, degree = f"a{name}", None
+        if name == "log":
+            result = combine(mp.log, of, base or Scalar((Fraction(10),)))
+        elif base or not hasattr(mp, name):
+            raise ValueError(f"no function {name}")
+        else:
+            result = combine(lambda x: getattr(mp, name)(x if name == "ln" else _small(x)), of)
+        return self.raise_to(result, degree) if degree else result
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", transformer=_Evaluator())
+
+
+@lru_cache(maxsize=1024)
+def evaluate(expression: str) -> Value | None:
+    """None for words, for what the grammar lacks, and for numbers past `MAX_BITS`."""
+    if _WORD.search(expression):
+        return None
+    if "\\pm" in expression:
+        return _both_signs(expression)
+    try:
+        value: Any = _parser().parse(expression)
+    except (LarkError, ArithmeticError, ValueError):
+        return None
+    return value if isinstance(value, Scalar | Group) else None
+
+
+def _both_signs(expression: str) -> Value | None:
+    plus, minus = (evaluate(expression.replace("\\pm", sign)) for sign in "+-")
+    if plus is None or minus is None:
+        return None
+    if isinstance(plus, Group) and isinstance(minus, Group) and plus.kind in ("list", "set"):
+        return Group(plus.kind, (*plus.items, *(v for v in minus.items if v not in plus.items)))
+    return Group("list", (plus, minus))

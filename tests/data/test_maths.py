@@ -1,0 +1,199 @@
+from fractions import Fraction
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forgerl_envs.data.maths import equal
+
+EQUAL = r"""
+1,234 | 1234
+1{,}234.50 | 1234.5
+10,\!080 | 10080
+1 000 000 | 1e6
+2.5 \times 10^{3} | 2500
+\$18.00 | 18
+18 dollars | \$18
+-$5 | -5
+€3.50 | 3.5
+18 eggs per day | 18
+1.5 million | 1,500,000
+twenty-one | 21
+25 | 025
+25\% | 0.25
+25% | 25
+\frac14 | 25\%
+5\text{ cm} | 5 centimeters
+15 square centimeters | 15\mbox{ cm}^2
+60 km/h | 60
+90° | 90^\circ
+90 | 90^{\circ}
+\dfrac{3}{4} | 0.75
+6/8 | \frac 34
+1\frac{4}{5} | 1.8
+1 1/2 | \frac{3}{2}
+1½ | 1.5
+0.\overline{3} | 1/3
+1/3 | 0.3333333333333333
+3.3 | 3.3000000000000003
+2^{10} | 1024
+2**10 | 1024
+\sqrt{8} | 2\sqrt2
+sqrt(2)/2 | \frac{1}{\sqrt{2}}
+√2 | 2^{1/2}
+\sqrt[3]{-8} | -2
+pi/2 | \frac{\pi}{2}
+7i - 2 | -2 + 7i
+(x+1)^2 | x^2+2x+1
+x² - 1 | (x-1)(x+1)
+\frac{\cos x}{\sin x} | \cot x
+\log_2 8 | 3
+\binom{5}{2} | 10
+x = 5 | 5
+5 | x=5
+9 * 2 = 18 | 18
+f(x) = 2x | 2x
+2x - y + 3 = 0 | y = 2x + 3
+\left( 3, \frac{\pi}{2} \right) | (3, 0.5\pi)
+x = 1, y = 2 | (1,2)
+(1, 2, 3) | \begin{pmatrix} 1 \\ 2 \\ 3 \end{pmatrix}
+\begin{bmatrix}1&0\\0&2/2\end{bmatrix} | \begin{pmatrix} 1 & 0 \\ 0 & 1 \end{pmatrix}
+7, 3, 5 | 3, 5, 7
+x = -2 \text{ or } x = 1 | 1,-2
+1-\sqrt{19}, 1+\sqrt{19} | 1 \pm \sqrt{19}
+-2, 1 \pm \sqrt5 | \{1\pm\sqrt{5},-2\}
+(3, ∞) U (-inf, 2) | (-\infty, 2) \cup (3, \infty)
+x < 2 or x > 3 | (-\infty, 2) \cup (3, \infty)
+3 < x \le 4 | (3,4]
+[-2, 7] | x \in [-2,7]
+y > 2x | 2x < y
+4210_5 | 4210_{5}
+East | \text{east}
+B | \text{(B)}
+4:30 PM | 4:30 \text{ p.m.}
+"""
+UNEQUAL = r"""
+18 | 180
+-18 | 18
+0.33 | 1/3
+3.14159 | \pi
+1000000000001 | 1000000000000
+2^{300} | 2^{300}+1
+1e-60 | 0
+5 m | 5 cm
+36^\circ | \$36
+5 cm | 5 cm^2
+2k | 2
+2 pi | 2
+2i | 2
+5 million | 5
+18 or 19 | 18
+18 or more | 18
+18 or nineteen | 18
+18, 19 | 18
+18 19 | 18
+2 3 | 6
+\pm 3 | 3
+17 = 18 | 18
+x > 5 | 5
+2x = 10 | x = 5
+17 * 23 | 391
+(17)(23) | 391
+(1,2) | (2,1)
+x = 2, y = 1 | (1,2)
+-2,1 | (-2,1)
+(3,4) | (3,4]
+(12,102) | 12102
+1, 1 | 1,-2
+1 | 1,-2
+\lvert x \rvert | x
+y < 2x | 2x < y
+y = 2x | y = -2x
+x = x | y = 2x
+40 | 40_9
+Pairs | Paris
+on | no
+2021 | 2024-01-02
+2 | 007
+4:30 a.m. | 4:30 p.m.
+1/0 | 2/0
+"""
+
+
+def pairs(table):
+    return [line.split(" | ") for line in table.strip().splitlines()]
+
+
+@pytest.mark.parametrize(("answer", "reference"), pairs(EQUAL))
+def test_spellings_of_one_value_are_equal(answer, reference):
+    assert equal(answer, reference)
+
+
+@pytest.mark.parametrize(("answer", "reference"), pairs(UNEQUAL))
+def test_other_values_and_hedges_are_not(answer, reference):
+    assert not equal(answer, reference)
+
+
+def test_the_question_says_whether_a_list_is_ordered():
+    assert equal("2, 1", "1, 2", "Find all roots, in any order.")
+    assert not equal("2, 1", "1, 2", "List the roots in increasing order.")
+
+
+def test_an_expression_copied_from_the_question_is_no_answer():
+    assert not equal("(x + 1)^2", "x^2+2x+1", "Expand $(x+1)^2$.")
+    assert not equal("2^{10}", "1024", "What is 2^10?")
+    assert equal("1 + 2x + x^2", "x^2+2x+1", "Expand $(x+1)^2$.")
+
+
+def test_a_scale_that_the_question_asks_in_may_be_repeated():
+    assert equal("5 million", "5", "How many millions of dollars is that?")
+
+
+def test_a_tolerance_is_relative():
+    assert equal("3.14", r"\pi", tolerance=0.001)
+    assert not equal("3.1", r"\pi", tolerance=0.001)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "9^9^9^9^9",
+        "(10^{999})!",
+        r"\binom{10^{900}}{10^{800}}",
+        r"\sin(10^{3000})",
+        r"\exp(\exp(\exp(99)))",
+        r"\infty - \infty",
+        r"\infty!",
+        r"0^{-1}",
+        "1e999^1e999",
+        "(" * 199 + "2" + ")" * 199,
+        "{" * 400,
+        r"\pm" * 130,
+    ],
+)
+def test_huge_or_undefined_values_are_simply_wrong(answer):
+    assert not equal(answer, "1")
+
+
+def test_text_is_never_run(tmp_path):
+    trace = tmp_path / "ran"
+    assert not equal(f"open({str(trace)!r}, 'w').write('1')", "1")
+    assert not trace.exists()
+
+
+@given(st.fractions(max_denominator=50), st.fractions(max_denominator=50), st.integers(1, 9))
+def test_fractions_are_equal_exactly_when_python_says_so(one, other, scale):
+    written = rf"\frac{{{one.numerator * scale}}}{{{one.denominator * scale}}}"
+    assert equal(written, str(one))
+    assert equal(written, str(other)) == (one == other)
+    assert not equal(written, str(one + Fraction(1, 10**12)))
+
+
+TOKENS = r"1 0 2.5 x i - + * / ^ ! ( ) [ ] { } , = < | \frac \sqrt \infty \pm \sin \log \cup % cm"
+
+
+@given(st.lists(st.lists(st.sampled_from(TOKENS.split()), max_size=7), min_size=2, max_size=2))
+def test_any_text_gets_a_verdict_and_equals_itself(texts):
+    one, other = map(" ".join, texts)
+    assert equal(one, one)
+    assert equal(one, other) in (True, False)
