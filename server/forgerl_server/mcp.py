@@ -53,7 +53,7 @@ async def answer(call: Any, service: EpisodeService, episode_id: str | None) -> 
 
 async def _initialize(service: EpisodeService, episode_id: str | None, params: Json) -> Json:
     asked = params.get("protocolVersion")
-    result = {
+    result: Json = {
         "protocolVersion": asked if asked in _PROTOCOLS else _PROTOCOLS[-1],
         "capabilities": {"tools": {}},
         "serverInfo": {"name": METADATA["name"], "version": METADATA["version"]},

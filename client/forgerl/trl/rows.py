@@ -26,7 +26,7 @@ def dataset(client: Client, env: str | None, size: int, seed: int = 0, **params:
     for episode in problems.openings(client, env, size, seed, params):
         seen, reset = episode.observation, problems.params_to_store(episode)
         rows.append({"prompt": [{"role": "user", "content": seen.prompt, "reset": reset}]})
-        met |= {tool["function"]["name"]: tool for tool in seen.tools or [ACT_TOOL]}
+        met |= {tool["function"]["name"]: tool for tool in seen.tools or [dict(ACT_TOOL)]}
     return Dataset.from_list(rows)
 
 
