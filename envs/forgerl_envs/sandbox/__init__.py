@@ -1,10 +1,12 @@
 """Runs code that nobody has checked, in a process that can reach nothing but its own input."""
 
 from forgerl_envs.sandbox.command import Exit, RunCommand
+from forgerl_envs.sandbox.fairness import caller
 from forgerl_envs.sandbox.guards import Isolation
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import isolation, require_isolation
 from forgerl_envs.sandbox.python import Run, RunPython
+from forgerl_envs.sandbox.runtime import require_packages
 from forgerl_envs.sandbox.tools import (
     PytestRun,
     compile_rust,
@@ -23,9 +25,11 @@ __all__ = [
     "RunCommand",
     "RunPython",
     "Status",
+    "caller",
     "compile_rust",
     "isolation",
     "require_isolation",
+    "require_packages",
     "run_javascript",
     "run_pytest",
     "run_rust",

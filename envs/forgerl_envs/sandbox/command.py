@@ -17,6 +17,7 @@ from forgerl_envs.sandbox.forkserver.kernel import READ, WRITE
 from forgerl_envs.sandbox.forkserver.protocol import EXECUTE
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import Pool, Slot
+from forgerl_envs.sandbox.runtime import Runtime
 from forgerl_envs.sandbox.worker import MemoryFile, clean_environment
 
 # The last words of node, Rust, LLVM and Python when an allocation is refused.
@@ -63,10 +64,13 @@ class RunCommand(Confined[Exit]):
     image: bytes = b""
     keep: str | None = None
     trusted: bool = False
+    runtime: Runtime = field(default_factory=Runtime)
+    """Its packages are readable too."""
 
     def key(self) -> tuple[bytes, Limits, bool]:
         files = (part for name in sorted(self.files) for part in (name, self.files[name]))
-        setting = repr((tuple(self.argv), self.readable, sorted(self.variables.items()), self.keep))
+        variables = sorted(self.variables.items())
+        setting = repr((tuple(self.argv), self.readable, variables, self.keep, self.runtime))
         return content_key(setting, self.stdin, self.image, *files), self.limits, self.trusted
 
     async def perform(self, runner: Runner) -> Exit:
@@ -91,6 +95,8 @@ class RunCommand(Confined[Exit]):
             opened = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, opened)
             report = await slot.run(EXECUTE, self.limits, [*(f.descriptor for f in files), opened])
+            if report.code or report.outcome != "exited":
+                scratch.require_room(folder, self.limits)
             if report.outcome != "exited":
                 return self.cut_short(cast(Status, report.outcome))
             printed = (file.read(self.limits.output_kb * 1024) for file in files[1:3])
@@ -105,5 +111,6 @@ class RunCommand(Confined[Exit]):
 
     def _command(self, folder: str) -> tuple[Any, ...]:
         variables = {**clean_environment(), "HOME": folder, "TMPDIR": folder, **self.variables}
-        rules = (*paths.rules(self.readable), (folder, WRITE if self.limits.disk_mb else READ))
+        access = WRITE if self.limits.disk_mb else READ
+        rules = (*paths.rules(self.readable, self.runtime), (folder, access))
         return list(self.argv), variables, rules, self.image

@@ -9,8 +9,13 @@ from functools import cache
 from forgerl_envs.sandbox import paths, syscalls
 from forgerl_envs.sandbox.forkserver import kernel
 from forgerl_envs.sandbox.forkserver.protocol import LANDLOCK, SECCOMP
+from forgerl_envs.sandbox.runtime import Runtime
 
 ALL_GUARDS = LANDLOCK | SECCOMP
+NO_LISTENER = (
+    "another program holds the seccomp listener that counts threads and processes, as on WSL2 "
+    "with mirrored networking"
+)
 
 PROBE = """
 import os, resource, socket
@@ -41,6 +46,8 @@ class Isolation:
 
     guards: int
     problem: str = ""
+    counts_threads: bool = True
+    """False where the seccomp listener is taken, as on WSL2. A run is then held to one thread."""
 
     @property
     def confined(self) -> bool:
@@ -48,11 +55,13 @@ class Isolation:
 
     def describe(self) -> str:
         version = kernel.landlock_version()
-        return self.problem or f"Landlock (ABI {version}), seccomp and resource limits"
+        limit = "" if self.counts_threads else f". Only for Python with one thread: {NO_LISTENER}"
+        return self.problem or f"Landlock (ABI {version}), seccomp and resource limits{limit}"
 
 
 @cache
-def _survey() -> tuple[Isolation, dict[bool, bytes]]:
+def survey() -> tuple[Isolation, dict[bool, bytes]]:
+    """The guards that seem to be there, and the seccomp filters. It blocks."""
     if not kernel.LINUX or platform.machine() not in ("x86_64", "aarch64"):
         here = f"{platform.system()} on {platform.machine()}"
         return Isolation(0, f"confinement needs Linux on x86-64 or arm64, and this is {here}"), {}
@@ -66,9 +75,8 @@ def _survey() -> tuple[Isolation, dict[bool, bytes]]:
     return Isolation(landlock | SECCOMP, problem), filters
 
 
-def plan() -> tuple[Isolation, bytes]:
-    """The guards that seem to be there, and what a fork server needs to apply them. It blocks."""
-    offered, filters = _survey()
-    return offered, marshal.dumps(
-        {"parent": os.getpid(), "rules": paths.rules(), "filters": filters}
-    )
+def plan(runtime: Runtime) -> bytes:
+    """What a fork server needs to warm up and to apply the guards. It blocks."""
+    guards = {"rules": paths.rules((), runtime), "filters": survey()[1]}
+    imports = {"sites": runtime.sites, "preload": runtime.preload, "driver": runtime.driver}
+    return marshal.dumps({"parent": os.getpid(), **guards, **imports}, 4)

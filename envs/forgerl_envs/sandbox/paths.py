@@ -1,4 +1,4 @@
-"""Which files confined code may read: the system's libraries and Python's, but never ForgeRL."""
+"""Which files confined code may read: the system's libraries and Python's, and no package."""
 
 import site
 import sys
@@ -9,11 +9,13 @@ from functools import lru_cache
 from pathlib import Path
 
 from forgerl_envs.sandbox.forkserver.kernel import LIST, READ, WRITE
+from forgerl_envs.sandbox.runtime import Runtime
 
 Rule = tuple[str, int]
 
 # It holds the reference solutions, wherever it is installed.
 _OWN_PACKAGE = Path(__file__).resolve().parent.parent
+_PLAIN = Runtime()
 _SYSTEM = (
     "/lib",
     "/lib64",
@@ -27,14 +29,32 @@ _SYSTEM = (
 
 
 @lru_cache(maxsize=64)
-def rules(readable: tuple[str, ...] = ()) -> tuple[Rule, ...]:
-    """Landlock rules for what every run may read, and for `readable` too."""
-    python = (sysconfig.get_path("stdlib"), str(Path(sys.base_prefix, "lib")))
-    installed = site.getsitepackages([sys.prefix, sys.base_prefix])
-    hidden = {_OWN_PACKAGE, *_resolved(installed)}
-    common = (rule for path in _resolved((*_SYSTEM, *python)) for rule in _around(path, hidden))
-    asked = (rule for path in _resolved(readable) for rule in _around(path, {_OWN_PACKAGE}))
-    return (("/dev/null", WRITE), *sorted({*common, *asked}))
+def rules(readable: tuple[str, ...] = (), runtime: Runtime = _PLAIN) -> tuple[Rule, ...]:
+    """Landlock rules for what every run may read, and for `readable` and `runtime` too."""
+    python = runtime.libraries or (sysconfig.get_path("stdlib"), str(Path(sys.base_prefix, "lib")))
+    roots = _resolved((*_SYSTEM, *python))
+    hidden = {_OWN_PACKAGE, *_installed_packages(roots, Path(python[0]).resolve())}
+    common = (rule for path in roots for rule in _around(path, hidden))
+    unread = {_OWN_PACKAGE, *_resolved(runtime.hidden)}
+    wanted = _resolved((*readable, *runtime.readable))
+    asked = (rule for path in wanted for rule in _around(path, unread))
+    sites = ((folder, LIST) for folder, _ in runtime.sites)
+    return (("/dev/null", WRITE), *sorted({*common, *asked, *sites}))
+
+
+def _installed_packages(roots: set[Path], stdlib: Path) -> set[Path]:
+    """Where any Python keeps packages. Each may be the answer to a repository's task."""
+    others = _resolved(str(path) for root in roots for path in root.glob("python[23]*"))
+    ours = (str(stdlib / name) for name in ("site-packages", "dist-packages", "ensurepip"))
+    sites = site.getsitepackages([sys.prefix, sys.base_prefix])
+    # Some systems keep the compiled modules in lib64, beside a standard library in lib.
+    foreign = {path for path in others - {stdlib} if not _extends(path, stdlib)}
+    beside = (str(path / "site-packages") for path in others - foreign)
+    return foreign | _resolved((*ours, *sites, *beside))
+
+
+def _extends(folder: Path, stdlib: Path) -> bool:
+    return (folder.name, folder.parent.parent) == (stdlib.name, stdlib.parent.parent)
 
 
 def _resolved(paths: Iterable[str]) -> set[Path]:

@@ -13,6 +13,7 @@ from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, MAX_ERROR_CHARS, Report
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import Pool, Slot
+from forgerl_envs.sandbox.runtime import require_packages
 from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.worker import MemoryFile
 
@@ -40,8 +41,9 @@ class Run:
 class RunPython(Confined[Run]):
     """Call `entry` ("module:function") with the JSON `payload`, in a fresh confined process.
 
-    `files` maps paths such as "app/orders.py" to source. They can import each other and the
-    standard library. Code that is not `trusted` raises `RequestError` where it cannot be confined.
+    `files` maps paths such as "app/orders.py" to source. They can import each other, the
+    standard library, and the installed distributions named in `packages`. Code that is not
+    `trusted` raises `RequestError` where it cannot be confined.
     A wrong program is a `Run`; a broken sandbox raises `Outage`.
     """
 
@@ -52,6 +54,7 @@ class RunPython(Confined[Run]):
     payload: Any = None
     limits: Limits = field(default_factory=Limits)
     trusted: bool = False
+    packages: tuple[str, ...] = ()
 
     @cached_property
     def _payload(self) -> str:
@@ -59,10 +62,12 @@ class RunPython(Confined[Run]):
 
     def key(self) -> tuple[bytes, Limits, bool]:
         files = (part for file in sorted(self.files.items()) for part in file)
-        return content_key(self.entry, self._payload, *files), self.limits, self.trusted
+        entry = " ".join((self.entry, *self.packages))
+        return content_key(entry, self._payload, *files), self.limits, self.trusted
 
     async def perform(self, runner: Runner) -> Run:
-        return await runner.resource(Pool).run(self._run, self.trusted)
+        runtime = await require_packages(runner, self.packages)
+        return await runner.resource(Pool).run(self._run, self.trusted, runtime)
 
     def cut_short(self, status: Status) -> Run:
         return Run(status, error=self.limits.explain(status))

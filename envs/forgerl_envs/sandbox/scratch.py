@@ -1,5 +1,6 @@
 """The folder in which a command runs."""
 
+import errno
 import os
 import subprocess
 import tempfile
@@ -7,11 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.sandbox.limits import Limits
 
 MAX_FILES = 2000
 _MAX_DEPTH = 20
 _MAX_NAME_BYTES = 200
 _MAX_PATH_BYTES = 800
+_ROOM_MB, _ROOM_FILES = 16, 100
 
 
 def check_paths(files: Mapping[str, object]) -> None:
@@ -43,6 +46,15 @@ def create(files: Mapping[str, str | bytes]) -> Path:
         remove(folder)
         raise
     return folder
+
+
+def require_room(folder: Path, limits: Limits) -> None:
+    """Raise `OSError` if the disk is so full that a run may have failed for that reason."""
+    disk = os.statvfs(folder)
+    few_files = disk.f_files and disk.f_favail < _ROOM_FILES  # Some file systems count none.
+    needed = min(limits.disk_mb, _ROOM_MB) * 2**20
+    if needed and (few_files or disk.f_bavail * disk.f_frsize < needed):
+        raise OSError(errno.ENOSPC, f"the temporary folder {folder.parent} is full")
 
 
 def as_bytes(content: str | bytes) -> bytes:

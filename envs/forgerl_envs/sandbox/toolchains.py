@@ -1,17 +1,19 @@
 """Finds node, rustc and pytest, and learns what each needs in order to run confined."""
 
-import importlib.metadata
+import inspect
 import shutil
-import site
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from forgerl_envs.errors import RequestError
+from forgerl_envs.sandbox.forkserver import packages as importable
+from forgerl_envs.sandbox.runtime import Interpreter, Runtime
 
 _ASK_SECONDS = 120
+_START_PYTEST = "\nexpose({!r})\nimport pytest\nsys.exit(pytest.main())"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Toolchain:
     argv: tuple[str, ...]
     readable: tuple[str, ...]
     variables: Mapping[str, str] = field(default_factory=dict)
+    runtime: Runtime = field(default_factory=Runtime)
 
 
 ADVICE = {
@@ -61,15 +64,17 @@ def find_rustc() -> Toolchain:
     return Toolchain(_ask("rustc", "--version")[0].split()[1], argv, tuple(readable), variables)
 
 
-def find_pytest() -> Toolchain:
-    try:
-        installed = importlib.metadata.distribution("pytest")
-    except importlib.metadata.PackageNotFoundError:
-        raise unusable("pytest", "it is not installed") from None
-    packages = str(installed.locate_file(""))
-    readable = (sys.executable, f"{sys.prefix}/pyvenv.cfg", packages, *site.getsitepackages())
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": f".:{packages}"}
-    return Toolchain(installed.version, (sys.executable, "-B", "-m", "pytest"), readable, variables)
+def find_pytest(packages: Sequence[str] = ()) -> Toolchain:
+    """Of the installed distributions, only pytest, `packages` and what they need can be read."""
+    interpreter = Interpreter()
+    if (installed := interpreter.find("pytest")) is None:
+        raise unusable("pytest", "it is not installed")
+    runtime = interpreter.runtime(["pytest", *packages])
+    start = inspect.getsource(importable) + _START_PYTEST.format(runtime.sites)
+    readable = (sys.executable, f"{sys.prefix}/pyvenv.cfg")
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": "."}
+    argv = (sys.executable, "-SB", "-c", start)
+    return Toolchain(installed.version, argv, readable, variables, runtime)
 
 
 def _ask(tool: str, *arguments: str) -> list[str]:

@@ -1,12 +1,15 @@
 """JavaScript, Rust and pytest, as confined commands.
 
 Before first use, and again whenever a tool ends oddly, it is given a program that is known to be
-right. That tells a broken tool, which is an error, from a wrong program, which is a score.
+right. That tells a broken tool, which is an error, from a wrong program, which is a score. The odd
+run is then made again, in case its cause has passed.
 """
 
 import asyncio
+import errno
+import os
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree import ElementTree
@@ -15,6 +18,7 @@ from forgerl_envs.errors import Outage
 from forgerl_envs.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.sandbox import toolchains
 from forgerl_envs.sandbox.command import Exit, RunCommand
+from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.toolchains import Toolchain
@@ -28,6 +32,8 @@ PYTEST_LIMITS = Limits(cpu_ms=60_000, memory_mb=1024, disk_mb=128, threads=256)
 _NODE_THREADS = 10
 _NODE_MB = 128  # Its threads' stacks and its own heap.
 _CONTROL_LIMITS = Limits(cpu_ms=20_000)
+# How rustc, gcc and clang report a child that got SIGHUP, SIGINT, SIGKILL or SIGTERM.
+_KILLED = re.compile(r"signal:? (?:1|2|9|15)\b|execute command: (?:Killed|Terminated)")
 
 
 def _node(node: Toolchain, files: Files, stdin: str, limits: Limits) -> RunCommand:
@@ -54,7 +60,8 @@ def _pytest(pytest: Toolchain, files: Files, tests: str, limits: Limits) -> RunC
     report = ".report.xml"
     options = ("-qq", "--tb=short", "-pno:cacheprovider", "--continue-on-collection-errors")
     argv = (*pytest.argv, *options, "--rootdir=.", f"--junitxml={report}", f"./{tests}")
-    return RunCommand(argv, files, "", limits, pytest.readable, pytest.variables, keep=report)
+    setting = (pytest.readable, pytest.variables)
+    return RunCommand(argv, files, "", limits, *setting, keep=report, runtime=pytest.runtime)
 
 
 async def _afresh(runner: Runner, command: RunCommand) -> Exit:
@@ -114,18 +121,40 @@ def _cause(ended: Exit) -> str:
     return " ".join((ended.stderr or ended.stdout or ended.error).split())[-300:]
 
 
-async def _checked(
-    effects: Effects, tool: Tool, command: RunCommand, odd: Callable[[Exit], bool]
-) -> Exit:
-    ended = await effects.run(command)
-    if ended.status in ("error", "crashed") and odd(ended):
-        runner = effects.runner
-        control = await _TOOLS[tool][1](runner, await toolchain(runner, tool))
+@dataclass(frozen=True)
+class _UseTool(Confined[Exit]):
+    """A tool's run. An end that may not be the program's doing is checked before it is cached."""
+
+    kind = RunCommand.kind
+
+    tool: Tool
+    command: RunCommand
+    odd: Callable[[Exit], bool]
+
+    def key(self) -> Hashable:
+        return self.tool, self.command.key()
+
+    def cut_short(self, status: Status) -> Exit:
+        return self.command.cut_short(status)
+
+    async def perform(self, runner: Runner) -> Exit:
+        ended = await self.command.perform(runner)
+        if ended.status not in ("error", "crashed") or not (self.odd(ended) or _no_room(ended)):
+            return ended
+        control = await _TOOLS[self.tool][1](runner, await toolchain(runner, self.tool))
         if control.status != "ok":
-            runner.resource(_Proven).found.pop(tool, None)
-            message = f"{tool} has stopped working ({_cause(control)}). Nothing was scored."
+            runner.resource(_Proven).found.pop(self.tool, None)
+            message = f"{self.tool} has stopped working ({_cause(control)}). Nothing was scored."
             raise Outage("sandbox_failed", message)
-    return ended
+        ended = await self.command.perform(runner)
+        if self.command.limits.processes and self.odd(ended) and _KILLED.search(ended.stderr):
+            message = f"{self.tool}'s linker was killed from outside, twice. Nothing was scored."
+            raise Outage("sandbox_failed", message, retry_after=1)
+        return ended
+
+
+def _no_room(ended: Exit) -> bool:
+    return any(os.strerror(errno.ENOSPC) in text for text in (ended.stdout, ended.stderr))
 
 
 async def run_javascript(
@@ -133,13 +162,13 @@ async def run_javascript(
 ) -> Exit:
     """Run `main.js` with node."""
     command = _node(await toolchain(effects.runner, "node"), files, stdin, limits)
-    return await _checked(effects, "node", command, lambda ended: not ended.stdout)
+    return await effects.run(_UseTool("node", command, lambda ended: not ended.stdout))
 
 
 async def compile_rust(effects: Effects, files: Files) -> Exit:
     """Compile `main.rs`. The program is in `kept`, and the compiler's complaints in `stderr`."""
     command = _rustc(await toolchain(effects.runner, "rustc"), files)
-    return await _checked(effects, "rustc", command, lambda ended: " --> " not in ended.stderr)
+    return await effects.run(_UseTool("rustc", command, lambda ended: " --> " not in ended.stderr))
 
 
 async def run_rust(
@@ -147,7 +176,7 @@ async def run_rust(
 ) -> Exit:
     """Run what `compile_rust` made."""
     command = _built(await toolchain(effects.runner, "rustc"), program, stdin, limits)
-    ended = await _checked(effects, "rustc", command, lambda ended: ended.code == 127)
+    ended = await effects.run(_UseTool("rustc", command, lambda ended: ended.code == 127))
     return replace(ended, stderr=re.sub(r"(thread '[^'\n]{0,80}') \(\d+\)", r"\1", ended.stderr))
 
 
@@ -165,11 +194,21 @@ class PytestRun:
 
 
 async def run_pytest(
-    effects: Effects, files: Files, tests: str = "tests", limits: Limits = PYTEST_LIMITS
+    effects: Effects,
+    files: Files,
+    tests: str = "tests",
+    limits: Limits = PYTEST_LIMITS,
+    packages: Sequence[str] = (),
 ) -> PytestRun:
-    """Run pytest on `tests`, a folder or file among `files`, with their root on the import path."""
-    command = _pytest(await toolchain(effects.runner, "pytest"), files, tests, limits)
-    ended = await _checked(effects, "pytest", command, lambda ended: not ended.kept)
+    """Run pytest on `tests`, a folder or file among `files`, with their root on the import path.
+
+    Of the installed distributions, they can import pytest and those named in `packages`.
+    """
+    pytest = await toolchain(effects.runner, "pytest")
+    if packages:
+        pytest = await asyncio.to_thread(toolchains.find_pytest, packages)
+    command = _pytest(pytest, files, tests, limits)
+    ended = await effects.run(_UseTool("pytest", command, lambda ended: not ended.kept))
     try:
         cases = list(ElementTree.fromstring(ended.kept).iter("testcase"))
     except (ElementTree.ParseError, ValueError, LookupError):

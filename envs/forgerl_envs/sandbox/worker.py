@@ -21,12 +21,15 @@ _BOOT = (
 )
 _START_SECONDS = 120
 _GRACE_SECONDS = 30
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+"""Numerical libraries start threads when imported, and a fork server must have just one."""
 
 
 def clean_environment() -> dict[str, str]:
     """All the variables that confined code sees. Some Python builds need the loader's path."""
     inherited = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
-    return {"LANG": "C.UTF-8", "TZ": "UTC0", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1", **inherited}
+    steady = {"LANG": "C.UTF-8", "TZ": "UTC0", "PYTHONHASHSEED": "0", "PYTHONUTF8": "1"}
+    return {**steady, **dict.fromkeys(_THREAD_COUNTS, "1"), **inherited}
 
 
 class MemoryFile:
@@ -61,13 +64,13 @@ class MemoryFile:
 class Worker:
     """Runs one job at a time. After any exception it is spent, and must be closed."""
 
-    def __init__(self, plan: bytes) -> None:
+    def __init__(self, plan: bytes, python: str | None = None) -> None:
         self._socket, theirs = socket.socketpair()
         self._group: int | None = None
         self._warm = False
         with theirs, MemoryFile(plan) as source:
             self._process = subprocess.Popen(
-                [sys.executable, "-S", "-s", "-P", "-c", _BOOT, str(Path(__file__).parent)],
+                [python or sys.executable, "-SsP", "-c", _BOOT, str(Path(__file__).parent)],
                 stdin=source.descriptor,
                 stdout=theirs.fileno(),
                 stderr=subprocess.PIPE,

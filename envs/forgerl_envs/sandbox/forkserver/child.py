@@ -5,13 +5,15 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 from . import interpret, kernel
-from .protocol import EXECUTE, LANDLOCK, MEGABYTE, SECCOMP, Order
+from .protocol import DRIVE, EXECUTE, LANDLOCK, MEGABYTE, SECCOMP, Order
 from .watch import READY
 
 MAX_OPEN_FILES = 256
@@ -25,6 +27,7 @@ class Nursery:
     def __init__(self, plan: Mapping[str, Any], setup: socket.socket) -> None:
         self._setup = setup
         self._server = os.getpid()
+        self._rules, self._driver = plan["rules"], plan["driver"]
         self._ruleset = kernel.Ruleset(plan["rules"]) if kernel.landlock_version() else None
         self._filters = {
             listens: kernel.Filter(program, listens) for listens, program in plan["filters"].items()
@@ -33,17 +36,17 @@ class Nursery:
     def become(self, order: Order, files: Sequence[int]) -> NoReturn:
         try:
             try:
-                self._prepare(order, files)
+                job = self._prepare(order, files)
             except BaseException as error:
                 self._setup.send(str(error).encode()[:300] or b"it could not be set up")
                 raise
-            interpret.run_job()
+            job()
             os._exit(0)
         finally:
             os._exit(1)
 
-    def _prepare(self, order: Order, files: Sequence[int]) -> None:
-        """Returns only if the job is Python to interpret."""
+    def _prepare(self, order: Order, files: Sequence[int]) -> Callable[[], None]:
+        """Returns the job, unless it is another program."""
         os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
         if order.processes:
@@ -56,8 +59,21 @@ class Nursery:
             os.dup2(files[target], target)
         if order.action == EXECUTE:
             self._execute(order, files[4])
+        if order.action == DRIVE:
+            return self._drive(order, files[4], files[5])
         self._confine(order, self._ruleset)
         os.closerange(4, MAX_OPEN_FILES)
+        return interpret.run_job
+
+    def _drive(self, order: Order, folder: int, early: int) -> Callable[[], None]:
+        rules, job = marshal.loads(os.read(0, os.fstat(0).st_size))
+        os.ftruncate(0, 0)
+        os.fchdir(folder)
+        guarded = order.guards & LANDLOCK
+        self._confine(order, kernel.Ruleset([*self._rules, *rules]) if guarded else None)
+        os.dup2(early, 4)
+        os.closerange(5, MAX_OPEN_FILES)
+        return partial(sys.modules[Path(self._driver).name].run, job)
 
     def _execute(self, order: Order, folder: int) -> NoReturn:
         command = os.read(_COMMAND, os.fstat(_COMMAND).st_size)

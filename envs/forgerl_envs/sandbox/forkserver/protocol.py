@@ -4,18 +4,18 @@ import struct
 from typing import NamedTuple
 
 LANDLOCK, SECCOMP = 1, 2
-INTERPRET, EXECUTE = 0, 1
+INTERPRET, EXECUTE, DRIVE = 0, 1, 2
 MEGABYTE = 2**20
 MAX_ERROR_CHARS = 4000
 
 _ORDER = struct.Struct("9q")
 _REPORT = struct.Struct("16s2q300s")
 ORDER_SIZE, REPORT_SIZE = _ORDER.size, _REPORT.size
-MAX_DESCRIPTORS = 5
+MAX_DESCRIPTORS = 6
 
 
 class Order(NamedTuple):
-    """Sent with the child's descriptors 0 to 3 and, for `EXECUTE`, its folder."""
+    """Sent with the child's descriptors 0 to 3, then its folder, then for `DRIVE` its fourth."""
 
     action: int
     guards: int

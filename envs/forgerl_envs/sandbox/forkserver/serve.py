@@ -9,9 +9,12 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
-from . import interpret, kernel
+from . import interpret, kernel, packages
 from .child import MAX_OPEN_FILES, Nursery, limit
 from .protocol import MAX_DESCRIPTORS, ORDER_SIZE, Order, Report
 from .watch import Lines, Watch
@@ -30,6 +33,7 @@ def main() -> None:
     os.dup2(0, 3)  # Taken, so that no descriptor of ours has a number that a child assigns.
     pool = socket.socket(fileno=os.dup(1))
     os.dup2(2, 1)
+    _preload(plan)
     _warm_up()
     heard, said = socket.socketpair(type=socket.SOCK_DGRAM)
     lines = Lines(pool, heard, _child_exits(), plan["parent"])
@@ -62,15 +66,25 @@ def _serve(lines: Lines, nursery: Nursery) -> None:
     lines.pool.sendall(report.pack())
 
 
-def _warm_up() -> None:
-    """Set all that children inherit, so that it is the same on every machine and run."""
-    for name in PRELOADED:
-        with suppress(ImportError):
+def _preload(plan: Mapping[str, Any]) -> None:
+    packages.expose(plan["sites"])
+    for name in (*PRELOADED, *plan["preload"]):
+        with suppress(Exception):  # A job that needs it will say why it fails.
             __import__(name)
     interpret.call("json:dumps", "[]")
+    if plan["driver"]:
+        sys.path.append(str(Path(plan["driver"]).parent))
+        driver = __import__(Path(plan["driver"]).name)
+        sys.path.pop()
+        driver.warm_up()
+
+
+def _warm_up() -> None:
+    """Set all that children inherit, so that it is the same on every machine and run."""
     random.seed(0)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # As an exception, it would pass for the job's.
     os.umask(0o077)
     limit(resource.RLIMIT_CORE, 0)
     limit(resource.RLIMIT_STACK, _STACK_BYTES)

@@ -11,12 +11,17 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from . import census, kernel
-from .protocol import Order, Report
+from .protocol import SECCOMP, Order, Report
 
 READY = b"ready"
 _CLONE_THREAD = 0x10000
 _CLONE = {"x86_64": 56, "aarch64": 220}.get(os.uname().machine)
 _LOOK_SECONDS = 0.02
+# No job can send a signal, but it can earn these: by a fault, a timer, a closed pipe or a limit.
+_OWN_SIGNALS = {
+    signal.Signals[f"SIG{name}"]
+    for name in "SEGV BUS ILL FPE TRAP ABRT SYS ALRM VTALRM PROF PIPE XCPU XFSZ".split()  # noqa: SIM905
+}
 
 
 class Lines(NamedTuple):
@@ -59,7 +64,8 @@ class Watch:
             detail = self._said[-1].decode(errors="replace") if self._said else "it never started"
             return Report("broken", detail=detail)
         outcome = stopped_for or self._passed_limit(cpu_us / 1000)
-        if not outcome and code == -signal.SIGKILL:  # No job can send a signal.
+        sent = code == -signal.SIGKILL or self._order.guards & SECCOMP
+        if not outcome and code < 0 and -code not in _OWN_SIGNALS and sent:
             return Report("broken", detail="it was killed from outside")
         return Report(outcome or "exited", code, cpu_us)
 

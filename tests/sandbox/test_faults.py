@@ -1,0 +1,199 @@
+"""A fault of the machine is run again or is an outage. It is never a score, and never cached."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import closing
+
+import psutil
+import pytest
+
+from forgerl_envs import sandbox
+from forgerl_envs.errors import Outage
+from forgerl_envs.runner import Effects, RunnerSettings
+from forgerl_envs.sandbox import Limits, RunPython
+from forgerl_envs.sandbox.pool import Pool
+from support import Local, require
+
+pytestmark = pytest.mark.usefixtures("confined")
+
+NAP = {"m.py": "import time\ndef f(x): time.sleep(x); return 'woke'"}
+RIGHT = {"main.rs": 'fn main() { println!("42") }'}
+
+
+@pytest.fixture(scope="module")
+def player():
+    with closing(Local(RunnerSettings(workers=1))) as player:
+        player.run(sandbox.isolation(player.runner))
+        yield player
+
+
+async def descendant(runner, wanted):
+    async with asyncio.timeout(60):
+        while True:
+            for worker in runner.resource(Pool).workers:
+                for process in psutil.Process(worker.pid).children(recursive=True):
+                    if wanted(process):
+                        return process
+            await asyncio.sleep(0.005)
+
+
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGSEGV"])
+def test_a_run_that_gets_a_signal_from_outside_starts_again(player, name):
+    async def scene():
+        task = asyncio.create_task(RunPython(NAP, "m:f", 1).perform(player.runner))
+        child = await descendant(player.runner, lambda process: process.status() == "sleeping")
+        child.send_signal(signal.Signals[name])
+        return await task
+
+    assert player.run(scene()).value == "woke"
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("signal.setitimer(0, 0.001); signal.pause()", "crashed"),
+        ("os.abort()", "crashed"),
+        ("os.kill(os.getpid(), signal.SIGTERM)", "error"),
+    ],
+)
+def test_a_program_that_signals_itself_is_scored(player, code, status):
+    files = {"m.py": f"import os, signal\ndef f(x): {code}"}
+    assert player.run(player.runner.run(RunPython(files, "m:f"))).status == status
+
+
+@pytest.mark.parametrize("kills", [1, 2])
+def test_a_killed_linker_is_never_a_compile_error(tmp_path, monkeypatch, kills):
+    require(shutil.which("rustc"), "rustc is not installed")
+    linker = tmp_path / "bin/cc"
+    linker.parent.mkdir()
+    # The program with the marker waits to be killed for as long as the flag is there.
+    wait = f"if [ -e marker ] && [ -e {tmp_path}/flag ]; then exec sleep 15; fi"
+    linker.write_text(f'#!/bin/sh\nPATH=/usr/bin:/bin\n{wait}\nexec {shutil.which("cc")} "$@"')
+    linker.chmod(0o755)
+    (tmp_path / "flag").touch()
+    monkeypatch.setenv("PATH", f"{linker.parent}:{os.environ['PATH']}")
+
+    def compile_():
+        return sandbox.compile_rust(Effects(player.runner), {**RIGHT, "marker": ""})
+
+    async def scene():
+        task, killed = asyncio.create_task(compile_()), set()
+        while len(killed) < kills:
+            waiting = await descendant(player.runner, lambda p: p not in killed and is_sleep(p))
+            killed.add(waiting)
+            if len(killed) == kills:
+                (tmp_path / "flag").unlink()
+            waiting.kill()
+        return await task
+
+    with closing(Local()) as player:
+        if kills == 2:
+            with pytest.raises(Outage, match="killed from outside"):
+                player.run(scene())
+        assert player.run(scene() if kills == 1 else compile_()).status == "ok"
+
+
+def is_sleep(process):
+    try:
+        return process.name() == "sleep"
+    except psutil.NoSuchProcess:
+        return False
+
+
+FULL_DISK = """
+import asyncio, json, os, sys
+from forgerl_envs import sandbox
+from forgerl_envs.errors import Outage
+from forgerl_envs.runner import Effects, Runner
+
+async def main(filler):
+    seen = []
+    async with Runner() as runner:
+        await sandbox.toolchain(runner, "rustc")
+        for free in (8_000, 30_000, None):
+            with open(filler, "wb") as file:
+                disk = os.statvfs(filler)
+                file.write(bytes(disk.f_bavail * disk.f_frsize - free if free else 0))
+            try:
+                compiled = await sandbox.compile_rust(Effects(runner), json.loads(sys.argv[1]))
+                seen.append(compiled.status)
+            except Outage as error:
+                seen.append(error.message)
+    print(json.dumps(seen))
+
+asyncio.run(main(os.environ["TMPDIR"] + "/filler"))
+"""
+
+
+def test_a_full_temporary_folder_is_an_outage_that_leaves_nothing_in_the_cache(tmp_path):
+    require(shutil.which("rustc"), "rustc is not installed")
+    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=24m none "$0" && exec "$@"']
+    if subprocess.run([*mount, tmp_path, "true"], capture_output=True).returncode:
+        pytest.skip("This machine does not let a test mount a small file system.")
+    large = {"main.rs": 'static A: [u8; 99999] = [7; 99999]; fn main() { println!("{:?}", A) }'}
+    command = [*mount, tmp_path, sys.executable, "-c", FULL_DISK, json.dumps(large)]
+    done = subprocess.run(command, capture_output=True, env={**os.environ, "TMPDIR": str(tmp_path)})
+    assert done.returncode == 0, done.stderr.decode()
+    *full, freed = json.loads(done.stdout)
+    assert all("is full" in message for message in full) and freed == "ok"
+
+
+def test_a_caller_does_not_wait_for_the_queue_of_another(player):
+    finished = []
+
+    async def run(who, files, payload):
+        sandbox.caller.set(who)
+        await RunPython(files, "m:f", payload, Limits(cpu_ms=50)).perform(player.runner)
+        finished.append(who)
+
+    async def scene():
+        endless = {"m.py": "def f(x):\n    while True: pass"}
+        queued = [asyncio.create_task(run("greedy", endless, n)) for n in range(48)]
+        await asyncio.create_task(run("modest", NAP, 0))
+        for task in queued:
+            task.cancel()
+        await asyncio.gather(*queued, return_exceptions=True)
+        await run("later", NAP, 0)
+
+    player.run(scene())
+    assert finished.index("modest") <= 2 and finished[-1] == "later"
+
+
+LISTENER_TAKEN = """
+import asyncio, json, os
+from forgerl_envs import RequestError, sandbox
+from forgerl_envs.registry import start
+from forgerl_envs.runner import Runner
+import pyseccomp as seccomp
+
+holder = seccomp.SyscallFilter(seccomp.ALLOW)
+holder.add_rule(seccomp.NOTIFY, "acct")
+holder.load()
+
+async def main():
+    async with Runner() as runner:
+        found = await sandbox.isolation(runner)
+        episode = await start(runner, "code_puzzle", seed=1)
+        won = (await episode.step(await episode.best_reply(runner), runner)).success
+        spy = {"m.py": "def f(x): return open('/etc/passwd').read()"}
+        read = await runner.run(sandbox.RunPython(spy, "m:f"))
+        try:
+            await runner.run(sandbox.RunPython(spy, "m:f", 0, sandbox.Limits(threads=1)))
+        except RequestError as error:
+            print(json.dumps([found.confined, found.describe(), won, read.error, error.message]))
+
+asyncio.run(main())
+"""
+
+
+def test_python_stays_confined_where_the_seccomp_listener_is_taken():
+    done = subprocess.run([sys.executable, "-c", LISTENER_TAKEN], capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    confined, description, won, error, refusal = json.loads(done.stdout)
+    assert confined and won and "PermissionError" in error
+    assert "WSL2" in description and "needs threads" in refusal
