@@ -84,6 +84,7 @@ def install(folder):
     shutil.copytree(PACKAGE / "sandbox", package / "sandbox")
     shutil.copytree(TRESPASSERS, folder, dirs_exist_ok=True)
     shutil.copy(importlib.util.find_spec("pyseccomp").origin, folder)
+    shutil.copytree(Path(importlib.util.find_spec("packaging").origin).parent, folder / "packaging")
     for name in ("errors.py", "runner.py", "arenas/code_puzzle/templates/references.py.jinja"):
         shutil.copy(PACKAGE / name, package)
     for path in folder.rglob("*"):

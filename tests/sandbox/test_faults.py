@@ -14,7 +14,7 @@ import pytest
 
 from forgerl_envs import sandbox
 from forgerl_envs.errors import Outage
-from forgerl_envs.runner import Effects, RunnerSettings
+from forgerl_envs.runner import CALLER, Effects, RunnerSettings
 from forgerl_envs.sandbox import Limits, RunPython
 from forgerl_envs.sandbox.pool import Pool
 from support import Local, require
@@ -147,7 +147,7 @@ def test_a_caller_does_not_wait_for_the_queue_of_another(player):
     finished = []
 
     async def run(who, files, payload):
-        sandbox.caller.set(who)
+        CALLER.set(who)
         await RunPython(files, "m:f", payload, Limits(cpu_ms=50)).perform(player.runner)
         finished.append(who)
 

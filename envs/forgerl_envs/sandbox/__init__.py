@@ -1,7 +1,6 @@
 """Runs code that nobody has checked, in a process that can reach nothing but its own input."""
 
 from forgerl_envs.sandbox.command import Exit, RunCommand
-from forgerl_envs.sandbox.fairness import caller
 from forgerl_envs.sandbox.guards import Isolation
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import isolation, require_isolation
@@ -25,7 +24,6 @@ __all__ = [
     "RunCommand",
     "RunPython",
     "Status",
-    "caller",
     "compile_rust",
     "isolation",
     "require_isolation",

@@ -4,10 +4,8 @@ import asyncio
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
-from contextvars import ContextVar
 
-caller: ContextVar[Hashable] = ContextVar("caller", default=None)
-"""Whose work the current task does. A server sets it for each request."""
+from forgerl_envs.runner import CALLER
 
 
 class FairQueue:
@@ -20,7 +18,7 @@ class FairQueue:
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        who = caller.get()
+        who = CALLER.get()
         admitted: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(who, deque()).append(admitted)
         self._admit()
