@@ -100,6 +100,8 @@ class Environment(ABC, Generic[P, S]):
     """The last minor version of each older major that `params.version` can still ask for."""
     version_advice: str = "Use the release that wrote it."
     """What to do with a record of a version that is not playable here."""
+    record_defaults: Mapping[str, Any] = MappingProxyType({})
+    """What a record means by leaving out a parameter, where that is not what a reset means."""
     category: str = "arena"
     levels: int = 1
     params_type: type[P]
