@@ -44,7 +44,7 @@ def test_a_split_column_is_followed_and_row_ignores_it(load, local):
     load(sums(4, split=["train", "Test"]))
     assert sorted(rows_of(local, range(2), split="test")) == [1, 3]
     assert local.reset("data/mine", seed=0, row=3).params.split == "test"
-    with pytest.raises(RequestError, match="no rows in the split 'validation'.*train 2"):
+    with pytest.raises(RequestError, match=r"no rows in the split 'validation'.*train 2"):
         local.reset("data/mine", seed=0, split="validation")
     with pytest.raises(RequestError, match="numbered 0 to 3"):
         local.reset("data/mine", seed=0, row=4)

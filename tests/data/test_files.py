@@ -143,7 +143,8 @@ def test_a_folder_gives_its_splits_and_rows_count_from_train(tmp_path, wins):
     (tmp_path / "sums_test.csv").write_text("problem,answer\n1 + 2?,3\n")
     (tmp_path / "train-00000-of-00001.parquet").write_bytes(parquet(ROWS))
     (tmp_path / "dataset_info.json").write_text("{}")
-    assert load_dataset(f"mine={tmp_path}").describe().rows == dict(train=2, validation=0, test=1)
+    sizes = load_dataset(f"mine={tmp_path}").describe().rows
+    assert sizes == {"train": 2, "validation": 0, "test": 1}
     assert wins("3", row=2)
     (tmp_path / "more.jsonl").write_text(JSONL)
     with pytest.raises(RequestError, match=r"more\.jsonl is in no split"):

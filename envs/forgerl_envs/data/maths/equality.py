@@ -43,7 +43,7 @@ def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.
     if not is_mathematical(reference):
         return _as_text(answer, given) == _as_text(reference, wanted)
     value, expected = _value(given), _value(wanted)
-    if value is None or expected is None or _is_copied(given.expression, question):
+    if value is None or expected is None:
         return False
     if _FLOAT.search(answer) or _FLOAT.search(reference):
         tolerance = max(tolerance, _FLOAT_TOLERANCE)
@@ -52,7 +52,7 @@ def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.
     return any(
         comparison.same(_times(value, factor), expected)
         for factor in _factors(given, wanted, question)
-    )
+    ) and not _is_copied(given.expression, question)
 
 
 def is_mathematical(reference: str) -> bool:
