@@ -103,7 +103,9 @@ async def hostile(folder: Path, runner: Runner) -> None:
     usual = sum([await seconds(row, one["solution"]) for row, one in enumerate(problems)]) / 500
     answers = [unit * (size // len(unit)) + "2" for unit in HOSTILE for size in (398, 10**6)]
     worst = max([(await seconds(1, f"\\boxed{{{one}}}"), one[:20]) for one in answers])
-    print(f"Usual step: {1000 * usual:.2f} ms of CPU. Slowest: {1000 * worst[0]:.0f} ms, {worst[1]}")
+    print(
+        f"Usual step: {1000 * usual:.2f} ms of CPU. Slowest: {1000 * worst[0]:.0f} ms, {worst[1]}"
+    )
 
 
 async def main(folder: Path, names: list[str]) -> None:

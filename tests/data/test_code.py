@@ -153,6 +153,17 @@ def test_an_endless_loop_ends_at_the_limit_and_the_record_says_so(load, local, s
     assert ended.record()["steps"][0]["inputs"][0]["result"] == {"status": "timeout"}
 
 
+def test_only_the_packages_that_the_description_lists_can_be_imported(load, start, wins):
+    reply = "import numpy\ndef twice(x):\n    return numpy.dot([x], [2])"
+    load([MBPP])
+    assert not wins(reply)
+    load([MBPP], packages=["numpy"])
+    assert wins(reply)
+    load([MBPP], packages=["no-such-package"])
+    with pytest.raises(RequestError, match="no-such-package is not installed"):
+        start()
+
+
 @pytest.mark.parametrize(
     ("tests", "cause"),
     [

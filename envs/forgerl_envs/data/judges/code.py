@@ -17,7 +17,7 @@ from forgerl_envs.data.judges.unit_tests import Tests, read_tests
 from forgerl_envs.data.table import Problem
 from forgerl_envs.errors import quoted
 from forgerl_envs.runner import Effects, Runner, content_key
-from forgerl_envs.sandbox import Limits, Run, RunPython, require_isolation
+from forgerl_envs.sandbox import Limits, Run, RunPython, require_isolation, require_packages
 
 _PASSED = Judgement(True, "All tests passed.")
 _MAX_CODE_CHARS = 200_000
@@ -47,6 +47,7 @@ class CodeJudge(Judge):
 
     async def get_ready(self, runner: Runner) -> None:
         await require_isolation(runner)
+        await require_packages(runner, self._packages)
 
     def instruction(self, problem: Problem) -> str:
         tests = Tests(*problem.reference)
@@ -98,7 +99,7 @@ class CodeJudge(Judge):
             output_kb=1024 + size // 256,
             threads=_THREADS if "thread" in job["code"].lower() else 0,
         )
-        run = RunPython(_harness(harness), "harness:run", job, limits)
+        run = RunPython(_harness(harness), "harness:run", job, limits, packages=self._packages)
         return await effects.run(run)
 
     def idle_reply(self, problem: Problem) -> str:
