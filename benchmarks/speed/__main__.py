@@ -6,13 +6,22 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from itertools import count, islice
 from statistics import median
 
 import psutil
-from benchmarks.speed.loads import BATCH, Batches, Seen, chooser, over_sockets
+from benchmarks.speed.bounds import flood, long_replies, stalls
+from benchmarks.speed.figures import Figure
+from benchmarks.speed.loads import (
+    BATCH,
+    FORGE_FIELDS,
+    MAZE_FIELDS,
+    Batches,
+    Seen,
+    chooser,
+    over_sockets,
+)
 from benchmarks.speed.processes import Server, serving
 
 MAZE = {"env": "logic_maze", "level": 3}
@@ -23,49 +32,38 @@ FILLING_STEPS = 650_000
 """About 2,500 Forge projects: memory grows until they have filled its bounded caches."""
 
 
-@dataclass(frozen=True)
-class Figure:
-    work: str
-    measured: str
-    ratio: float
-    at_least: float | None = None
-    at_most: float | None = None
-
-    @property
-    def met(self) -> bool:
-        return (self.at_least or 0) <= self.ratio <= (self.at_most or self.ratio)
-
-    def __str__(self) -> str:
-        bound = (
-            f"≥ {self.at_least}" if self.at_least else f"≤ {self.at_most}" if self.at_most else ""
-        )
-        verdict = "" if self.met else " **missed**"
-        return f"| {self.work} | {self.measured} | {self.ratio:.3g} | {bound}{verdict} |"
-
-
 Load = Callable[[int], int]
 
 
-def on_sockets(params: Seen) -> Callable[[Server], Load]:
-    return lambda server: partial(over_sockets, server.url, params, count())
+def on_sockets(params: Seen, fields: str | None = None) -> Callable[[Server], Load]:
+    return lambda server: partial(over_sockets, server.url, params, fields, count())
 
 
-def in_batches(params: Seen, policy: str) -> Callable[[Server], Load]:
-    return lambda server: partial(Batches(server.url).play_groups, params, policy, count())
+def in_batches(params: Seen, policy: str, fields: str | None = None) -> Callable[[Server], Load]:
+    return lambda server: partial(Batches(server.url, fields).play_groups, params, policy, count())
 
 
 # The work, its server, its load, its steps in a round, and its target. The first is the yardstick.
 WORKS = (
     ("Stock OpenEnv echo, 32 sockets", "stock", on_sockets({}), 8000, None),
     ("Bare FastAPI echo, 32 sockets", "bare", on_sockets({}), 8000, None),
-    ("LogicMaze level 3, 32 sockets", "ours", on_sockets(MAZE), 8000, 1.25),
-    ("LogicMaze level 3, batches", "ours", in_batches(MAZE, "random"), 15_000, 3),
-    ("Forge tier 2, batches, `random`", "ours", in_batches(FORGE, "random"), 1, 0.2),
-    ("Forge tier 2, batches, `expert`", "ours", in_batches(FORGE, "expert"), 1, 0.2),
+    ("LogicMaze level 3, 32 sockets", "ours", on_sockets(MAZE, MAZE_FIELDS), 8000, 1.5),
+    ("The same, all fields", "ours", on_sockets(MAZE), 8000, None),
+    ("LogicMaze level 3, batches", "ours", in_batches(MAZE, "random", MAZE_FIELDS), 15_000, 4),
+    ("The same, all fields", "ours", in_batches(MAZE, "random"), 15_000, None),
+    ("Forge tier 2, batches", "ours", in_batches(FORGE, "random", FORGE_FIELDS), 1, 0.2),
+    ("Forge tier 2, batches, `expert`", "ours", in_batches(FORGE, "expert", FORGE_FIELDS), 1, 0.3),
+    (
+        "The same, no two replies alike",
+        "ours",
+        in_batches(FORGE, "wordy expert", FORGE_FIELDS),
+        1,
+        None,
+    ),
 )
 
 
-def throughput() -> Iterator[Figure]:
+def throughput(repeats: int = ROUNDS) -> Iterator[Figure]:
     """Servers take turns, and a ratio is taken within a round: a machine's speed drifts."""
     with ExitStack() as stack:
         turns = []
@@ -73,7 +71,7 @@ def throughput() -> Iterator[Figure]:
             server = stack.enter_context(serving(kind))
             turns.append(partial(steps_per_cpu_second, server, load(server), steps))
         # The first round is dropped: imports and worker start-up happen once in a server's life.
-        rounds = [[turn() for turn in turns] for _ in range(1 + ROUNDS)][1:]
+        rounds = [[turn() for turn in turns] for _ in range(1 + repeats)][1:]
     for place, (work, *_, target) in enumerate(WORKS):
         ratios = [rates[place] / rates[0] for rates in rounds]
         rate = median(rates[place] for rates in rounds)
@@ -164,13 +162,19 @@ def soak() -> Iterator[Figure]:
     yield Figure(work, f"{last:.0f} MB against {first:.0f} MB", last / first, None, 1.1)
 
 
-MEASUREMENTS = {work.__name__: work for work in (throughput, fork, crowd, start, soak)}
+MEASUREMENTS = {
+    work.__name__: work
+    for work in (throughput, fork, crowd, start, soak, long_replies, flood, stalls)
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help=", ".join(MEASUREMENTS))
-    names = parser.parse_args().only or list(MEASUREMENTS)
+    parser.add_argument("--rounds", type=int, default=ROUNDS, help="of throughput")
+    arguments = parser.parse_args()
+    names = arguments.only or list(MEASUREMENTS)
+    measurements = MEASUREMENTS | {"throughput": partial(throughput, arguments.rounds)}
     if unknown := set(names) - set(MEASUREMENTS):
         parser.error(f"choose from {', '.join(MEASUREMENTS)}, not {', '.join(unknown)}")
     machine = (
@@ -180,7 +184,7 @@ def main() -> None:
     print("| Work | Measured | Figure | Target |\n|---|---|---|---|")
     started, missed = time.monotonic(), 0
     for name in names:
-        for figure in MEASUREMENTS[name]():
+        for figure in measurements[name]():
             print(figure, flush=True)
             missed += not figure.met
     print(f"\nTook {time.monotonic() - started:.0f} s.")

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
+from urllib.parse import urlencode
 
 import httpx
 import orjson
@@ -17,6 +18,8 @@ from forgerl_envs.keyed import Key
 SOCKETS = 32
 BATCH = 256
 GROUP = 8
+MAZE_FIELDS, FORGE_FIELDS = "prompt,legal_actions", "prompt,legal_actions,info"
+"""What a player reads. Random play needs no prompt, but a model would."""
 
 Seen = dict[str, Any]
 Chooser = Callable[[Seen], str]
@@ -26,16 +29,28 @@ def chooser(env: str, policy: str) -> Chooser:
     luck = random.Random(0)
     if policy == "random":
         return lambda seen: luck.choice(seen.get("legal_actions") or ["A"])
+    if policy == "wordy expert":  # No two siblings reply alike, so they share no step.
+        expert = chooser(env, "expert")
+        return lambda seen: f"<think>Episode {seen['episode_id']}.</think>{expert(seen)}"
     scripted = registry.get(env).policies[policy]
-    return lambda seen: scripted(Observation(**seen), Key().fold(luck.getrandbits(64)))
+    return lambda seen: scripted(
+        Observation.model_construct(**seen), Key().fold(luck.getrandbits(64))
+    )
 
 
-def over_sockets(url: str, params: Seen, seeds: Iterator[int], steps: int) -> int:
+def query(fields: str | None) -> dict[str, str]:
+    return {} if fields is None else {"fields": fields}
+
+
+def over_sockets(
+    url: str, params: Seen, fields: str | None, seeds: Iterator[int], steps: int
+) -> int:
     """Random play. An echo never ends, so it is spared all resets but its first."""
     choose = chooser("", "random")
 
     async def play() -> None:
-        async with connect(f"ws{url[4:]}/ws", proxy=None, compression=None) as socket:
+        address = f"ws{url[4:]}/ws?{urlencode(query(fields))}"
+        async with connect(address, proxy=None, compression=None) as socket:
 
             async def send(kind: str, data: Seen) -> Seen:
                 await socket.send(orjson.dumps({"type": kind, "data": data}), text=True)
@@ -55,13 +70,12 @@ def over_sockets(url: str, params: Seen, seeds: Iterator[int], steps: int) -> in
 
 
 class Batches:
-    def __init__(self, url: str) -> None:
-        self.http = httpx.Client(base_url=url, timeout=600, trust_env=False)
+    def __init__(self, url: str, fields: str | None = None) -> None:
+        self.http = httpx.Client(base_url=url, params=query(fields), timeout=600, trust_env=False)
 
-    def post(self, path: str, body: Any) -> Any:
-        return orjson.loads(
-            self.http.post(path, content=orjson.dumps(body)).raise_for_status().content
-        )
+    def post(self, path: str, body: Any, **params: int) -> Any:
+        response = self.http.post(path, content=orjson.dumps(body), params=params)
+        return orjson.loads(response.raise_for_status().content)
 
     def items(self, path: str, body: Any) -> list[Seen]:
         """An item that failed has no observation, and stops the benchmark."""
@@ -76,12 +90,12 @@ class Batches:
         return [s for s in self.items("/batch/step", {"items": items}) if not s["stop_reason"]]
 
     def play_groups(self, params: Seen, policy: str, seeds: Iterator[int], steps: int) -> int:
-        """Whole groups, each a fresh seed that is reset once and forked."""
+        """Whole groups, each one reset of a fresh seed."""
         choose, taken = chooser(params["env"], policy), 0
         while taken < steps:
-            playing = self.reset(params, list(islice(seeds, BATCH // GROUP)))
-            for first in list(playing):
-                playing += self.items(f"/episodes/{first['episode_id']}/fork", {"count": GROUP - 1})
+            items = [{**params, "seed": seed} for seed in islice(seeds, BATCH // GROUP)]
+            groups = self.post("/batch/reset", {"items": items}, group=GROUP)["items"]
+            playing = [result["observation"] for group in groups for result in group["items"]]
             while playing:
                 taken += len(playing)
                 playing = self.step(playing, choose)

@@ -40,7 +40,7 @@ async def replay_with_corrections(record: Record, runner: Runner) -> Replay:
     env = registry.get(str(record.params.get("env", "forge")))
     version = _version_that_plays(record, env)
     pinned = {"version": versions.major(version)} if env.older_versions else {}
-    params = env.parse({"env": env.name, **pinned, **record.params})
+    params = env.parse({"env": env.name, **pinned, **env.record_defaults, **record.params})
     if env.version_of(params) != version:
         raise _altered("its 'version' is not that of its 'env_version'")
     if adaptation := env.adaptation(params):

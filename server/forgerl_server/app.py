@@ -61,7 +61,8 @@ def create_app(settings: Settings | None = None, service: EpisodeService | None 
 
     @app.websocket("/ws")
     async def socket(socket: WebSocket) -> None:
-        await Conversation(service, monitor, socket.query_params).run(socket)
+        # In a task of its own, or each frame would resume every layer of middleware twice.
+        await asyncio.create_task(Conversation(service, monitor, socket.query_params).run(socket))
 
     app.include_router(play_routes(service, monitor))
     app.include_router(record_routes(service))

@@ -25,6 +25,7 @@ from forgerl_server.responses import ErrorResponse, Rendering, encoded_steps, js
 from forgerl_server.retries import IDEMPOTENCY_HEADER, Retries
 from forgerl_server.service import EpisodeService
 from forgerl_server.settings import Limits
+from forgerl_server.shared_steps import SharedSteps
 from forgerl_server.store import Slot
 
 Log = Annotated[bool, Query(description="Add `log`: what a client needs to keep its own record.")]
@@ -81,9 +82,11 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
         results = rendering.opened(await retries.once(key and (key, place, count), count, make))
         return {"items": results} if group else results[0]
 
-    async def take_step(rendering: Rendering, data: Any) -> dict[str, Any]:
+    async def take_step(
+        rendering: Rendering, shared: SharedSteps | None, data: Any
+    ) -> dict[str, Any]:
         request = read_step(data)
-        return rendering.stepped(await service.step(request), request.episode_id)
+        return rendering.stepped(await service.step(request, shared), request.episode_id)
 
     def steps_at_once(item: Any) -> bool:
         episode_id = item.get("episode_id") if isinstance(item, dict) else None
@@ -105,7 +108,8 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
     async def step(request: Request, log: Log = False, fields: Fields = None) -> Response:
         """Send the model's reply."""
         rendering = Rendering(read_fields(fields), log)
-        return json_response(await take_step(rendering, await read_body(request, limits, pacer)))
+        data = await read_body(request, limits, pacer)
+        return json_response(await take_step(rendering, None, data))
 
     @router.get("/state")
     async def state(episode_id: str | None = None) -> State:
@@ -130,7 +134,7 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
 
     @router.post("/batch/step", response_model=Results, openapi_extra=takes_batch(StepRequest))
     async def batch_step(request: Request, log: Log = False, fields: Fields = None) -> Response:
-        one = partial(take_step, Rendering(read_fields(fields), log))
+        one = partial(take_step, Rendering(read_fields(fields), log), SharedSteps(service.runner))
         items = read_items(await read_body(request, limits, pacer), limits)
         return json_response(await run_batch(items, one, steps_at_once, pacer, monitor))
 

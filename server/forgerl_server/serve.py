@@ -42,6 +42,7 @@ def serve(settings: Settings, host: str, port: int, announce: Callable[[str], No
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     collect_garbage_rarely()
+    switch_threads_often()
     # uvicorn raises the signal again after its clean shutdown; that is to end in status 0.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     announce(url_of(host, listener.getsockname()[1]))
@@ -56,6 +57,11 @@ def collect_garbage_rarely() -> None:
     """States are many, long-lived and free of cycles: collecting often only costs time."""
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
+
+
+def switch_threads_often() -> None:
+    """After each system call the event loop waits this long for each thread that computes."""
+    sys.setswitchinterval(0.001)
 
 
 def refuse_unguarded_live_mode(settings: Settings, host: str) -> None:

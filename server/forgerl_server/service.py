@@ -20,6 +20,7 @@ from forgerl_envs.sources import Sources
 from forgerl_server.requests import ResetRequest, StepRequest
 from forgerl_server.resets import new_id, settle
 from forgerl_server.settings import Settings
+from forgerl_server.shared_steps import SharedSteps
 from forgerl_server.store import EpisodeStore, Slot
 
 _LONG_REPLY_CHARS = 2000
@@ -64,7 +65,7 @@ class EpisodeService:
         first = Slot(episode_id, episode, settled.ticket, next(self._reset_numbers))
         return [self._add("reset", first), *self._copy(first, count - 1)]
 
-    async def step(self, request: StepRequest) -> Episode:
+    async def step(self, request: StepRequest, shared: SharedSteps | None = None) -> Episode:
         text = request.action.reply
         if request.record is None:
             slot = self.store.get(request.episode_id)
@@ -72,31 +73,42 @@ class EpisodeService:
             slot = await self._held_or_restored(request, request.record, text)
         # A record vouches for itself. Replayed on a newer minor version, it has other digests.
         digest = request.digest if request.record is None else None
-        return await self.advance(slot, text, request.step_count, digest)
+        return await self.advance(slot, text, request.step_count, digest, shared)
 
     async def advance(
-        self, slot: Slot, text: str, step_count: int | None = None, digest: str | None = None
+        self,
+        slot: Slot,
+        text: str,
+        step_count: int | None = None,
+        digest: str | None = None,
+        shared: SharedSteps | None = None,
     ) -> Episode:
         if slot.episode.env.instant and len(text) <= self._short_reply_chars:
-            episode = await self._advance(slot, text, step_count, digest)
+            episode = await self._advance(slot, text, step_count, digest, shared)
         else:
             self.limits.enforce("reply_chars", len(text), "The reply has {} characters")
             async with slot.turn:
                 await self.runner.pacer.give_way()
-                episode = await self._advance(slot, text, step_count, digest)
+                episode = await self._advance(slot, text, step_count, digest, shared)
         if slot.ticket:
             await self._count(slot)
         return episode
 
     async def _advance(
-        self, slot: Slot, text: str, step_count: int | None, digest: str | None
+        self,
+        slot: Slot,
+        text: str,
+        step_count: int | None,
+        digest: str | None,
+        shared: SharedSteps | None,
     ) -> Episode:
         if step_count is not None or digest is not None:
             if _repeats(slot.episode, text, step_count, digest):
                 return slot.episode
             self.expect(slot, step_count, digest)
         self.store.revive(slot)
-        episode = await slot.episode.step(text, self.runner)
+        before = slot.episode
+        episode = await (shared.step(before, text) if shared else before.step(text, self.runner))
         self.store.update(slot, episode)
         self.events["step", episode.env.name] += 1
         if episode.stop_reason is not None:
@@ -132,7 +144,9 @@ class EpisodeService:
         episode, ticket = parent.episode, None if parent.episode.steps else parent.ticket
         self.store.need_room(0 if episode.done else count)
         tickets = [ticket and ticket.model_copy(update={"id": new_id()}) for _ in range(count)]
-        return [self._add("fork", Slot(self._new_id(), episode, own)) for own in tickets]
+        pasts = self.store.share_past(parent)
+        copies = (Slot(self._new_id(), episode, own, pasts=pasts) for own in tickets)
+        return [self._add("fork", copy) for copy in copies]
 
     async def restore(self, data: Any) -> tuple[Slot, Sequence[Correction]]:
         slot, corrections = await self._replay(data)

@@ -13,9 +13,17 @@ from forgerl_envs.errors import Outage, RequestError, quoted
 from forgerl_server.requests import STEP_EXAMPLE
 from forgerl_server.settings import Limits
 
-# What an episode's state and each step take beside their text. Forge's, the largest, set these.
+# What an episode's state and each step take beside their text. Forge's are the largest.
 _STATE_BYTES = 10_000
 _STEP_BYTES = 1500
+
+
+@dataclass(slots=True, eq=False)
+class SharedPast:
+    """The steps from before a fork. They are counted once, while the store holds any heir."""
+
+    size: int
+    holders: int = 0
 
 
 @dataclass(slots=True, eq=False, weakref_slot=True)
@@ -27,6 +35,7 @@ class Slot:
     ticket: Ticket | None = None
     reset_number: int | None = None
     """Tells two resets of one id apart. None for a fork or a restored episode."""
+    pasts: tuple[SharedPast, ...] = ()
     touched: float = 0.0
     size: int = 0
     """The bytes that the store counts for it; 0 while the store does not hold it."""
@@ -39,6 +48,11 @@ class Slot:
         if self._turn is None:
             self._turn = asyncio.Lock()
         return self._turn
+
+    @property
+    def unshared_bytes(self) -> int:
+        recorded = self.episode.recorded_bytes + _STEP_BYTES * len(self.episode.steps)
+        return recorded - sum(past.size for past in self.pasts) if self.pasts else recorded
 
     def ticket_entry(self) -> dict[str, Any]:
         return {"ticket": self.ticket.model_dump()} if self.ticket else {}
@@ -94,6 +108,9 @@ class EpisodeStore:
         self.remove(slot.id)
         slot.touched, slot.evicted = time.monotonic(), False
         self.live[slot.id] = slot
+        for past in slot.pasts:
+            self.stored_bytes += 0 if past.holders else past.size
+            past.holders += 1
         self._measure(slot)
         if slot.episode.done:
             self.retire(slot)
@@ -103,6 +120,13 @@ class EpisodeStore:
         slot.episode = episode
         if slot.size:
             self._measure(slot)
+
+    def share_past(self, parent: Slot) -> tuple[SharedPast, ...]:
+        """For the forks of an episode that the store holds."""
+        if size := parent.unshared_bytes:
+            parent.pasts += (SharedPast(size, holders=1),)
+            parent.size -= size
+        return parent.pasts
 
     def revive(self, slot: Slot) -> None:
         """An abandoned episode that is played again is live again."""
@@ -120,6 +144,9 @@ class EpisodeStore:
         if slot := self.live.pop(episode_id, None) or self.retired.pop(episode_id, None):
             self.stored_bytes -= slot.size
             slot.size = 0
+            for past in slot.pasts:
+                past.holders -= 1
+                self.stored_bytes -= 0 if past.holders else past.size
 
     def sweep(self) -> None:
         """Drop what has lain idle too long. Each tier is in order of last use."""
@@ -129,13 +156,10 @@ class EpisodeStore:
                 self.remove(oldest.id)
 
     def _measure(self, slot: Slot) -> None:
-        """An estimate, in which forks count what they share once each.
-
-        The prompt counts three times: the state holds its parts, and the one before it is kept.
-        """
+        """An estimate. The state holds the prompt's parts, and the prompt before is kept too."""
         episode = slot.episode
-        text = episode.recorded_bytes + 3 * sys.getsizeof(episode.view.prompt)
-        size = _STATE_BYTES + _STEP_BYTES * len(episode.steps) + text
+        text = slot.unshared_bytes + 3 * sys.getsizeof(episode.view.prompt)
+        size = _STATE_BYTES + text
         self.stored_bytes += size - slot.size
         slot.size = size
         while self.stored_bytes > self._max_bytes and (victim := self._oldest_other_than(slot)):

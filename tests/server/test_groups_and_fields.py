@@ -4,7 +4,7 @@ import pytest
 
 from forgerl import Client, RequestRefused
 from forgerl.rollouts import play
-from wire import refusal, reset, socket
+from wire import metric, refusal, reset, socket
 
 ALWAYS = {"episode_id", "env", "seed", "level", "step_count", "success", "stop_reason"}
 
@@ -78,3 +78,16 @@ def test_a_client_plays_on_the_fields_that_it_names(toy_server, http):
     for left_out in ("update", "info"):
         with pytest.raises(AttributeError, match=left_out):
             getattr(episode.observation, left_out)
+
+
+def test_a_group_shares_equal_steps_and_never_what_is_recorded(toys, http, tmp_path):
+    waits = 'forgerl_cache_total{effect="wait",result="miss"}'
+    before, group = metric(http, waits), toys.reset_group(6, "notebook", seed=1)
+    (tmp_path / "open").touch()
+    texts = [*[f"wait {tmp_path}/open"] * 3, "roll", "roll", "crash"]
+    *results, crashed = toys.step_batch(list(zip(group, texts, strict=True)))
+    assert metric(http, waits) == before + 1 and crashed.status == 500
+    assert len({result.observation.prompt for result in results}) == 3
+    assert [result.observation.episode_id for result in results] == [e.id for e in group[:5]]
+    endings = toys.step_batch(list(zip(group[:3], ["win", "lose", "win"], strict=True)))
+    assert [result.observation.success for result in endings] == [True, False, True]

@@ -65,14 +65,19 @@ def test_finished_episodes_go_first_and_a_socket_keeps_its_own(small_server, sma
         assert result["observation"]["prompt"] == "seed 1\non"
 
 
-def test_deleting_gives_back_every_byte(http):
-    before = metric(http, 'forgerl_stored_bytes{kind="episodes"}')
-    episode = reset(http)
-    for text in ("x" * 50_000, "roll", "win"):
-        step(http, episode, text)
-    assert metric(http, 'forgerl_stored_bytes{kind="episodes"}') > before + 50_000
-    http.delete(f"/episodes/{episode}")
-    assert metric(http, 'forgerl_stored_bytes{kind="episodes"}') == before
+def test_forks_count_their_past_once_and_deleting_gives_back_every_byte(http):
+    def stored():
+        return metric(http, 'forgerl_stored_bytes{kind="episodes"}')
+
+    before, ids = stored(), [reset(http, "forge")]
+    for _ in range(2):
+        step(http, ids[-1], REASONING)
+        forks = http.post(f"/episodes/{ids[-1]}/fork", json={"count": 3}).json()["items"]
+        ids += [fork["observation"]["episode_id"] for fork in forks]
+    for episode in ids:
+        assert 2 * len(REASONING) < stored() - before < 3 * len(REASONING)
+        http.delete(f"/episodes/{episode}")
+    assert stored() == before
 
 
 def test_an_emoji_does_not_make_a_reply_take_four_times_the_room(local):

@@ -14,7 +14,7 @@ from forgerl_envs.errors import Outage
 from forgerl_server.cluster.curricula import SharedCurricula
 from forgerl_server.cluster.replica import Answer, Replica
 from forgerl_server.cluster.router import Router
-from forgerl_server.serve import collect_garbage_rarely, log_as_json
+from forgerl_server.serve import collect_garbage_rarely, log_as_json, switch_threads_often
 from forgerl_server.settings import Settings
 from forgerl_server.sockets import Playing
 
@@ -63,6 +63,7 @@ class ReplicaDeployment(Replica):
         Replica.__init__(self, settings, index, SharedCurricula())
         await self._running.enter_async_context(self.app.router.lifespan_context(self.app))
         collect_garbage_rarely()
+        switch_threads_often()
 
     async def __del__(self) -> None:
         await self._running.aclose()

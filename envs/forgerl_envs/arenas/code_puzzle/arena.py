@@ -56,6 +56,7 @@ class CodePuzzle(Puzzle[Problem]):
     levels = len(LEVELS)
     params_type = CodePuzzleParams
     languages = LANGUAGES
+    separates_splits = False  # `draw_problem` keeps them apart, by recipe.
     traps = True
     trap_definitions = prompt.TRAP_DEFINITIONS
     shaping = tuple(DEFAULT_WEIGHTS)
