@@ -6,6 +6,7 @@ from forgerl_cli.main import main
 from forgerl_training.evaluation import evaluate
 from forgerl_training.evaluation.intervals import mean, rate, rate_difference
 from forgerl_training.policies import load_policy
+from support import run_forgerl
 
 
 def test_intervals_match_textbook_values():
@@ -86,3 +87,20 @@ def test_eval_names_a_bad_flag(server_url, capsys, flag, cause):
     with pytest.raises(SystemExit, match=r"[12]"):
         main(["eval", "--env=logic_maze", f"--url={server_url}", flag])
     assert cause in capsys.readouterr().err
+
+
+def test_eval_plays_each_row_of_a_data_set_once_and_export_finds_them(tmp_path):
+    rows = [
+        {"question": f"What is {n} + 1?", "answer": n + 1, "level": 1 + n % 2} for n in range(7)
+    ]
+    (tmp_path / "sums").mkdir()
+    (tmp_path / "sums/test.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    data = "--dataset=sums=sums"
+    flags = ["--episodes=all", "--seed=3", "--policy=oracle", "--records=r.jsonl", "--json"]
+    ran = run_forgerl("eval", data, *flags, cwd=tmp_path)
+    result = json.loads(ran.stdout or pytest.fail(ran.stderr))
+    assert [result[key] for key in ("env", "episodes", "success_rate")] == ["data/sums", 7, 1]
+    run_forgerl("export", "r.jsonl", "--output=sft.jsonl", data, cwd=tmp_path)
+    chats = (tmp_path / "sft.jsonl").read_text().splitlines()
+    assert [sum(row["question"] in chat for chat in chats) for row in rows] == [1] * 7
+    assert not (tmp_path / ".forgerl").exists()

@@ -50,7 +50,7 @@ class Asked:
 
     @property
     def task_path(self):
-        return re.search(r"^T\d+, (app/\w+\.py): ", self.text, re.MULTILINE)[1]
+        return re.search(r"^T\d+, ([\w/]+\.py): ", self.text, re.MULTILINE)[1]
 
 
 class ScriptedEndpoint:

@@ -1,6 +1,5 @@
 """What real providers answer: each failure gets its cause, and a retry only where one can help."""
 
-
 import pytest
 
 from forgerl_envs.endpoint import Endpoint

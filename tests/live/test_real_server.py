@@ -5,12 +5,14 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import pytest
 
 from support import SMALL_MODEL, run_forgerl, wait_until
 
+SHORT_TALK = Path(__file__).with_name("short_talk.py")
 pytestmark = pytest.mark.model
 
 
@@ -56,3 +58,14 @@ def test_a_small_model_plays_all_nine_roles_to_a_clean_end_with_an_honest_score(
     assert record["success"] is False and result["reliability"] == {"intake": 1.0}
     assert result["mean_return"] == pytest.approx(-0.01 * len(record["steps"]))
     assert run_forgerl("replay", records).returncode == 0
+
+
+def test_a_small_model_is_evaluated_in_a_conversation_and_its_cut_off_replies_are_counted(llm_url):
+    flags = [f"--llm-url={llm_url}", f"--policy=openai:{SMALL_MODEL}", "--llm-timeout=600"]
+    flags += [f"--plugin={SHORT_TALK}", "--env=short_talk", "--history=conversation"]
+    ran = run_forgerl("eval", *flags, "--episodes=2", "--max-tokens=4", "--json")
+    assert ran.returncode == 0, ran.stderr
+    result = json.loads(ran.stdout)
+    assert (result["mean_steps"], result["success_rate"]) == (2, 1)
+    assert result["replies"] == {"replies": 4, "cut_off": 4, "empty": 0}
+    assert "Raise --max-tokens" in ran.stderr

@@ -51,15 +51,23 @@ def command(
     llm_timeout: llm_flags.Timeout = RunnerSettings.llm_timeout,
     llm_retries: llm_flags.Retries = 5,
     llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
+    kind: Annotated[
+        Literal["library", "cli", "service"] | None,
+        typer.Option(help="What to make. Default: what the brief asks for."),
+    ] = None,
+    into: Annotated[
+        Path | None, typer.Option(metavar="REPO", help="Write a patch to this Python repository.")
+    ] = None,
 ) -> None:
-    """Have live agents build a JSON-over-HTTP service from your own brief.
+    """Have live agents build a library, a command-line tool, a service or a patch from a brief.
 
     Run the same command again to resume. It overwrites nothing.
     """
     from forgerl_envs.forge import build
 
-    project = build.read_brief(brief)
-    own_tests = build.read_tests(tests) if tests else None
+    target = build.choose_target(build.read_brief(brief), output, kind, into)
+    project = target.project
+    own_tests = build.read_tests(tests, target.kind) if tests else None
     settings = llm_flags.runner_settings(
         llm_role,
         allow_unconfined=allow_unconfined,
@@ -69,13 +77,16 @@ def command(
         llm_retries=llm_retries,
         llm_max_tokens=llm_max_tokens,
     )
-    asyncio.run(build.check_machine(settings, own_tests))
+    asyncio.run(build.check_machine(settings, own_tests, target.codebase))
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    with _manager(policy, settings) as manager, build.BuildFolder(output, project.brief) as folder:
+    with _manager(policy, settings) as manager, target.folder(output) as folder:
         if folder.moves:
             console.print(f"Resuming after {len(folder.moves)} moves and {folder.spent:,} tokens.")
         else:
-            console.print(f"Building {project.name}, with at most {token_cap:,} tokens.")
+            cap = f"with at most {token_cap:,} tokens"
+            console.print(f"Building {project.name} as {target.product}, {cap}.")
+            if target.assumed:
+                console.print("Note: the brief names no kind of product. --kind chooses another.")
         order = build.Order(project, own_tests, manager, token_cap)
         try:
             summary = asyncio.run(
@@ -106,8 +117,10 @@ def _manager(name: str, settings: RunnerSettings) -> Iterator["Manager"]:
     if ":" not in name and name not in (known := [*Forge.policies, "random"]):
         message = f"A build has no manager {quoted(name)}. {suggest(name, known)}"
         raise RequestError("unknown_policy", message)
+    longest = settings.llm_max_tokens
+    raised = longest > RunnerSettings.llm_max_tokens  # As it is for a reasoning model.
     options = PolicySettings(
-        max_tokens=min(_MANAGER_TOKENS, settings.llm_max_tokens),
+        max_tokens=longest if raised else min(_MANAGER_TOKENS, longest),
         llm_url=settings.llm_url,
         llm_key=settings.llm_key,
         llm_timeout=settings.llm_timeout,
@@ -122,6 +135,12 @@ def _manager(name: str, settings: RunnerSettings) -> Iterator["Manager"]:
             return Decision(text, getattr(policy, "tokens", 0) - before)
 
         yield Manager(decide, _view(name), options.max_tokens * hasattr(policy, "tokens"))
+        if (counts := getattr(policy, "counts", None)) and counts.cut_off:
+            print(
+                f"Note: {counts.cut_off} of the manager's replies were cut off at "
+                f"{options.max_tokens:,} tokens. Raise --llm-max-tokens above {longest:,}.",
+                file=sys.stderr,
+            )
 
 
 def _view(policy: str) -> Literal["full", "compact"]:

@@ -11,6 +11,7 @@ from forgerl_envs.forge.build.session import (
     build,
     check_machine,
 )
+from forgerl_envs.forge.build.target import Target, choose_target
 from forgerl_envs.forge.build.user_tests import UserTests, read_tests
 
 __all__ = [
@@ -21,9 +22,11 @@ __all__ = [
     "Order",
     "Progress",
     "Summary",
+    "Target",
     "UserTests",
     "build",
     "check_machine",
+    "choose_target",
     "read_brief",
     "read_tests",
 ]

@@ -33,7 +33,7 @@ def read_brief(path: Path) -> Project:
     text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text).replace("\xa0", " "))
     text = "\n".join(line.rstrip() for line in text.split("\n")).strip()
     if not text:
-        raise _bad(path, "is empty. Describe there what the service is to do")
+        raise _bad(path, "is empty. Describe there what to build")
     if len(text) > LONGEST_BRIEF:
         raise _bad(path, too_long)
     title = _TITLE.search(text)

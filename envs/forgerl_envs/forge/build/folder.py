@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO, Self
@@ -18,19 +19,28 @@ from forgerl_envs.forge.live.asking import completion_from, completion_to_json
 
 JOURNAL = ".forgerl-build.jsonl"
 FORMAT = 1
+_FIRST_KIND = "service"  # The only kind when journals named none.
 _DRAFT = ".forgerl-build.draft"
 _LITTER = (".DS_Store", ".git", ".gitkeep", _DRAFT)
+_HEAD = {
+    "brief": "another brief",
+    "kind": "another kind of product",
+    "repository": "a patch to other files: the repository has changed since",
+}
 
 
 class BuildFolder:
     """Enter it to start a build in an empty folder, or to take up the unfinished one there."""
 
-    def __init__(self, path: Path, brief: str) -> None:
+    def __init__(
+        self, path: Path, brief: str, kind: str = _FIRST_KIND, repository: str = ""
+    ) -> None:
+        """`repository` is a checksum of the one that a patch is for."""
         self.path = path
         self.moves: list[tuple[str, int]] = []
         """Each legal move, or "" for another reply, with the tokens that the manager took."""
         self.replies: dict[str, Completion] = {}
-        self._brief = _checksum(brief.encode(errors="replace"))
+        self._head = _head(brief, kind, repository)
         self._ours: dict[str, set[str]] = {}
         self._journal: BinaryIO
 
@@ -66,6 +76,11 @@ class BuildFolder:
         self._append({"ask": label, "reply": completion_to_json(reply)})
         self.replies[label] = reply
 
+    def abandon(self) -> None:
+        """Remove the journal of a build that has made nothing, so that the folder is free again."""
+        if not self._ours:
+            (self.path / JOURNAL).unlink()
+
     def write(self, files: Mapping[str, bytes], finished: bool) -> None:
         """Put these files in the place of those that an earlier run left."""
         checksums = {name: _checksum(data) for name, data in files.items()}
@@ -92,30 +107,31 @@ class BuildFolder:
             raise self._refusal("is in use by another build") from None
         self._journal.seek(0)
         *lines, torn = self._journal.read().split(b"\n")
-        brief = None
+        head: dict[str, Any] = {}
         for number, line in enumerate(lines, 1):
             try:
                 entry = json.loads(line)
                 if number == 1:
-                    brief = self._brief_in(entry)
+                    head = self._head_in(entry)
                 else:
                     self._read(entry)
             except (ValueError, RecursionError):
                 raise self._refusal(f"has a journal that is damaged at line {number}") from None
-        if brief != self._brief and (self.spent or self._ours):
-            raise self._refusal("holds the build of another brief")
+        changed = [name for key, name in _HEAD.items() if head.get(key) != self._head[key]]
+        if changed and (self.spent or self._ours):
+            raise self._refusal(f"holds the build of {changed[0]}")
         self._refuse_foreign_files()
-        if brief != self._brief:  # Nothing was paid for, so nothing is lost.
+        if changed:  # Nothing was paid for, so nothing is lost.
             self.moves.clear()
             self._journal.truncate(0)
-            self._append({"format": FORMAT, "brief": self._brief})
+            self._append({"format": FORMAT, **self._head})
         elif torn:  # The last run was killed as it wrote this.
             self._journal.truncate(self._journal.tell() - len(torn))
 
-    def _brief_in(self, head: Any) -> Any:
+    def _head_in(self, head: Any) -> dict[str, Any]:
         if not isinstance(head, dict) or head.get("format") != FORMAT:
             raise self._refusal("holds a build whose journal this release cannot read")
-        return head.get("brief")
+        return {"kind": _FIRST_KIND, "repository": "", **head}
 
     def _read(self, entry: Any) -> None:
         match entry:
@@ -158,6 +174,21 @@ class BuildFolder:
 
     def _refusal(self, problem: str) -> RequestError:
         return RequestError("output_taken", f"{self.path} {problem}. Choose another --output.")
+
+
+def started_as(path: Path, brief: str) -> str | None:
+    """The kind of the build of this brief that the folder holds, if one has been paid for."""
+    with suppress(OSError, ValueError, RecursionError), (path / JOURNAL).open("rb") as journal:
+        head = json.loads(journal.readline())
+        ours = isinstance(head, dict) and head.get("brief") == _head(brief, "", "")["brief"]
+        if ours and any(line.startswith(b'{"ask"') for line in journal):
+            return str(head.get("kind", _FIRST_KIND))
+    return None
+
+
+def _head(brief: str, kind: str, repository: str) -> dict[str, str]:
+    checksum = _checksum(brief.encode(errors="replace"))
+    return {"brief": checksum, "kind": kind, "repository": repository}
 
 
 def _checksum(data: bytes) -> str:

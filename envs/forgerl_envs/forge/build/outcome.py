@@ -1,5 +1,7 @@
 """The end of a build: its files, what they pass, and what that is worth."""
 
+import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from enum import StrEnum
@@ -9,7 +11,10 @@ from typing import Any
 import jinja2
 
 from forgerl_envs.forge import project
+from forgerl_envs.forge.build.kinds import PRODUCTS
 from forgerl_envs.forge.build.user_tests import UserTests
+from forgerl_envs.forge.live.codebase import CLI_MODULE, Design, Kind, codebase_of
+from forgerl_envs.forge.live.pytest_runs import report_of, run_in_sandbox
 from forgerl_envs.forge.project import Report
 from forgerl_envs.forge.snapshot import workspace
 from forgerl_envs.forge.state import Standing, State
@@ -34,6 +39,7 @@ class Ending(StrEnum):
     TOKEN_CAP = "token_cap"
     AGENT_FAILING = "agent_failing"
     MANAGER_FAILING = "manager_failing"
+    STUCK = "stuck"
 
     @property
     def resumable(self) -> bool:
@@ -71,10 +77,19 @@ class Summary:
     findings: tuple[str, ...]
     tokens: int
     token_cap: int
+    product: str = PRODUCTS[Kind.SERVICE]
+    existing_tests: Score | None = None
+    """For a patch: the repository's tests that passed without it."""
+    defects: tuple[str, ...] = ()
+    """What makes the product unusable whatever the tests say."""
+    cut_off_replies: int = 0
+    empty_replies: int = 0
 
     @property
     def success(self) -> bool:
-        return self.ending is Ending.FINALIZED and (self.user_tests or self.agent_tests).green
+        broken = self.defects or (self.existing_tests and self.existing_tests.failed)
+        tests = self.user_tests or self.agent_tests
+        return self.ending is Ending.FINALIZED and tests.green and not broken
 
     def to_json(self) -> dict[str, Any]:
         rests_on = "user_tests" if self.user_tests else "agent_tests"
@@ -87,16 +102,42 @@ class Summary:
 def project_files(state: State, tests: UserTests | None) -> dict[str, bytes]:
     """All but the README, which tells how these files fared."""
     texts = workspace(state)
-    del texts["README.md"]
+    texts.pop("README.md", None)
     if not state.project.given_scenarios:
         texts = {name: text for name, text in texts.items() if name not in _SCENARIO_FILES}
     given = {f"{USER_FOLDER}/{name}": data for name, data in (tests.files if tests else {}).items()}
-    if given:
-        texts |= {n: _TEMPLATES.get_template(f"{n}.jinja").render() for n in _FOR_USER_TESTS}
+    facts = _facts(state, bool(given))
+    names = [*_FOR_USER_TESTS] if given and facts["kind"] is Kind.SERVICE else []
+    if facts["package"] and facts["kind"] is not Kind.PATCH:
+        names.append("pyproject.toml")
+    texts |= {name: _TEMPLATES.get_template(f"{name}.jinja").render(facts) for name in names}
     return {name: text.encode(errors="replace") for name, text in texts.items()} | given
 
 
 _FOR_USER_TESTS = ("conftest.py", "pytest.ini")
+
+
+def _facts(state: State, has_user_tests: bool) -> dict[str, Any]:
+    """For the templates. `package` is empty while there is nothing to run."""
+    codebase, code = codebase_of(state.project), state.code(accepted_only=True)
+    package = min(code, default="").partition("/")[0] if codebase else "app"
+    design = state.design if f"{package}/{CLI_MODULE}" in code else None
+    command = design.command if isinstance(design, Design) else ""
+    words = re.findall("[a-z0-9]+", (package if codebase else state.project.name).lower())
+    return {
+        "kind": codebase.kind if codebase else Kind.SERVICE,
+        "package": package,
+        "command": command,
+        "name": "-".join(words) or "service",
+        "description": json.dumps(state.project.name, ensure_ascii=False),
+        "has_user_tests": has_user_tests,
+    }
+
+
+def product_of(state: State) -> str:
+    facts = _facts(state, has_user_tests=False)
+    name = facts["command"] or (facts["package"] if facts["kind"] is Kind.LIBRARY else "")
+    return PRODUCTS[facts["kind"]] + (f", `{name}`" if name else "")
 
 
 def readme(state: State, files: Mapping[str, bytes], summary: Summary) -> bytes:
@@ -104,7 +145,7 @@ def readme(state: State, files: Mapping[str, bytes], summary: Summary) -> bytes:
     values = {"brief": state.project.brief.rstrip(), "summary": summary.to_text().rstrip()}
     has_user_tests = any(name.startswith(f"{USER_FOLDER}/") for name in files)
     text = _TEMPLATES.get_template("README.md.jinja").render(
-        **values, folders=folders, has_user_tests=has_user_tests
+        _facts(state, has_user_tests), **values, folders=folders
     )
     return text.encode(errors="replace")
 
@@ -120,12 +161,37 @@ async def score_user_tests(
     score = Score.of(await project.run_acceptance(effects, state.project, code, trusted=False))
     if not tests.files:
         return score
-    run = await run_pytest(effects, files, USER_FOLDER)
+    if codebase := codebase_of(state.project):
+        given = {name: data for name, data in files.items() if name.startswith(f"{USER_FOLDER}/")}
+        tree = codebase.tree(code) | given
+        run = await run_in_sandbox(effects, tree, USER_FOLDER, codebase.packages)
+    else:
+        run = await run_pytest(effects, files, USER_FOLDER)
     failed = tuple(" ".join(name.split())[:200] for name in run.failed)
     if run.status != "ok" and not failed:
         ended = "ran no test" if run.status == "error" else f"was stopped ({run.status})"
         failed = (f"pytest {ended}",)
     return Score(score.passed + len(run.passed), score.failed + failed)
+
+
+async def score_existing_tests(state: State, effects: Effects) -> Score | None:
+    codebase, code = codebase_of(state.project), state.code(accepted_only=True)
+    report = await codebase.regressions(effects, {}, code) if codebase else Report(0)
+    return Score.of(report) if report.total else None
+
+
+async def defects(state: State, files: Mapping[str, bytes], effects: Effects) -> tuple[str, ...]:
+    """No agent's test need start the command as a user will."""
+    facts = _facts(state, has_user_tests=False)
+    if facts["kind"] is not Kind.CLI:
+        return ()
+    if not facts["command"]:
+        return (f"it has no command, because {CLI_MODULE} was not accepted",)
+    test = _TEMPLATES.get_template("test_start.py.jinja").render(facts).encode()
+    run = await run_in_sandbox(effects, {**files, "test_start.py": test}, "test_start.py", ())
+    last_lines = (each.detail.splitlines()[-1:] for each in report_of(run).failures)
+    causes = (" ".join("".join(line).removeprefix("E").split())[:200] for line in last_lines)
+    return tuple(f"`{facts['command']} --help` fails: {cause}" for cause in causes)
 
 
 def accepted(state: State) -> int:

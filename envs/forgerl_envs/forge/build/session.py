@@ -12,11 +12,15 @@ from forgerl_envs.forge.agents import Agent, Delivery, Job, Team
 from forgerl_envs.forge.build import outcome
 from forgerl_envs.forge.build.folder import BuildFolder
 from forgerl_envs.forge.build.outcome import Ending, Summary
+from forgerl_envs.forge.build.repository import check_tests_run
+from forgerl_envs.forge.build.stalls import Stalls
 from forgerl_envs.forge.build.user_tests import UserTests
 from forgerl_envs.forge.environment import Forge, opening
 from forgerl_envs.forge.legality import refusal
 from forgerl_envs.forge.live import Muster, models
 from forgerl_envs.forge.live.asking import Ask, TooDear
+from forgerl_envs.forge.live.codebase import Codebase
+from forgerl_envs.forge.live.makers import CannotBuild
 from forgerl_envs.forge.moves import Move, read_order
 from forgerl_envs.forge.project import Project
 from forgerl_envs.forge.reliability import ForgeParams
@@ -85,6 +89,16 @@ def _cap_reached() -> _Stop:
     return _Stop(Ending.TOKEN_CAP, cause)
 
 
+def _stuck(state: State, task: str) -> _Stop:
+    report = state.work[task].report
+    failing = ", ".join(each.scenario for each in report.failures[:3]) if report else ""
+    cause = (
+        f"The agents cannot make the tests of {state.project.task(task).path} pass ({failing}). "
+        "Run again with another --llm-model, or start afresh with a clearer brief."
+    )
+    return _Stop(Ending.STUCK, cause)
+
+
 class _Journalled(Runner):
     """Takes a reply from the journal if it is there, and else puts it there."""
 
@@ -131,7 +145,9 @@ class _OwnBrief(Forge):
         return call
 
 
-async def check_machine(settings: RunnerSettings, tests: UserTests | None) -> None:
+async def check_machine(
+    settings: RunnerSettings, tests: UserTests | None, codebase: Codebase | None = None
+) -> None:
     """Refuse now what would fail only after tokens were spent."""
     live = models(settings)
     if missing := [role for role in AGENTS if role not in live and role not in CHECKERS]:
@@ -142,8 +158,10 @@ async def check_machine(settings: RunnerSettings, tests: UserTests | None) -> No
         raise RequestError("llm_not_configured", message)
     async with Runner(settings) as runner:
         await require_isolation(runner)
-        if tests and tests.files:
+        if codebase or (tests and tests.files):
             await toolchain(runner, "pytest")
+        if codebase:
+            await check_tests_run(codebase, Effects(runner))
 
 
 async def build(
@@ -157,6 +175,13 @@ async def build(
             ending, cause = Ending.FINALIZED, ""
         except _Stop as stop:
             ending, cause = stop.ending, stop.cause
+        except CannotBuild as refused:
+            folder.abandon()
+            said = (
+                f"Intake, after {folder.spent:,} tokens, says that this cannot be built: {refused}"
+            )
+            raise CannotBuild(f"{said} Change the brief, or give another --kind.") from None
+        replies = folder.replies.values()
         state, effects, tests = session.episode.state, Effects(runner), order.tests
         files = outcome.project_files(state, tests)
         verdict = await outcome.score_user_tests(state, tests, files, effects) if tests else None
@@ -170,6 +195,11 @@ async def build(
             findings=outcome.open_findings(state),
             tokens=folder.spent,
             token_cap=order.token_cap,
+            product=outcome.product_of(state),
+            existing_tests=await outcome.score_existing_tests(state, effects),
+            defects=await outcome.defects(state, files, effects) if not cause else (),
+            cut_off_replies=sum(reply.cut_off for reply in replies),
+            empty_replies=sum(not (reply.cut_off or reply.text.strip()) for reply in replies),
         )
     files["README.md"] = outcome.readme(state, files, summary)
     folder.write(files, finished=not ending.resumable)
@@ -183,6 +213,7 @@ class _Session:
         self, order: Order, folder: BuildFolder, runner: Runner, report: Callable[[Progress], None]
     ) -> None:
         self._order, self._folder, self._runner, self._report = order, folder, runner, report
+        self._stalls = Stalls()
         scenarios = order.tests.scenarios if order.tests else ()
         self._env = _OwnBrief(replace(order.project, given_scenarios=scenarios))
 
@@ -200,7 +231,10 @@ class _Session:
         while not self.episode.done:
             self._settle_accounts()
             text, legal = await self._decide()
+            before = self.episode.state
             await self._step(text, replayed=False)
+            if legal and (move := read_order(text)) and not self._env.failure:
+                self._stalls.note(move, before, self.episode.state)
             invalid = 0 if legal else invalid + 1
             failures = failures + 1 if self._env.failure else 0 if legal else failures
             if failures == FAILURES_IN_A_ROW:
@@ -228,10 +262,16 @@ class _Session:
     async def _decide(self) -> tuple[str, bool]:
         """The move is journalled before it is made, so that a resumed build completes it."""
         decision = await self._order.manager.decide(self.episode)
-        move = read_order(decision.text)
-        legal = move is not None and refusal(self.episode.state, move.move, move.task) is None
-        self._folder.add_move(decision.text if legal else "", decision.tokens)
-        return decision.text, legal
+        state, move = self.episode.state, read_order(decision.text)
+        if move is None or refusal(state, move.move, move.task):
+            self._folder.add_move("", decision.tokens)
+            return decision.text, False
+        if task := self._stalls.stuck(move, state):
+            self._folder.add_move("", decision.tokens)
+            raise _stuck(state, task)
+        text = self._stalls.instead_of(move, state) or decision.text
+        self._folder.add_move(text, decision.tokens)
+        return text, True
 
     async def _step(self, text: str, replayed: bool) -> None:
         self._env.failure = ""

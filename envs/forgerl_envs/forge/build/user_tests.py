@@ -10,8 +10,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from forgerl_envs.errors import RequestError
+from forgerl_envs.forge.live.codebase import Kind, is_test_file
 from forgerl_envs.forge.live.makers import named_scenarios
 from forgerl_envs.forge.live.outputs import Case, Exchange, explain
+from forgerl_envs.forge.live.sources import first_import_beyond_the_sandbox
 from forgerl_envs.forge.project import Call, Scenario
 from forgerl_envs.forge.project.templates import read
 from forgerl_envs.forge.project.workspace import FIXED_FILES
@@ -22,10 +24,10 @@ MOST_FILES = 200
 MOST_BYTES = 5 * 2**20
 
 _SCENARIO_FILES = ("scenarios*.jsonl", "scenarios*.json")
-_TEST_FILES = ("test_*.py", "*_test.py")
-_BEYOND_THE_SANDBOX = frozenset(
-    {"subprocess", "socket", "http.client", "urllib.request", "requests", "httpx", "aiohttp"}
-)
+_HOW_TO_CALL = {
+    Kind.SERVICE: 'Use the fixture: `status, body = service.request("GET", "/things")`.',
+    Kind.CLI: 'Use the fixture: `run("--flag", stdin="…")` has returncode, stdout and stderr.',
+}
 _CALL_KEYS = {*Call._fields, "path", "response"}
 
 
@@ -37,7 +39,7 @@ class UserTests:
     files: Mapping[str, bytes]
 
 
-def read_tests(folder: Path) -> UserTests:
+def read_tests(folder: Path, kind: Kind = Kind.SERVICE) -> UserTests:
     """Refuses now, before any token is spent, what could never pass."""
     if not folder.is_dir():
         raise _bad(f"--tests: {folder} is not a folder.")
@@ -47,22 +49,19 @@ def read_tests(folder: Path) -> UserTests:
     runner = {read(template) for template in FIXED_FILES.values()}
     for path in _listed(folder):
         name = path.relative_to(folder).as_posix()
-        if _is(path.name, _SCENARIO_FILES):
+        if kind is Kind.SERVICE and any(fnmatch(path.name, each) for each in _SCENARIO_FILES):
             cases += _cases(path)
         elif path.suffix != ".py":
             files[name] = path.read_bytes()
         elif (source := read_text(path)) not in runner:
-            _check_source(path, source)
+            _check_source(path, source, kind)
             files[name] = source.encode(errors="replace")
-    if not any(_is(name.rpartition("/")[2], _TEST_FILES) for name in files):
+    if not any(map(is_test_file, files)):
         files = {}
     if not cases and not files:
-        raise _bad(f"{folder} holds no test: no test_*.py, and no scenarios.jsonl.")
+        scenarios = "no scenarios.jsonl" if kind is Kind.SERVICE else "scenarios are for services"
+        raise _bad(f"{folder} holds no test: no test_*.py, and {scenarios}.")
     return UserTests(named_scenarios(cases), files)
-
-
-def _is(name: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns)
 
 
 def _listed(folder: Path) -> list[Path]:
@@ -95,22 +94,17 @@ def _cases(path: Path) -> Iterator[Case]:
         yield case
 
 
-def _check_source(path: Path, source: str) -> None:
+def _check_source(path: Path, source: str, kind: Kind) -> None:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError) as error:
         line = getattr(error, "lineno", None) or 1
         raise _bad(f"{path}, line {line}: this is not valid Python.") from None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            package = getattr(node, "module", None)
-            names = {f"{package}.{a.name}" if package else a.name for a in node.names} | {package}
-            if found := sorted(_BEYOND_THE_SANDBOX.intersection(names)):
-                raise _bad(
-                    f"{path}, line {node.lineno}: tests run in the sandbox, which has no sockets "
-                    f"or processes, so {found[0]} cannot work. Call the service through the "
-                    'fixture: `status, body = service.request("GET", "/things")`.'
-                )
+    if found := first_import_beyond_the_sandbox(tree):
+        raise _bad(
+            f"{path}, line {found[0]}: tests run in the sandbox, which has no sockets or "
+            f"processes, so {found[1]} cannot work. {_HOW_TO_CALL.get(kind, 'Import the code.')}"
+        )
 
 
 def _bad(message: str) -> RequestError:

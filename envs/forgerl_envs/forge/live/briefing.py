@@ -13,14 +13,25 @@ import jinja2
 
 from forgerl_envs.endpoint import Messages, sendable
 from forgerl_envs.forge.agents import Job
+from forgerl_envs.forge.live.codebase import Kind, codebase_of
+from forgerl_envs.forge.live.outline import outline
+from forgerl_envs.forge.live.sources import current_text
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.project import Requirement, Task
+from forgerl_envs.forge.roles import CHECKERS
 from forgerl_envs.forge.state import State, Work
 from forgerl_envs.forge.views import describe_issue
 
 _FAILURES_SHOWN = 5
 # Without it, a small model does whatever the last section asks for.
 _CLOSING = "Now do your own job, and reply in the format that your instructions give."
+
+_PRODUCTS = {
+    Kind.SERVICE: "service",
+    Kind.LIBRARY: "library",
+    Kind.CLI: "command-line tool",
+    Kind.PATCH: "change to a repository",
+}
 
 _PROMPTS = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("prompts")),
@@ -30,11 +41,13 @@ _PROMPTS = jinja2.Environment(
 
 
 def briefing(job: Job) -> Messages:
-    project = job.state.project
-    names = _READS_SPECIFICATION if job.role is Move.OVERSIGHT and not job.task else READS[job.role]
+    project, codebase = job.state.project, codebase_of(job.state.project)
+    reads = {**READS, **_READS_IN_A_CODEBASE} if codebase else READS
+    names = _READS_SPECIFICATION if job.role is Move.OVERSIGHT and not job.task else reads[job.role]
     sections = {name: _SECTIONS[name](job) for name in (*names, "Findings", "Manager's note")}
     text = "\n\n".join(f"# {name}\n\n{body.strip()}" for name, body in sections.items() if body)
-    instructions = _instructions(job.role, project.tier, project.generated, bool(job.task))
+    kind = codebase.kind if codebase else Kind.SERVICE
+    instructions = _instructions(job.role, kind, project.tier, project.generated, bool(job.task))
     return [
         {"role": "system", "content": instructions},
         {"role": "user", "content": sendable(f"{text}\n\n{_CLOSING}")},
@@ -42,9 +55,10 @@ def briefing(job: Job) -> Messages:
 
 
 @cache
-def _instructions(role: Move, tier: int, generated: bool, on_task: bool) -> str:
+def _instructions(role: Move, kind: Kind, tier: int, generated: bool, on_task: bool) -> str:
     template = _PROMPTS.get_template(f"{role}.md.jinja")
-    return template.render(tier=tier, generated=generated, on_task=on_task)
+    values = {"kind": kind, "product": _PRODUCTS[kind], "tier": tier}
+    return template.render(values, generated=generated, on_task=on_task)
 
 
 def specified(state: State, task: Task) -> list[Requirement]:
@@ -76,6 +90,13 @@ def _background(job: Job) -> str:
     """A generated brief goes only through intake, so that a dropped requirement stays dropped."""
     project = job.state.project
     return _fenced(project.brief.partition("\n## ")[0] if project.generated else project.brief)
+
+
+def _repository(job: Job) -> str:
+    codebase = codebase_of(job.state.project)
+    return (
+        _fenced(outline(codebase, job.state.project.brief)) if codebase and codebase.files else ""
+    )
 
 
 def _specification(job: Job) -> str:
@@ -122,6 +143,8 @@ def _neighbours(job: Job) -> str:
 
 def _tests(job: Job) -> str:
     suite, lines = _work(job).tests, []
+    if suite and suite.source:
+        return _fenced(suite.source, "python")
     for scenario in suite.scenarios if suite else ():
         lines.append(f"{scenario.name} ({scenario.requirement or 'no requirement'})")
         for call in scenario.calls:
@@ -135,14 +158,30 @@ def _json(value: object) -> str:
 
 
 def _code(job: Job) -> str:
-    code = _work(job).code
-    return _fenced(code.text, "python") if code else ""
+    text = current_text(job)
+    return "" if text is None else _fenced(text, "python")
+
+
+def _before_the_change(job: Job) -> str:
+    codebase = codebase_of(job.state.project)
+    text = codebase and codebase.original(_task(job).path)
+    return _fenced(text, "python") if text else ""
 
 
 def _numbered_code(job: Job) -> str:
     code = _work(job).code
-    lines = enumerate(code.text.splitlines() if code else (), 1)
-    return _fenced("\n".join(f"{number} {line}" for number, line in lines))
+    return _numbered(code.text if code else "")
+
+
+def _numbered(text: str) -> str:
+    return _fenced("\n".join(f"{n} {line}" for n, line in enumerate(text.splitlines(), 1)))
+
+
+def _change(job: Job) -> str:
+    codebase, code = codebase_of(job.state.project), _work(job).code
+    if not (codebase and code and codebase.kind is Kind.PATCH):
+        return ""
+    return _fenced(codebase.patch({code.path: code.text}), "diff")
 
 
 def _failures(job: Job) -> str:
@@ -154,7 +193,11 @@ def _failures(job: Job) -> str:
 
 _SECTIONS: Mapping[str, Callable[[Job], str]] = {
     "Brief": lambda job: _fenced(job.state.project.brief),
+    "Brief, with line numbers": lambda job: _numbered(job.state.project.brief),
+    "The change": _change,
     "Background": _background,
+    "Repository": _repository,
+    "The file before the change": _before_the_change,
     "Specification": _specification,
     "Architecture": _architecture,
     "Modules": _modules,
@@ -171,9 +214,9 @@ _SECTIONS: Mapping[str, Callable[[Job], str]] = {
 }
 
 _BUILDING = ("Background", "Architecture", "Modules that it builds on", "Task", "Tests")
-_READS_SPECIFICATION = ("Brief", "Specification")
+_READS_SPECIFICATION = ("Brief, with line numbers", "Specification")
 READS: Mapping[Move, tuple[str, ...]] = {
-    Move.INTAKE: _READS_SPECIFICATION,
+    Move.INTAKE: ("Brief", "Specification"),
     Move.ARCHITECT: ("Background", "Specification", "Modules", "Architecture"),
     Move.PLANNER: ("Specification", "Architecture", "Modules", "Plan"),
     Move.QA: ("Background", "Requirements that it builds on", "Task", "Tests", "Failures"),
@@ -184,3 +227,20 @@ READS: Mapping[Move, tuple[str, ...]] = {
     Move.REVIEWER: ("Task", "Tests", "Code, with line numbers"),
 }
 """The sections that each role gets, besides findings and the note. An empty one is left out."""
+
+# A helper module has few requirements of its own, so its makers need the whole specification.
+_CONTEXT = (
+    "Background",
+    "Repository",
+    "Specification",
+    "Architecture",
+    "Modules that it builds on",
+)
+_READS_IN_A_CODEBASE: Mapping[Move, tuple[str, ...]] = {
+    Move.INTAKE: ("Brief", "Repository", "Specification"),
+    Move.ARCHITECT: ("Background", "Repository", "Specification", "Architecture"),
+    Move.QA: (*_CONTEXT, "Task", "The file before the change", "Tests", "Failures"),
+    Move.CODER: (*_CONTEXT, "Task", "Tests", "Current code", "Failures"),
+    Move.RECOVERY: (*_CONTEXT, "Plan", "Task", "Tests", "Current code", "Failures"),
+    **{role: ("Architecture", *READS[role], "The change") for role in CHECKERS},
+}

@@ -2,21 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import count
 
 from forgerl_envs.endpoint import Completion
+from forgerl_envs.errors import RequestError
 from forgerl_envs.forge.agents import Delivery, Job
+from forgerl_envs.forge.live.codebase import CLI_MODULE, Codebase, Design, Kind, codebase_of
 from forgerl_envs.forge.live.outputs import (
     Architecture,
     Case,
     Cases,
     PlannedTask,
+    Refusal,
     Schedule,
     Specification,
+    module_path,
     read_output,
 )
-from forgerl_envs.forge.live.replies import Unusable, read_module
+from forgerl_envs.forge.live.replies import Unusable
+from forgerl_envs.forge.live.sources import read_code, read_pytest_file
 from forgerl_envs.forge.project import Artefact, Plan, Requirement, Scenario, Suite, Task
 from forgerl_envs.forge.state import Spec, State
 
@@ -24,9 +30,27 @@ _LONGEST_DOCUMENT = 60_000
 _LONGEST_TITLE = 100
 
 
+class CannotBuild(RequestError):
+    """Intake's verdict on a user's brief."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__("cannot_build", reason)
+
+
+def path_rule(state: State) -> Callable[[str], str]:
+    codebase = codebase_of(state.project)
+    return codebase.module_path if codebase else module_path
+
+
 def intake(job: Job, reply: Completion) -> Delivery:
     project = job.state.project
-    needs = read_output(reply.text, Specification).requirements
+    try:
+        needs = read_output(reply.text, Specification).requirements
+    except Unusable:
+        if not (project.generated or job.state.spec):
+            with suppress(Unusable):
+                raise CannotBuild(read_output(reply.text, Refusal).cannot_build[:300]) from None
+        raise
     _refuse_repeats(need.id for need in needs)
     requirements = tuple(Requirement(need.id, need.text) for need in needs)
     dropped = frozenset[str]()
@@ -43,7 +67,7 @@ def intake(job: Job, reply: Completion) -> Delivery:
 
 def architect(job: Job, reply: Completion) -> Delivery:
     project = job.state.project
-    output = read_output(reply.text, Architecture)
+    output = read_output(reply.text, Architecture, path_rule(job.state))
     paths = [module.path for module in output.modules]
     _refuse_repeats(paths)
     _refuse_strangers(job.state, paths)
@@ -54,15 +78,35 @@ def architect(job: Job, reply: Completion) -> Delivery:
         lines += [f"- keeps {table}" for table in module.tables]
         lines += [f"- offers {function}" for function in module.functions]
     design = _document("docs/architecture.md", *lines)
+    if codebase := codebase_of(project):
+        design = _codebase_design(codebase, design, paths, output.command)
     obsolete = tuple(task.id for task in project.tasks if task.path in output.changed)
     return Delivery(f"Wrote {design.path}.", 0, design=design, obsolete=obsolete)
 
 
+def _codebase_design(
+    codebase: Codebase, document: Artefact, paths: list[str], command: str
+) -> Design:
+    packages = sorted({path.partition("/")[0] for path in paths})
+    if codebase.kind is not Kind.PATCH and len(packages) > 1:
+        raise Unusable(f"its modules must be in one package, and not in {_some(packages)}")
+    if codebase.kind is not Kind.CLI:
+        return Design(document.path, document.text, modules=tuple(paths))
+    if (entry := f"{packages[0]}/{CLI_MODULE}") not in paths:
+        raise Unusable(f"it lacks {entry}")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}", command := command or packages[0]):
+        raise Unusable("command: it must be one word of letters, digits, hyphens and underscores")
+    text = f"{document.text}\nThe command is `{command}`.\n"
+    return Design(document.path, text, modules=tuple(paths), command=command)
+
+
 def planner(job: Job, reply: Completion) -> Delivery:
     state = job.state
-    planned = read_output(reply.text, Schedule).tasks
+    planned = read_output(reply.text, Schedule, path_rule(state)).tasks
     _refuse_repeats(each.path for each in planned)
     _refuse_strangers(state, [each.path for each in planned])
+    if isinstance(state.design, Design) and {p.path for p in planned} != {*state.design.modules}:
+        raise Unusable(f"its paths must be the architecture's: {_some(state.design.modules)}")
     tasks = () if state.project.generated else _own_tasks(state, planned)
     ids = {task.path: task.id for task in tasks or state.project.tasks}
     plan = Plan(tuple(ids[each.path] for each in planned))
@@ -98,14 +142,18 @@ def _own_tasks(state: State, planned: Sequence[PlannedTask]) -> tuple[Task, ...]
 
 def _needs(task: PlannedTask, path: str) -> bool:
     """However the module is spelt. Anything else in `needs`, such as the scaffold, is there."""
-    names = {re.sub(r"^(\./)?app[/.]|\.py$", "", name) for name in task.needs}
-    return path.removeprefix("app/").removesuffix(".py") in names
+    dotted = "." + path.removesuffix(".py").replace("/", ".")
+    names = (name.removesuffix(".py").replace("/", ".").lstrip(".") for name in task.needs)
+    return any(dotted.endswith((f".{name}", f".{name}.__init__")) for name in names)
 
 
 def qa(job: Job, reply: Completion) -> Delivery:
     assert job.task is not None
-    scenarios = named_scenarios(read_output(reply.text, Cases).tests)
-    suite = Suite("tests/test_" + job.task.path.removeprefix("app/"), scenarios)
+    if codebase := codebase_of(job.state.project):
+        suite = read_pytest_file(job, reply, codebase)
+    else:
+        scenarios = named_scenarios(read_output(reply.text, Cases).tests)
+        suite = Suite("tests/test_" + job.task.path.removeprefix("app/"), scenarios)
     return Delivery(f"Wrote {suite.path}.", 0, tests=suite)
 
 
@@ -123,8 +171,7 @@ def named_scenarios(cases: Iterable[Case]) -> tuple[Scenario, ...]:
 
 
 def coder(job: Job, reply: Completion) -> Delivery:
-    assert job.task is not None
-    code = Artefact(job.task.path, read_module(reply.text, job.task.path, reply.cut_off))
+    code = read_code(job, reply)
     return Delivery(f"Wrote {code.path}.", 0, code=code)
 
 

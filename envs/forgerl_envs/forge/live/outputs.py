@@ -2,6 +2,7 @@
 
 import keyword
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -12,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 
@@ -36,6 +38,10 @@ def module_path(given: str) -> str:
     if found[1] in FIRST_TIER:
         raise ValueError(f"app/{found[1]}.py is taken by the scaffold, so choose another name")
     return f"app/{found[1]}.py"
+
+
+def _checked_path(given: str, info: ValidationInfo) -> str:
+    return str((info.context or module_path)(given))
 
 
 def _one_line(text: str) -> str:
@@ -76,7 +82,7 @@ def _named(*names: str) -> Any:
 
 Line = Annotated[str, BeforeValidator(_as_line), Field(max_length=2000), AfterValidator(_one_line)]
 Lines = Annotated[list[Line], Field(max_length=60)]
-ModulePath = Annotated[str, AfterValidator(module_path)]
+ModulePath = Annotated[str, AfterValidator(_checked_path)]
 RequirementId = Annotated[str, AfterValidator(_requirement_id)]
 
 
@@ -102,6 +108,10 @@ class Specification(Output):
     requirements: list[Need] = Field(min_length=1, max_length=MOST_REQUIREMENTS)
 
 
+class Refusal(Output):
+    cannot_build: Line = Field(min_length=1)
+
+
 class Module(Output):
     path: ModulePath
     purpose: Line = ""
@@ -113,6 +123,7 @@ class Module(Output):
 class Architecture(Output):
     modules: list[Module] = Field(min_length=1, max_length=MOST_MODULES)
     changed: list[ModulePath] = Field([], max_length=MOST_MODULES)
+    command: Line = ""
 
 
 class PlannedTask(Output):
@@ -181,10 +192,10 @@ class Remarks(Output):
 O = TypeVar("O", bound=Output)  # noqa: E741
 
 
-def read_output(reply: str, shape: type[O]) -> O:
+def read_output(reply: str, shape: type[O], paths: Callable[[str], str] = module_path) -> O:
     """The shape's first field is the key by which its object is found in the reply."""
     try:
-        return shape.model_validate(read_json(reply, next(iter(shape.model_fields))))
+        return shape.model_validate(read_json(reply, next(iter(shape.model_fields))), context=paths)
     except ValidationError as error:
         raise Unusable(explain(error)) from None
 

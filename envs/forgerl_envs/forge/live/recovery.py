@@ -5,9 +5,12 @@ from contextlib import suppress
 
 from forgerl_envs.endpoint import Completion
 from forgerl_envs.forge.agents import Delivery, Job
-from forgerl_envs.forge.live.outputs import Diagnosis, module_path, read_output
-from forgerl_envs.forge.live.replies import Unusable, read_module
-from forgerl_envs.forge.project import Artefact, Fault, Finding
+from forgerl_envs.forge.live.codebase import Design
+from forgerl_envs.forge.live.makers import path_rule
+from forgerl_envs.forge.live.outputs import Diagnosis, read_output
+from forgerl_envs.forge.live.replies import Unusable
+from forgerl_envs.forge.live.sources import read_code
+from forgerl_envs.forge.project import Fault, Finding
 from forgerl_envs.forge.state import Issue
 
 _LONGEST_EXPLANATION = 300
@@ -43,18 +46,19 @@ def recovery(job: Job, reply: Completion) -> Delivery:
 
 
 def _mend(job: Job, reply: Completion, why: str) -> Delivery:
-    assert job.task is not None
-    code = Artefact(job.task.path, read_module(reply.text, job.task.path, reply.cut_off))
+    code = read_code(job, reply)
     return Delivery(f"Mended {code.path}{': ' + why if why else '.'}", 0, code=code)
 
 
 def _refer(job: Job, named: str, why: str) -> Delivery:
     state = job.state
     try:
-        path = module_path(named)
+        path = path_rule(state)(named)
     except ValueError as error:
         raise Unusable(f"path: {error}") from None
     other = next((task for task in map(state.project.task, state.order) if task.path == path), None)
+    if other is None and isinstance(state.design, Design):
+        return _blame(Fault.INTERFACE_MISMATCH, None, state.design.path, f"it lacks {path}: {why}")
     if other is None:
         return _blame(Fault.MISSING_TASK, None, "PLAN.md", f"no task builds {path}")
     if other.id == job.task_id:

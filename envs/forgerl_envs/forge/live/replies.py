@@ -190,7 +190,8 @@ def read_module(reply: str, path: str, cut_off: bool) -> str:
         raise Unusable(f"line {error.lineno} of the module is not valid Python") from None
     except (ValueError, RecursionError, MemoryError):
         raise Unusable("the module nests too deep") from None
-    if not any(isinstance(node, _DEFINITIONS) for node in tree.body):
+    exports_only = path.endswith("/__init__.py") and bool(tree.body)
+    if not (exports_only or any(isinstance(node, _DEFINITIONS) for node in tree.body)):
         raise Unusable("the module defines nothing")
     return source
 

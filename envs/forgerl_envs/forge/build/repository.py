@@ -1,0 +1,89 @@
+"""Reads the repository that a build is to patch. Nothing here writes to it."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+
+from forgerl_envs.errors import RequestError
+from forgerl_envs.forge.live.codebase import Codebase, Kind, is_test_file
+from forgerl_envs.runner import Effects, content_key
+
+MOST_FILES = 3000
+MOST_BYTES = 30 * 2**20
+_GENERATED = ("__pycache__", "node_modules")
+_GENERATED_AT_THE_TOP = ("build", "dist")
+
+
+def read_repository(root: Path, output: Path) -> Codebase:
+    """Without hidden files, links, virtual environments and the build's own folder."""
+    if not root.is_dir():
+        raise _bad(f"{root} is not a folder.")
+    files: dict[str, bytes] = {}
+    size = 0
+    for parent, folders, names in os.walk(root):
+        folders[:] = sorted(
+            name for name in folders if _is_source(Path(parent, name), root, output)
+        )
+        for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
+            if path.is_file() and not path.is_symlink():
+                size += path.stat().st_size
+                if len(files) == MOST_FILES or size > MOST_BYTES:
+                    limits = f"{MOST_FILES:,} files or {MOST_BYTES // 2**20} MB"
+                    raise _bad(f"{root} holds more than {limits}. Give one of its packages.")
+                files[path.relative_to(root).as_posix()] = path.read_bytes()
+    if not any(path.endswith(".py") for path in files):
+        raise _bad(f"{root} holds no Python file, and a build writes only Python.")
+    return Codebase(Kind.PATCH, files, _installed_dependencies(files))
+
+
+def checksum(codebase: Codebase) -> str:
+    """Of the Python files, which are all that a build reads to the agents or changes."""
+    sources = (item for item in sorted(codebase.files.items()) if item[0].endswith(".py"))
+    return content_key(*(part for item in sources for part in item)).hex()
+
+
+async def check_tests_run(codebase: Codebase, effects: Effects) -> None:
+    """Where none of its own tests can pass, the agents' tests could not either."""
+    if not any(map(is_test_file, codebase.files)):
+        return
+    run = await codebase.run_existing_tests(effects, {})
+    if not run.passed:
+        errors = [line[1:].strip() for line in run.output.splitlines() if line.startswith("E ")]
+        cause = errors[0][:200] if errors else f"pytest ended with {run.status}"
+        raise _bad(
+            f"none of the repository's tests passes in the sandbox ({cause}). Its dependencies "
+            "must be in its pyproject.toml or requirements.txt, and installed beside ForgeRL."
+        )
+
+
+def _is_source(folder: Path, root: Path, output: Path) -> bool:
+    generated = _GENERATED + (_GENERATED_AT_THE_TOP if folder.parent == root else ())
+    return not (
+        folder.name[0] == "."
+        or folder.name in generated
+        or (folder / "pyvenv.cfg").exists()
+        or folder.resolve() == output.resolve()
+    )
+
+
+def _installed_dependencies(files: Mapping[str, bytes]) -> tuple[str, ...]:
+    listed = files.get("requirements.txt", b"").decode(errors="replace").splitlines()
+    try:
+        project = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig")).get("project")
+        listed += (project or {}).get("dependencies", [])
+    except (ValueError, TypeError, AttributeError) as error:
+        raise _bad(f"its pyproject.toml cannot be read: {error}.") from None
+    found = set()
+    for line in listed:
+        with suppress(ValueError, metadata.PackageNotFoundError):
+            found.add(metadata.distribution(Requirement(str(line).partition("#")[0]).name).name)
+    return tuple(sorted(found))
+
+
+def _bad(problem: str) -> RequestError:
+    return RequestError("bad_repository", f"--into: {problem}")
