@@ -142,6 +142,9 @@ def test_the_question_says_whether_a_list_is_ordered():
 def test_an_expression_copied_from_the_question_is_no_answer():
     assert not equal("(x + 1)^2", "x^2+2x+1", "Expand $(x+1)^2$.")
     assert not equal("2^{10}", "1024", "What is 2^10?")
+    assert not equal("6/8", "3/4", "Reduce 6/8.")
+    assert equal("1/2", "0.5", "He eats 1/2 of it. What is left?")
+    assert equal(r"2\sqrt3 cm", r"2\sqrt{3}", r"A square's side is $2\sqrt{3}$. And its height?")
     assert equal("1 + 2x + x^2", "x^2+2x+1", "Expand $(x+1)^2$.")
 
 

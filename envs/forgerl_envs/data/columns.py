@@ -74,6 +74,12 @@ def recognise(records: Sequence[Mapping[str, Any]], names: ColumnNames, where: s
         if role not in columns:
             free = present.difference(*columns.values())
             columns[role] = _usual(role, free)
+    everything = {name for one in fields for name in one}
+    for role in ("prompt", "answer"):  # If such a column is empty, that is the thing to report.
+        if not columns[role] and not (
+            role == "answer" and (columns["solution"] or columns["tests"])
+        ):
+            columns[role] = () if role in names.model_fields_set else _usual(role, everything)
     columns = {role: found for role, found in columns.items() if found}
     chats = any(
         isinstance(one.get(name), list) for one in fields for name in columns.get("prompt", ())

@@ -76,7 +76,8 @@ def _json(path: Path, header: Header) -> Iterator[Record]:
 
 
 def _is_blank(line: str) -> bool:
-    return line[0] != "{" and line.strip().strip("\ufeff\x1a")[:1] in ("", "#", "/")
+    """Or a comment, or a Markdown fence."""
+    return line[0] != "{" and line.strip().strip("\ufeff\x1a")[:1] in ("", "#", "/", "`")
 
 
 def _json_line(line: str) -> Any:
@@ -144,7 +145,7 @@ def _table(path: Path, header: Header) -> Iterator[Record]:
             for cells in reader:
                 if not names:
                     names = _column_names(path, cells)
-                elif "".join(cells).strip() and cells[: len(names)] != names:
+                elif "".join(cells).strip().strip("`\x1a") and cells[: len(names)] != names:
                     yield line, _misfit(cells, names) or kind(zip(names, cells, strict=False))
                 line = skipped + reader.line_num + 1
         except csv.Error as error:
@@ -153,19 +154,15 @@ def _table(path: Path, header: Header) -> Iterator[Record]:
 
 
 def _find_header(lines: list[str], header: Header) -> tuple[int, str]:
-    """The first line and delimiter with the most known names. A title may stand above it."""
+    """The first line, and the delimiter, that give two known names. A title may stand above it."""
 
-    def merit(place: tuple[int, str]) -> tuple[int, bool]:
-        cells = next(csv.reader([lines[place[0]]], delimiter=place[1], skipinitialspace=True), [])
-        return min(header(cells), 2), sum(bool(cell.strip()) for cell in cells) > 1
+    def cells(place: tuple[int, str]) -> list[str]:
+        return next(csv.reader([lines[place[0]]], delimiter=place[1], skipinitialspace=True), [])
 
     places = [(at, delimiter) for at in range(len(lines)) for delimiter in _DELIMITERS]
-    best = max(places, key=merit, default=(0, ","))
-    return (
-        best
-        if lines and merit(best)[0] == 2
-        else max(places, key=lambda p: merit(p)[1], default=best)
-    )
+    named = (place for place in places if header(cells(place)) > 1)
+    parted = (place for place in places if sum(map(bool, cells(place))) > 1)
+    return next(chain(named, parted), (0, ","))
 
 
 def _column_names(path: Path, cells: list[str]) -> list[str]:

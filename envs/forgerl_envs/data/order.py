@@ -19,4 +19,4 @@ def position(seed: int, size: int, key: Key) -> int:
             left, right = right, left ^ key.fold(turn, right).below(2**half)
         index = (left << half) | right
         if index < size:
-            return index
+            return int(index)

@@ -15,8 +15,15 @@ from forgerl_envs.runner import Effects
 
 _MARKED = re.compile(r"####|\\boxed|<answer>")
 _HASHED_NUMBER = re.compile(r"#### *([-\d.,]+)\Z")
-_NO_VALUE = re.compile(r"(?i)#(?:N/A|[A-Z/0]+[!?]|#+)|nan|n/a|null|-+")
-_DECIMAL_COMMA = re.compile(r"-?\d[\d. ]*,\d+|-?[1-9]\d{0,2}(?:\.\d{3})+")
+_SHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?]|#+)")
+_DECIMAL_COMMA = re.compile(r"[-−]?\d[\d.\s'’]*,\d+|-?[1-9]\d{0,2}(?:\.\d{3})+")
+_NOT_A_NUMBER = re.compile(
+    r"(?i)(?P<missing>nan|n/a|null|-+)|(?P<negative>\([$£€]?\d+(?:\.\d+)?\)|[\d,.]+-)"
+)
+_DOUBTS = {
+    "missing": "marks a missing value",
+    "negative": "may be a negative number as accounts write it. Put the minus sign first",
+}
 _LIST_FIELDS = ("target", "text", "aliases")
 _FORMULA = re.compile(r"\$\$?([^$]+)\$\$?(?!\d)|\\[(\[](.+?)\\[)\]]", re.DOTALL)
 _PROSE = re.compile(r"(?<![\\\w{])[^\W\d_]{2,}\b(?![({])|^\w: ")
@@ -35,8 +42,8 @@ def answers_of(row: Row) -> tuple[list[str], str]:
         answers = [text] if text else []
     if not answers:
         raise BadRow("its answer is empty")
-    if _NO_VALUE.fullmatch(answers[0]):
-        raise BadRow(f"its answer is {quoted(answers[0])}, which marks a missing value")
+    if _SHEET_ERROR.fullmatch(answers[0]):
+        raise BadRow(f"its answer {quoted(answers[0])} is a spreadsheet's error")
     if len(answers) == 1 and (final := _final(answers[0], "answer" not in row.columns)):
         return [final], solution or answers[0]
     return answers, solution if "answer" in row.columns else ""
@@ -68,6 +75,8 @@ class MathJudge(Judge):
         if others:
             advice = "Write it as text, such as (1, 2), or set `judge: text` for alternatives"
             raise BadRow(f"its answer is a list. {advice}")
+        if doubt := _NOT_A_NUMBER.fullmatch(answer):
+            raise BadRow(f"its answer {quoted(answer)} {_DOUBTS[str(doubt.lastgroup)]}")
         if row.comma_decimals and _DECIMAL_COMMA.fullmatch(answer):
             advice = "Use a point for decimals and no mark for thousands, in a file with commas"
             raise BadRow(f"its answer {quoted(answer)} can be read as two numbers. {advice}")

@@ -1,5 +1,6 @@
 """When an answer equals a reference."""
 
+import math
 import operator
 import re
 from collections.abc import Sequence
@@ -10,7 +11,16 @@ from functools import lru_cache
 from forgerl_envs.answers import normalise, read_number
 from forgerl_envs.data.maths.notation import tidy
 from forgerl_envs.data.maths.units import Quantity, split_unit
-from forgerl_envs.data.maths.values import Group, Number, Scalar, Value, combine, evaluate, inexact
+from forgerl_envs.data.maths.values import (
+    INFINITY,
+    Group,
+    Number,
+    Scalar,
+    Value,
+    combine,
+    evaluate,
+    inexact,
+)
 
 MAX_CHARS = 400
 """A longer answer is compared as text."""
@@ -24,8 +34,9 @@ _ORDER_MATTERS = re.compile(
     r"|\b(?:least|smallest|greatest|largest) to (?:the )?(?:least|smallest|greatest|largest)"
 )
 _SUBJECT = re.compile(r"^[a-zA-Z]'?\([a-z](?:, ?[a-z])*\) ?=|^\([a-z](?:, ?[a-z])+\) ?=")
+_CALCULATION = re.compile(r"[\w)}] ?[-+*^!(]|\\(?:sqrt|binom|sin|cos|tan|log|ln)")
+_FRACTION = re.compile(r"(?:\\frac\{)?(\d+)(?:\}\{|/)(\d+)\}?")
 _JOINT = re.compile(r",? +(?:and|or) +| ?; ?")
-_INFINITY = Scalar((inexact(Fraction(1)) * float("inf"),))
 
 
 def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.0) -> bool:
@@ -52,7 +63,7 @@ def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.
     return any(
         comparison.same(_times(value, factor), expected)
         for factor in _factors(given, wanted, question)
-    ) and not _is_copied(given.expression, question)
+    ) and not _is_copied(given.expression, _compact(wanted.expression), question)
 
 
 def is_mathematical(reference: str) -> bool:
@@ -93,11 +104,11 @@ def _as_text(text: str, quantity: Quantity) -> str:
     return normalise(_compact(core)).replace(".m", "m")
 
 
-def _is_copied(expression: str, question: str) -> bool:
-    """Whether it is a calculation that the question itself spells out."""
-    if not re.search(
-        r"[\w)}] ?(?:[-+*^!(]|\\(?:sqrt|log|ln))|\\(?:binom|sin|cos|tan|l[on])", expression
-    ):
+def _is_copied(expression: str, reference: str, question: str) -> bool:
+    """Whether it is a calculation, or a fraction to reduce, that the question itself spells out."""
+    fraction = _FRACTION.fullmatch(expression)
+    reducible = fraction and math.gcd(int(fraction[1]), int(fraction[2])) > 1
+    if not (reducible or _CALCULATION.search(expression)) or _compact(expression) == reference:
         return False
     pieces = (_compact(line) for line in re.split(r"\$|\n|\\[][()]", question[:4000]))
     pattern = re.compile(rf"(?<![-+*/^\d({{]){re.escape(_compact(expression))}(?![-+*/^\d)}}])")
@@ -239,9 +250,9 @@ def _as_intervals(value: Value) -> Value:
     if not signs or not all(sign.startswith("<") for sign in signs):
         return value
     if len(items) == 2 and _name(items[0]):
-        items, signs = (combine(operator.neg, _INFINITY), *items), ("<", *signs)
+        items, signs = (combine(operator.neg, INFINITY), *items), ("<", *signs)
     elif len(items) == 2:
-        items, signs = (*items, _INFINITY), (*signs, "<")
+        items, signs = (*items, INFINITY), (*signs, "<")
     ends = items[::2]
     if len(items) != 3 or not _name(items[1]):
         return value

@@ -49,6 +49,7 @@ class Group(NamedTuple):
 
 
 Value = Scalar | Group
+INFINITY = Scalar((mp.inf,))
 
 
 def inexact(number: Number) -> Number:
@@ -163,7 +164,7 @@ class _Evaluator(Transformer[Token, Value]):
         return Scalar((_bounded(Fraction(digits)),))
 
     def infinity(self) -> Scalar:
-        return Scalar((mp.inf,))
+        return INFINITY
 
     def variable(self, letter: Token) -> Scalar:
         name = letter.replace("{", "").replace("}", "")
