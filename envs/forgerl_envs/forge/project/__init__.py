@@ -13,6 +13,7 @@ from forgerl_envs.forge.project.model import (
     Mark,
     Plan,
     Project,
+    Reference,
     Report,
     Requirement,
     Scenario,
@@ -20,6 +21,7 @@ from forgerl_envs.forge.project.model import (
     Suite,
     Symptom,
     Task,
+    Verdict,
 )
 from forgerl_envs.forge.project.planning import architecture, pick_dropped, plan, specification
 from forgerl_envs.forge.project.review import quality, quality_in, scan_smells
@@ -39,6 +41,7 @@ __all__ = [
     "Mark",
     "Plan",
     "Project",
+    "Reference",
     "Report",
     "Requirement",
     "Scenario",
@@ -46,6 +49,7 @@ __all__ = [
     "Suite",
     "Symptom",
     "Task",
+    "Verdict",
     "architecture",
     "coverage",
     "export",

@@ -103,6 +103,8 @@ class Project:
     """Acceptance scenarios from the user. Those of generated tasks come from their recipes."""
     software: "Software | None" = field(default=None, compare=False, repr=False)
     """None for an HTTP service on Forge's scaffold."""
+    reference: "Reference | None" = field(default=None, compare=False, repr=False)
+    """Set where simulated agents play by the rules of the evidence view."""
 
     @property
     def generated(self) -> bool:
@@ -234,3 +236,43 @@ class Software(Protocol):
 
     def export(self, project: Project, code: Files, suites: Iterable[Suite]) -> dict[str, str]:
         """The finished project, as files that stand alone."""
+
+
+class Verdict(NamedTuple):
+    """What tests say of one fault, alone in otherwise sound code."""
+
+    seen: bool
+    """QA's usual tests fail."""
+    broken: frozenset[str]
+    """The ids of the requirements whose hidden tests fail."""
+
+
+class Reference(Protocol):
+    """A known solution, from which simulated agents write artefacts with given faults.
+
+    A fault's key picks its variant. `dropped` holds the requirements that the specification lacks.
+    """
+
+    def can_have(self, task: Task, fault: Fault) -> bool: ...
+
+    def architecture(self, project: Project, mismatched: str | None) -> Artefact: ...
+
+    def write_tests(
+        self,
+        task: Task,
+        faults: Mapping[Fault, Key],
+        dropped: frozenset[str],
+        asked: frozenset[str],
+    ) -> Suite:
+        """QA's usual tests leave gaps, except in the requirements that it was `asked` to test."""
+
+    def write_code(
+        self, task: Task, faults: Mapping[Fault, Key], dropped: frozenset[str]
+    ) -> Artefact: ...
+
+    def bugs(self, task: Task, key: Key) -> Iterable[Key]:
+        """Keys of different bugs to try, in a random order. Some may be harmless."""
+
+    async def try_fault(
+        self, effects: Effects, project: Project, task: Task, fault: Fault, key: Key
+    ) -> Verdict: ...

@@ -18,7 +18,10 @@ def pick_dropped(project: Project, key: Key) -> tuple[Task, Requirement]:
     return task, next(each for each in task.requirements if each.id == lost)
 
 
-def specification(project: Project, dropped: frozenset[str] = frozenset()) -> Artefact:
+def specification(
+    project: Project, dropped: frozenset[str] = frozenset(), *, numbered: bool = True
+) -> Artefact:
+    """Without the requirements' ids, no gap in the numbers shows that one was dropped."""
     lines = [f"# Specification: {project.name}"]
     marks = []
     for task in project.tasks:
@@ -28,7 +31,7 @@ def specification(project: Project, dropped: frozenset[str] = frozenset()) -> Ar
                 note = f"{each.id} of the brief is missing: {each.text}"
                 marks.append(Mark(Fault.DROPPED_REQUIREMENT, (len(lines),), note))
             else:
-                lines.append(f"- {each.id}. {each.text}")
+                lines.append(f"- {each.id}. {each.text}" if numbered else f"- {each.text}")
     return Artefact("docs/specification.md", "\n".join(lines) + "\n", tuple(marks))
 
 

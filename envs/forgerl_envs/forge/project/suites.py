@@ -1,6 +1,6 @@
 """A task's visible tests as a simulated QA agent writes them, and how well any tests cover it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -35,6 +35,13 @@ def write_tests(
 @lru_cache(maxsize=2048)
 def _write(task: Task, weak: bool, wrong: Key | None, dropped: frozenset[str]) -> Suite:
     main, *others = [each for each in blueprint(task).visible if each.requirement not in dropped]
+    return assemble(task, main, others, weak, wrong)
+
+
+def assemble(
+    task: Task, main: Scenario, others: Sequence[Scenario], weak: bool, wrong: Key | None
+) -> Suite:
+    """A suite of these scenarios, with QA's faults put into it."""
     marks = []
     if weak:
         untested = ", ".join(each.requirement for each in others)
