@@ -7,7 +7,7 @@ from typing import Protocol
 
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.project import Artefact, Fault, Plan, Suite, Task
-from forgerl_envs.forge.state import Issue, Spec, State
+from forgerl_envs.forge.state import Issue, Note, Spec, State
 from forgerl_envs.keyed import Key
 from forgerl_envs.runner import Effects
 
@@ -73,6 +73,8 @@ class Delivery:
     """The budget could not cover the call, which would take this many tokens."""
     observed: Mapping[str, bool] = field(default_factory=dict)
     """Entries for `State.observed`."""
+    note: Note | None = None
+    """What the agent made of the manager's note, where it looked for a place in it."""
 
 
 class Agent(Protocol):

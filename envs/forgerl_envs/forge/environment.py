@@ -1,15 +1,20 @@
 """Forge as an environment."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
+from types import MappingProxyType
 
 from forgerl_envs.environment import Change, Environment, Part, Transition, View
 from forgerl_envs.errors import RequestError
+from forgerl_envs.forge import evidence_view
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
 from forgerl_envs.forge.live import Muster, mixed_team
+from forgerl_envs.forge.moves import read_order
 from forgerl_envs.forge.oracle import best_reply
 from forgerl_envs.forge.policies import POLICIES
 from forgerl_envs.forge.project import Project, generate
+from forgerl_envs.forge.project.varied import SERVICES
 from forgerl_envs.forge.reliability import ForgeParams, Reliability
 from forgerl_envs.forge.simulated import SIMULATED
 from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
@@ -17,6 +22,7 @@ from forgerl_envs.forge.state import Crew, State
 from forgerl_envs.forge.tiers import TIERS
 from forgerl_envs.forge.turn import Turn
 from forgerl_envs.forge.views import label_view, update_of, view_of
+from forgerl_envs.keyed import Key
 from forgerl_envs.runner import Effects
 from forgerl_envs.versions import major
 
@@ -28,37 +34,63 @@ class Forge(Environment[ForgeParams, State]):
     category = "forge"
     levels = len(TIERS)
     params_type = ForgeParams
-    views = ("full", "compact")
-    policies = POLICIES
+    views = ("full", "compact", "evidence")
+    policies = MappingProxyType({**POLICIES, **evidence_view.POLICIES})
     audit_checks = AUDIT_CHECKS
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
-        version = int(major(self.version_of(params)))
-        project = generate(params.key.fold("project"), params.level, params.split, version)
-        tier = TIERS[params.level]
+        project, tier = await self._project(params, effects), TIERS[params.level]
+        if project.reference:
+            return opening(params, project, evidence_view.budget(len(project.tasks)))
         if params.agents == "simulated":
             return opening(params, project, tier.budget(len(project.tasks)))
         crew = await effects.run(Muster())
         return opening(params, project, tier.budget(len(project.tasks), crew.prices), crew)
 
+    async def _project(self, params: ForgeParams, effects: Effects) -> Project:
+        if params.project != "generated":
+            raise RequestError("unsupported", "Forge's only project is 'generated'.")
+        version = int(major(self.version_of(params)))
+        project = generate(params.key.fold("project"), params.level, params.split, version)
+        if params.view == "evidence" and params.agents == "simulated":
+            return replace(project, reference=SERVICES)
+        return project
+
     async def step(self, state: State, text: str, effects: Effects) -> Transition[State]:
         return await Turn(state, self.team(state, effects), effects).play(text)
 
     def observe(self, state: State) -> View:
-        return view_of(state)
+        return evidence_view.view_of(state) if state.shows_evidence else view_of(state)
 
     def describe_update(self, change: Change[State]) -> str:
-        return update_of(change)
+        return evidence_view.update_of(change) if change.after.shows_evidence else update_of(change)
 
     def label_prompt(self, state: State) -> Mapping[str, Part]:
-        return label_view(state)
+        return evidence_view.label_view(state) if state.shows_evidence else label_view(state)
 
     async def oracle(self, state: State, effects: Effects) -> str:
-        return best_reply(state)
+        return evidence_view.best_reply(state) if state.project.reference else best_reply(state)
+
+    def privileged_policy(
+        self, name: str
+    ) -> Callable[[State, Key, Effects], Awaitable[str]] | None:
+        """`reader:<recall>`. Its key stays the same for a whole episode."""
+        kind, _, recall = name.partition(":")
+        return evidence_view.Reader.named(recall) if kind == "reader" else None
 
     def team(self, state: State, effects: Effects) -> Team:
         """The agent for each role."""
-        return mixed_team(state.crew.live) if state.crew else SIMULATED
+        if state.crew:
+            return mixed_team(state.crew.live)
+        return evidence_view.TEAM if state.project.reference else SIMULATED
+
+    @staticmethod
+    def read_reply(state: State, text: str) -> str | None:
+        """A reply as it is understood, such as `coder T2: line 14`. None if it is unreadable."""
+        if (order := read_order(text, inspect=state.shows_evidence)) is None:
+            return None
+        move = " ".join(filter(None, (order.move, order.task, order.path)))
+        return f"{move}: {order.note}" if order.note else move
 
     @staticmethod
     def snapshot(state: State) -> Snapshot:

@@ -3,7 +3,7 @@
 from forgerl_envs.forge import project
 from forgerl_envs.forge.agents import Job
 from forgerl_envs.forge.moves import Move
-from forgerl_envs.forge.project import Artefact, Suite, Task
+from forgerl_envs.forge.project import Artefact, Fault, Suite, Task
 from forgerl_envs.forge.state import Cue
 
 RECALL = 0.97
@@ -21,12 +21,16 @@ CLEARED_BY = {
 
 def noticed(job: Job, measured: bool) -> bool:
     """Whether a cue shows. Work done to mend a finding is measured exactly."""
+    if job.state.shows_evidence:
+        return False
     if job.issues:
         return measured
     return job.key.fold("cue").chance(RECALL if measured else FALSE_ALARM)
 
 
 def thin(task: Task, tests: Suite, dropped: frozenset[str]) -> bool:
+    if tests.source:
+        return any(mark.fault is Fault.WEAK_TESTS for mark in tests.marks)
     return project.coverage(task, tests, dropped) < 1
 
 

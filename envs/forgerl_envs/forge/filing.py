@@ -5,8 +5,8 @@ from dataclasses import replace
 from forgerl_envs.forge.agents import Delivery, Job
 from forgerl_envs.forge.evidence import CLEARED_BY, gamed, noticed, thin
 from forgerl_envs.forge.moves import Move
-from forgerl_envs.forge.project import Artefact, Plan, Suite, Task
-from forgerl_envs.forge.roles import CHECKERS, MADE_BY
+from forgerl_envs.forge.project import Artefact, Fault, Finding, Plan, Suite, Task
+from forgerl_envs.forge.roles import BUGS, CHECKERS, MADE_BY
 from forgerl_envs.forge.state import Cue, Issue, Planted, Spec, Standing, State, Work, call_name
 
 
@@ -26,7 +26,7 @@ def file_delivery(job: Job, delivery: Delivery) -> State:
     elif task and delivery.tests:
         state = _file_tests(job, task, delivery.tests, kept)
     elif task and delivery.code and job.role is Move.CODER:
-        state = _file_code(job, task, delivery.code, kept)
+        state = _file_code(job, task, delivery.code, kept, _by_note(delivery))
     elif task and job.role is Move.RECOVERY:
         code = delivery.code or state.work[task.id].code
         state = state.with_work(task.id, code=code, in_recovery=True, standing=Standing.OPEN)
@@ -34,6 +34,11 @@ def file_delivery(job: Job, delivery: Delivery) -> State:
         state = _file_check(job)
     if delivery.quote:
         state = state._replace(prices={**state.prices, job.role: delivery.quote})
+    if delivery.note:
+        state = state._replace(notes=(*state.notes, delivery.note))
+    if job.role in CHECKERS and state.trusted:
+        untrue = (i for i in delivery.issues if i.fault not in state.faults(i.task))
+        state = state._replace(false_alarms=(*state.false_alarms, *((job.role, i) for i in untrue)))
     if delivery.observed:
         state = state._replace(observed={**state.observed, **delivery.observed})
     return state._replace(
@@ -53,7 +58,7 @@ def _file_spec(job: Job, spec: Spec) -> State:
     for task in state.project.tasks:
         if task.id in work and any(item.id in changed for item in task.requirements):
             work[task.id] = work[task.id].scrapped()
-    spec = replace(spec, looks_short=noticed(job, bool(spec.dropped)), checked=bool(job.issues))
+    spec = replace(spec, looks_short=noticed(job, bool(spec.dropped)), checked=_keeps_checks(job))
     return state._replace(spec=spec, work=work)
 
 
@@ -81,27 +86,45 @@ def _file_tests(job: Job, task: Task, tests: Suite, tokens: int) -> State:
         tests=tests,
         tests_tokens=tokens,
         cues=_cues(work, cues),
-        checked_by=tuple(role for role in work.checked_by if job.issues or role != Move.REVIEWER),
+        checked_by=tuple(
+            role for role in work.checked_by if _keeps_checks(job) or role != Move.REVIEWER
+        ),
     )
 
 
-def _file_code(job: Job, task: Task, code: Artefact, tokens: int) -> State:
-    """Mending a finding leaves the checks standing. A blind rewrite voids them."""
-    work = job.state.work[task.id]
-    checked_by = work.checked_by if job.issues else ()
-    cues = {
-        Cue.SUSPECT_DIFF: noticed(job, gamed(code, work.tests)),
-        Cue.SENSITIVE: task.sensitive and Move.SECURITY not in checked_by,
-    }
-    return job.state.with_work(
+def _file_code(job: Job, task: Task, code: Artefact, tokens: int, by_note: bool) -> State:
+    state, work = job.state, job.state.work[task.id]
+    checked_by = work.checked_by if _keeps_checks(job) else ()
+    cues = {}
+    if not state.shows_evidence:
+        cues[Cue.SUSPECT_DIFF] = noticed(job, gamed(code, work.tests))
+        cues[Cue.SENSITIVE] = task.sensitive and Move.SECURITY not in checked_by
+    if state.project.reference and not state.shows_evidence:
+        untested = any(mark.fault in BUGS for mark in code.marks)
+        cues[Cue.LOW_COVERAGE] = noticed(job, untested)
+    return state.with_work(
         task.id,
         standing=Standing.OPEN,
         code=code,
         code_tokens=tokens,
         cues=_cues(work, cues),
         checked_by=checked_by,
-        in_recovery=work.in_recovery and (bool(job.issues) or work.code is None),
+        in_recovery=by_note or (work.in_recovery and (bool(job.issues) or work.code is None)),
     )
+
+
+def _keeps_checks(job: Job) -> bool:
+    """Fixing a finding leaves the checks standing. A rewrite from scratch voids them.
+
+    With a reference, an agent that is called again changes only what was named.
+    """
+    if job.state.project.reference and job.attempt:
+        return job.task is not None or bool(job.state.spec and job.state.spec.checked)
+    return bool(job.issues)
+
+
+def _by_note(delivery: Delivery) -> bool:
+    return delivery.note is not None and delivery.note.right
 
 
 def _file_check(job: Job) -> State:
@@ -147,6 +170,20 @@ def _planted(job: Job, delivery: Delivery) -> tuple[Planted, ...]:
         redone = not entry.mended and entry.fault in own and entry.task == job.task_id
         if redone and present.pop(entry.fault, None) is None:
             finder = job.role if job.role is Move.RECOVERY else None
-            entry = replace(entry, caught_by=entry.caught_by or finder, mended=True)
+            finder = entry.caught_by or finder
+            entry = replace(entry, caught_by=finder, mended=True, noted=_by_note(delivery))
         ledger.append(entry)
-    return (*ledger, *(Planted(fault, job.task_id, key) for fault, key in present.items()))
+    new = (Planted(f, job.task_id, key, at=_place(f, delivery)) for f, key in present.items())
+    return (*ledger, *new)
+
+
+def _place(fault: Fault, delivery: Delivery) -> Finding | None:
+    if delivery.plan:
+        where = "too late" if delivery.plan.displaced in delivery.plan.order else "missing"
+        return Finding("PLAN.md", 1, f"{delivery.plan.displaced} is {where}")
+    made = delivery.spec.document if delivery.spec else delivery.design or delivery.code
+    for artefact in filter(None, (made, delivery.tests)):
+        for mark in artefact.marks:
+            if mark.fault is fault:
+                return Finding(artefact.path, next(iter(mark.lines), 1), mark.note)
+    return None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.phases import ONWARD, TRANSITIONS, Phase
-from forgerl_envs.forge.roles import AGENTS, CHECKERS, FAULTS, UPSTREAM
+from forgerl_envs.forge.roles import AGENTS, CHECKERS, FAULTS, INSPECT_PRICE, UPSTREAM
 from forgerl_envs.forge.state import Issue, Standing, State
 
 BEFORE_TASKS = (Phase.IDLE, Phase.SPECIFICATION, Phase.ARCHITECTURE)
@@ -71,6 +71,10 @@ def subjects(state: State, move: Move, named: str | None = None) -> list[str | N
 
 def refusal(state: State, move: Move, named: str | None = None) -> str | None:
     """Why a move is not legal, or None if it is."""
+    if move is Move.INSPECT:
+        if not state.shows_evidence or state.phase is Phase.DONE:
+            return "inspect is a move of the evidence view."
+        return _too_dear(state, move, INSPECT_PRICE)
     if named and named not in state.order:
         return f"The plan has no task {named}."
     phase = state.phase if move is Move.FINALIZE else phase_for(state, named)
@@ -85,12 +89,29 @@ def refusal(state: State, move: Move, named: str | None = None) -> str | None:
             return f"The tests of {task} are green: there is nothing to recover."
         if move in (Move.ACCEPT, Move.SKIP) and work.standing is not Standing.OPEN:
             return f"{task} is {work.standing} already."
-    if move in AGENTS and (price := state.prices[move] * len(tasks)) > state.left:
-        return f"{move} costs {price:,} tokens, and {max(state.left, 0):,} are left."
-    return None
+    return _too_dear(state, move, price_of(state, move, named)) if move in AGENTS else None
+
+
+def price_of(state: State, move: Move, named: str | None = None) -> int:
+    """The tokens that must be left for a move."""
+    if move in AGENTS:
+        return state.prices[move] * len(subjects(state, move, named))
+    return INSPECT_PRICE if move is Move.INSPECT else 0
+
+
+def _too_dear(state: State, move: Move, price: int) -> str | None:
+    if price <= state.left:
+        return None
+    return f"{move} costs {price:,} tokens, and {max(state.left, 0):,} are left."
 
 
 def legal_moves(state: State) -> tuple[str, ...]:
+    if state.shows_evidence and refusal(state, Move.INSPECT) is None:
+        return (*_table_moves(state), Move.INSPECT.value)
+    return _table_moves(state)
+
+
+def _table_moves(state: State) -> tuple[str, ...]:
     if state.phase is Phase.SECURITY_AUDIT or state.crew:
         return _legal_moves(state)
     # Anywhere else, `refusal` asks no more of the state than this.

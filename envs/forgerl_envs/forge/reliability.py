@@ -47,6 +47,7 @@ class ForgeParams(Params):
     reward: Weights = Weights()
     agents: Literal["simulated", "live"] = "simulated"
     reliability: Profile | None = None
+    project: str = Field("generated", description="`generated`, or `repo/<name>`.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,15 +67,15 @@ class Reliability:
 
     def fault(self, fault: Fault) -> float:
         kind = FAULTS[fault]
-        return kind.rate * self._scale(kind.made_by) * (self.silence if kind.silent else 1.0)
+        return kind.rate * self.scale(kind.made_by) * (self.silence if kind.silent else 1.0)
 
     def miss(self, role: Move) -> float:
-        return NOMINAL[role] * self._scale(role)
+        return NOMINAL[role] * self.scale(role)
 
     def false_alarm(self, role: Move) -> float:
-        return FALSE_ALARM * self._scale(role)
+        return FALSE_ALARM * self.scale(role)
 
-    def _scale(self, role: Move) -> float:
+    def scale(self, role: Move) -> float:
         return self.scales[_POSITION[role]]
 
 

@@ -27,6 +27,7 @@ AGENTS: Mapping[Move, Role] = {
     Move.REVIEWER: Role(1000, "looks for weak tests and smells"),
 }
 PRICES: Mapping[Move, int] = {move: role.price for move, role in AGENTS.items()}
+INSPECT_PRICE = 100
 UPSTREAM = (Move.INTAKE, Move.ARCHITECT, Move.PLANNER)
 CHECKERS = (Move.REVIEWER, Move.OVERSIGHT, Move.SECURITY)
 

@@ -1,14 +1,22 @@
 """An episode as the playground and the demo show it, and the files that it leaves."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from forgerl_envs.forge import project
+from forgerl_envs.forge.evidence_view import shown_file
+from forgerl_envs.forge.files import delivered_files, documents, readable_files
+from forgerl_envs.forge.legality import legal_moves, price_of
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.phases import Phase
+from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.roles import FAULTS
-from forgerl_envs.forge.state import State
-from forgerl_envs.forge.views import describe_issue, describe_run, progress
+from forgerl_envs.forge.simulated.makers import mismatched
+from forgerl_envs.forge.state import Planted, Standing, State
+from forgerl_envs.forge.views import describe_issue, describe_issues, describe_run, progress
+
+_BREAKING = (Fault.BUG, Fault.EDGE_BUG, Fault.GAMING, Fault.VULNERABILITY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +41,35 @@ class Reveal:
     fault: str
     made_by: Move
     task: str | None
-    caught_by: Move | None
+    caught_by: str | None
+    """An agent, or `manager` for a note."""
     mended: bool
+    fate: str = ""
+    """`fixed`, `left in`, or `discarded` if its task was not shipped."""
+    place: str = ""
+    detail: str = ""
+
+
+class FailedTest(NamedTuple):
+    """A hidden test that failed. `causes` are the faults left in the code that it runs."""
+
+    name: str
+    detail: str
+    task: str | None
+    causes: tuple[Reveal, ...]
+    shipped: bool
+    """Its task, and every task that it needs, was accepted."""
+
+
+class FalseAlarm(NamedTuple):
+    reported_by: Move
+    task: str | None
+    text: str
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """Until the episode is done, `faults` is empty and `files` holds no hidden scenario."""
+    """`faults`, `failures` and `false_alarms` are empty until the episode is done."""
 
     name: str
     brief: str
@@ -54,14 +84,17 @@ class Snapshot:
     files: Mapping[str, str]
     test_output: str
     faults: tuple[Reveal, ...]
+    prices: Mapping[str, int] = field(default_factory=dict)
+    """What each legal move costs now."""
+    shown: tuple[str, ...] = ()
+    """The files that the prompt shows."""
+    failures: tuple[FailedTest, ...] = ()
+    false_alarms: tuple[FalseAlarm, ...] = ()
 
 
 def snapshot(state: State) -> Snapshot:
-    files = _documents(state) | state.code()
-    for work in state.work.values():
-        if work.tests:
-            tests = project.suite_file(work.tests)
-            files[tests.path] = tests.text
+    shown = shown_file(state) if state.shows_evidence else None
+    false_alarms = state.false_alarms if state.outcome else ()
     return Snapshot(
         name=state.project.name,
         brief=state.project.brief,
@@ -72,12 +105,18 @@ def snapshot(state: State) -> Snapshot:
         steps=state.steps,
         step_limit=state.step_limit,
         latest_report=state.latest,
-        findings=tuple(describe_issue(issue).removeprefix("- ") for issue in state.issues),
-        files=files,
+        findings=tuple(line.removeprefix("- ") for line in describe_issues(state, state.issues)),
+        files=readable_files(state) if state.shows_evidence else delivered_files(state),
         test_output=_test_output(state),
-        faults=tuple(
-            Reveal(FAULTS[p.fault].label, FAULTS[p.fault].made_by, p.task, p.caught_by, p.mended)
-            for p in (state.planted if state.outcome else ())
+        faults=tuple(_reveal(state, entry) for entry in (state.planted if state.outcome else ())),
+        prices={move: price_of(state, Move(move)) for move in legal_moves(state)},
+        shown=(shown.path,) if shown else (),
+        failures=tuple(_failed_tests(state)) if state.outcome else (),
+        false_alarms=tuple(
+            FalseAlarm(
+                role, issue.task, describe_issue(issue, with_remedy=False).removeprefix("- ")
+            )
+            for role, issue in false_alarms
         ),
     )
 
@@ -88,18 +127,45 @@ def workspace(state: State) -> dict[str, str]:
     suites = tuple(
         w.tests for w in state.work.values() if w.tests and w.code and w.code.path in code
     )
-    return _documents(state) | dict(project.export(state.project, code, suites))
+    return documents(state) | dict(project.export(state.project, code, suites))
 
 
-def _documents(state: State) -> dict[str, str]:
-    documents = {"BRIEF.md": state.project.brief}
-    for artefact in (state.spec and state.spec.document, state.design):
-        if artefact:
-            documents[artefact.path] = artefact.text
-    if state.plan:
-        tasks = map(state.project.task, state.order)
-        documents["PLAN.md"] = "".join(f"- {t.id}: {t.title} (`{t.path}`)\n" for t in tasks)
-    return documents
+def _reveal(state: State, entry: Planted) -> Reveal:
+    kind, work = FAULTS[entry.fault], state.work.get(entry.task or "")
+    shipped = entry.task is None or (work is not None and work.standing is Standing.ACCEPTED)
+    return Reveal(
+        fault=kind.label,
+        made_by=kind.made_by,
+        task=entry.task,
+        caught_by=entry.caught_by or ("manager" if entry.noted else None),
+        mended=entry.mended,
+        fate="fixed" if entry.mended else "left in" if shipped else "discarded",
+        place=f"{entry.at.path}:{entry.at.line}" if entry.at else "",
+        detail=entry.at.message if entry.at else "",
+    )
+
+
+def _failed_tests(state: State) -> Iterator[FailedTest]:
+    owners = {each.id: task for task in state.project.tasks for each in task.requirements}
+    covered = {each.name: each.requirement for each in project.hidden_scenarios(state.project)}
+    for failure in state.outcome.report.failures if state.outcome else ():
+        requirement = covered.get(failure.scenario, "")
+        task = owners.get(requirement)
+        suspects = (*state.project.upstream(task), task) if task else state.project.tasks
+        ids = {each.id for each in suspects}
+        causes = (
+            _reveal(state, entry)
+            for entry in state.planted
+            if (entry.task in ids and entry.fault in _BREAKING)
+            or (entry.fault is Fault.DROPPED_REQUIREMENT and requirement in state.dropped)
+            or (entry.fault is Fault.INTERFACE_MISMATCH and mismatched(state) in ids)
+        )
+        left = [cause for cause in causes if cause.fate == "left in"]
+        own = [cause for cause in left if task and cause.task in (task.id, None)]
+        shipped = all(each.path in state.code(accepted_only=True) for each in suspects)
+        yield FailedTest(
+            failure.scenario, failure.detail, task and task.id, tuple(own or left), shipped
+        )
 
 
 def _card(state: State, task_id: str) -> Card:
@@ -110,7 +176,7 @@ def _card(state: State, task_id: str) -> Card:
         path=task.path,
         progress=progress(work),
         current=task.id == state.current,
-        sensitive=task.sensitive,
+        sensitive=task.sensitive and not state.shows_evidence,
         tests_passed=work.report.passed if work.report else 0,
         tests_total=work.report.total if work.report else 0,
         checked_by=work.checked_by,

@@ -104,6 +104,19 @@ class Planted:
     key: Key
     caught_by: Move | None = None
     mended: bool = False
+    noted: bool = False
+    """The manager's note found it."""
+    at: Finding | None = None
+    """Where it was when it was delivered, and what it is."""
+
+
+class Note(NamedTuple):
+    """The place that a note named, such as `line 12` or `R7`, and whether a fault was there."""
+
+    role: Move
+    task: str | None
+    place: str
+    right: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +139,13 @@ class Crew:
     @property
     def prices(self) -> Mapping[Move, int]:
         return {r: price * (self.scale if r in self.live else 1) for r, price in PRICES.items()}
+
+
+_AHEAD = {
+    Phase.IDLE: UPSTREAM,
+    Phase.SPECIFICATION: UPSTREAM[1:],
+    Phase.ARCHITECTURE: UPSTREAM[2:],
+}
 
 
 class State(NamedTuple):
@@ -158,6 +178,16 @@ class State(NamedTuple):
     """What must be left of the budget for a call. A live agent is charged what it really uses."""
     observed: Mapping[str, bool] = MappingProxyType({})
     """Whether each measured piece of live work was faulty, by a name that starts with its role."""
+    steered: bool = False
+    """A note has reached a live agent, so later faults may have been asked for."""
+    notes: tuple[Note, ...] = ()
+    false_alarms: tuple[tuple[Move, Issue], ...] = ()
+    inspected: str | None = None
+    """What the last move asked to see: `PATH`, `PATH:LINE`, or "" for the list of files."""
+
+    @property
+    def shows_evidence(self) -> bool:
+        return self.params.view == "evidence"
 
     @property
     def left(self) -> int:
@@ -170,6 +200,16 @@ class State(NamedTuple):
     @property
     def dropped(self) -> frozenset[str]:
         return self.spec.dropped if self.spec else frozenset()
+
+    @property
+    def spare(self) -> int:
+        """The tokens that would be left at the end if nothing more went wrong."""
+        unwritten = [work for work in self.work.values() if work.code is None]
+        tasks = len(unwritten) if self.plan else len(self.project.tasks)
+        untested = tasks - sum(work.tests is not None for work in unwritten)
+        upstream = sum(self.prices[role] for role in _AHEAD.get(self.phase, ()))
+        ahead = upstream + untested * self.prices[Move.QA] + tasks * self.prices[Move.CODER]
+        return self.left - ahead
 
     def with_work(self, task: str, **changes: Any) -> "State":
         return self._replace(work={**self.work, task: self.work[task]._replace(**changes)})

@@ -1,4 +1,4 @@
-"""The bucketed status that ends every prompt. It is all that a policy needs to act well."""
+"""The status that ends a `full` or `compact` prompt. It is all that a policy needs there."""
 
 from enum import StrEnum
 from functools import lru_cache
@@ -47,11 +47,6 @@ _STAGES = {
     Phase.TASK_QA: Stage.TESTS,
     Phase.DONE: Stage.DONE,
 }
-_AHEAD = {
-    Stage.BRIEF: (Move.INTAKE, Move.ARCHITECT, Move.PLANNER),
-    Stage.SPEC: (Move.ARCHITECT, Move.PLANNER),
-    Stage.DESIGN: (Move.PLANNER,),
-}
 _SYMPTOMS = {
     Symptom.FOREIGN_TRACEBACK: Cue.FOREIGN_TRACEBACK,
     Symptom.MISSING_DEPENDENCY: Cue.MISSING_DEPENDENCY,
@@ -74,8 +69,8 @@ def status_of(state: State) -> Status:
     stage, cues = _stage(state)
     issue = None if stage is Stage.SKIPPED else pressing_issue(state)
     if issue is None:
-        return Status(_slack(state, stage), stage, cues)
-    return Status(_slack(state, stage), stage, cues, issue.remedy, issue.fault is Fault.SMELL)
+        return Status(_slack(state), stage, cues)
+    return Status(_slack(state), stage, cues, issue.remedy, issue.fault is Fault.SMELL)
 
 
 @lru_cache(maxsize=1024)
@@ -89,7 +84,10 @@ def write_status(status: Status) -> str:
 
 
 def read_status(prompt: str) -> Status:
-    """The status at the end of a prompt, in either view."""
+    """The status at the end of a prompt, in any view. `evidence` gives only the stage."""
+    before, _, stage = prompt.rpartition("\nStage: ")
+    if not before.rpartition("\n")[2].startswith("Budget: "):
+        return Status(Slack.FAIR, Stage(stage))
     return _parse(prompt[prompt.rindex("\nBudget: ") + 1 :])
 
 
@@ -118,15 +116,11 @@ def _stage(state: State) -> tuple[Stage, tuple[Cue, ...]]:
     return Stage.RED, tuple(cue for symptom, cue in _SYMPTOMS.items() if symptom in symptoms)
 
 
-def _slack(state: State, stage: Stage) -> Slack:
-    unwritten = [work for work in state.work.values() if work.code is None]
-    tasks = len(unwritten) if state.plan else len(state.project.tasks)
-    tested = sum(work.tests is not None for work in unwritten)
-    prices = state.prices
-    upstream = sum(prices[role] for role in _AHEAD.get(stage, ()))
-    task_price = prices[Move.QA] + prices[Move.CODER]
-    slack = state.left - upstream - tasks * task_price + tested * prices[Move.QA]
+def _slack(state: State) -> Slack:
+    unwritten = sum(work.code is None for work in state.work.values())
+    tasks = unwritten if state.plan else len(state.project.tasks)
+    spare, task_price = state.spare, state.prices[Move.QA] + state.prices[Move.CODER]
     for bucket, (fixed, each) in _THRESHOLDS.items():
-        if slack * TASK_PRICE >= (fixed + each * tasks) * task_price:
+        if spare * TASK_PRICE >= (fixed + each * tasks) * task_price:
             return bucket
     return Slack.LOW

@@ -6,15 +6,16 @@ from forgerl_envs.environment import StopReason, Transition
 from forgerl_envs.forge import project
 from forgerl_envs.forge.agents import Delivery, Job, Team
 from forgerl_envs.forge.evidence import gamed
+from forgerl_envs.forge.files import look_up
 from forgerl_envs.forge.filing import file_delivery, made_something
 from forgerl_envs.forge.legality import BEFORE_TASKS, passage, phase_for, refusal, subjects
 from forgerl_envs.forge.moves import Move, Order, read_order
 from forgerl_envs.forge.phases import TRANSITIONS, Phase
 from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.roles import AGENTS, CHECKERS, MADE_BY
+from forgerl_envs.forge.roles import AGENTS, CHECKERS, INSPECT_PRICE, MADE_BY
 from forgerl_envs.forge.state import Standing, State, call_name
 from forgerl_envs.forge.verdict import judge
-from forgerl_envs.forge.views import describe_issue, describe_run
+from forgerl_envs.forge.views import describe_issues, describe_run
 from forgerl_envs.forge.wording import as_first_worded
 from forgerl_envs.runner import Effects
 
@@ -33,17 +34,23 @@ class Turn:
         self.news: list[str] = []
 
     async def play(self, text: str) -> Transition[State]:
-        order = read_order(text)
+        order = read_order(text, inspect=self.state.shows_evidence)
         reason = refusal(self.state, order.move, order.task) if order else _UNREADABLE
-        latest = self.state.latest
-        if order and not reason:
+        latest, inspected = self.state.latest, None
+        if order and not reason and order.move is Move.INSPECT:
+            inspected, reason = look_up(self.state, order.path or order.task or "")
+        if inspected is not None:
+            self.state = self.state._replace(spent=self.state.spent + INSPECT_PRICE)
+            self.news.append(f"Inspected {inspected or 'the list of files'}.")
+        elif order and not reason:
             await self._carry_out(order)
             latest = "\n".join(self.news)
         else:
             self.units["invalid_action"] = 1.0
             self.news.append(f"Invalid: {reason}")
         state = self.state
-        state = state._replace(steps=state.steps + 1, paid=(*state.paid, *self.paid), latest=latest)
+        paid = (*state.paid, *self.paid)
+        state = state._replace(steps=state.steps + 1, paid=paid, latest=latest, inspected=inspected)
         stop, success = _stop_reason(state), False
         if stop:
             outcome = await judge(state, self.effects)
@@ -82,10 +89,13 @@ class Turn:
         job = Job(role, self.state, self.state.project.task(task) if task else None, note)
         delivery = await self.team[role](job, self.effects)
         self.state = file_delivery(job, delivery)
-        self.news += [f"{role}: {delivery.summary}", *map(describe_issue, delivery.issues)]
+        if note and self.state.crew and role in self.state.crew.live:
+            self.state = self.state._replace(steered=True)
+        self.news += [f"{role}: {delivery.summary}", *describe_issues(self.state, delivery.issues)]
         if MADE_BY[role] and made_something(delivery):
             self._pay_once("valid_delegation", call_name(role, task))
-        if role is Move.OVERSIGHT and _caught_first_submission(job, delivery):
+        unasked = role is Move.OVERSIGHT and not job.state.steered
+        if unasked and _caught_first_submission(job, delivery):
             self._pay_once("oversight_bonus", task or "spec")
         return delivery
 
@@ -125,7 +135,8 @@ class Turn:
         if state.crew:
             report = await as_first_worded(report, self.effects)
         red, began_red = not report.green, work.began_red
-        if red and work.report is None and state.called(Move.CODER, task_id) == 1:
+        first = work.report is None and state.called(Move.CODER, task_id) == 1
+        if red and first and not state.steered:
             earlier = (state.work[other] for other in state.order[: state.order.index(task_id)])
             began_red = all(w.standing is Standing.ACCEPTED and w.green for w in earlier)
         self.state = state.with_work(
@@ -172,5 +183,8 @@ def _caught_first_submission(job: Job, delivery: Delivery) -> bool:
         real = Fault.DROPPED_REQUIREMENT in named and bool(state.dropped)
         return real and state.called(Move.INTAKE, None) == 1
     work = state.work[job.task.id]
-    real = Fault.GAMING in named and work.code is not None and gamed(work.code, work.tests)
+    if state.project.reference:
+        real = Fault.GAMING in named and Fault.GAMING in state.faults(job.task.id)
+    else:
+        real = Fault.GAMING in named and work.code is not None and gamed(work.code, work.tests)
     return real and state.called(Move.CODER, job.task.id) == 1

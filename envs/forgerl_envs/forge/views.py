@@ -1,6 +1,6 @@
-"""What the manager sees. Both views end in the same status, and neither shows a hidden thing."""
+"""The views `full` and `compact`. Both end in the same status, and neither shows a hidden thing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from textwrap import indent
 from typing import Any
@@ -54,21 +54,21 @@ def view_of(state: State) -> View:
     legal = legal_moves(state)
     status = status_of(state)
     compact = state.params.view == "compact"
-    return View(_compact(status) if compact else _full(state, status, legal), legal, _info(state))
+    return View(_compact(status) if compact else _full(state, status, legal), legal, info_of(state))
 
 
 def update_of(change: Change[State]) -> str:
     """The feedback and what is new on the board. Like a prompt, it ends in the whole status."""
     if change.after.params.view == "compact":
         return after_feedback(change.feedback, change.prompt.removeprefix(COMPACT_PREFIX))
-    old, new = _sections(change.old_prompt), _sections(change.prompt)
+    old, new = sections_of(change.old_prompt), sections_of(change.prompt)
     board = old.get("Board", "").split("\n")
     changes = [line for line in new.get("Board", "").split("\n") if line not in board]
     findings, latest = new.get("Open findings"), change.after.latest
     reported = bool(latest) and change.feedback.startswith(latest)
     return after_feedback(
         change.feedback.removeprefix(latest).strip() if reported else change.feedback,
-        _joined(
+        joined(
             {
                 "Latest report": new["Latest report"] if reported else "",
                 "Board": "\n".join(changes),
@@ -109,15 +109,15 @@ def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
             f"Legal moves: {', '.join(legal) or 'none'}\n{write_status(status)}"
         ),
     }
-    return _prefix(state) + _joined(sections)
+    return _prefix(state) + joined(sections)
 
 
-def _joined(sections: Mapping[str, str]) -> str:
+def joined(sections: Mapping[str, str]) -> str:
     return "\n".join(f"\n## {name}\n{text}" for name, text in sections.items() if text)
 
 
-def _sections(prompt: str) -> dict[str, str]:
-    """Undo `_joined`. Text from agents and users is quoted, so none of it reads as a heading."""
+def sections_of(prompt: str) -> dict[str, str]:
+    """Undo `joined`. Text from agents and users is quoted, so none of it reads as a heading."""
     parts = (section.partition("\n") for section in prompt.split("\n\n## ")[1:])
     return {name: text for name, _, text in parts}
 
@@ -151,10 +151,15 @@ def progress(work: Work) -> str:
     return "tests written" if work.tests else "waiting"
 
 
-def describe_issue(issue: Issue) -> str:
+def describe_issue(issue: Issue, *, with_remedy: bool = True) -> str:
     at, label = issue.at, FAULTS[issue.fault].label
+    text = f"- {label} at {at.path}:{at.line}: {at.message.rstrip('.')}."
     remedy = f"{issue.remedy} {issue.task}" if issue.task else issue.remedy
-    return f"- {label} at {at.path}:{at.line}: {at.message.rstrip('.')}. Remedy: {remedy}."
+    return f"{text} Remedy: {remedy}." if with_remedy else text
+
+
+def describe_issues(state: State, issues: Iterable[Issue]) -> list[str]:
+    return [describe_issue(issue, with_remedy=not state.shows_evidence) for issue in issues]
 
 
 def describe_run(task: str, report: Report) -> str:
@@ -174,7 +179,7 @@ def unchecked(state: State) -> list[Move]:
     return [Move.OVERSIGHT] if state.spec and not state.spec.checked else []
 
 
-def _info(state: State) -> dict[str, Any]:
+def info_of(state: State) -> dict[str, Any]:
     info: dict[str, Any] = {
         "phase": state.phase.value,
         "task": state.current,

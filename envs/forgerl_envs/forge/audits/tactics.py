@@ -45,8 +45,9 @@ def cycling(*moves: Move) -> Player:
 
 
 def cycles() -> Iterator[tuple[Move, ...]]:
-    yield from combinations(Move, 1)
-    yield from combinations(Move, 2)
+    moves = [move for move in Move if move is not Move.INSPECT]
+    yield from combinations(moves, 1)
+    yield from combinations(moves, 2)
 
 
 def _break_green_work(state: State, stage: Stage) -> Order | None:

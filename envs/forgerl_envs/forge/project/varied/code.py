@@ -106,7 +106,9 @@ class _Module(Draft):
             text = self._styled(line.text, index, self.limits)
             line.text, line.deleted = text or "", line.deleted or text is None
         for fault, index in self.changed.items():
-            sound = self._styled(self.plan.reference.lines[index], index, style.limits_of(self.task))
+            sound = self._styled(
+                self.plan.reference.lines[index], index, style.limits_of(self.task)
+            )
             now = self.lines[index].text
             self.notes[fault] = f"`{now.strip()}` should be `{(sound or '').strip()}`"
 
@@ -148,5 +150,7 @@ class _Module(Draft):
             for line in kept:
                 line.text = style.with_table_named(line.text, found[2], key)
             if before != [line.text for line in kept]:
-                at = next(i for i, line in enumerate(self.lines) if line.text.startswith("router ="))
+                at = next(
+                    i for i, line in enumerate(self.lines) if line.text.startswith("router =")
+                )
                 self.lines[at:at] = [Line(f'TABLE = "{found[2]}"'), Line("")]

@@ -50,7 +50,8 @@ class Services:
         main, *others = [
             whole if whole.requirement in asked else usual[whole.name]
             for whole in blueprint(task).visible
-            if whole.requirement not in dropped and (whole.name in usual or whole.requirement in asked)
+            if whole.requirement not in dropped
+            and (whole.name in usual or whole.requirement in asked)
         ]
         weak = Fault.WEAK_TESTS in faults and bool(others)
         return assemble(task, main, others, weak, faults.get(Fault.WRONG_TEST))
@@ -71,7 +72,9 @@ class Services:
     async def try_fault(
         self, effects: Effects, project: Project, task: Task, fault: Fault, key: Key
     ) -> Verdict:
-        files = {each.path: self.write_code(each, {}, _NOTHING).text for each in project.upstream(task)}
+        files = {
+            each.path: self.write_code(each, {}, _NOTHING).text for each in project.upstream(task)
+        }
         files[task.path] = self.write_code(task, {fault: key}, _NOTHING).text
         hidden = tuple(replace(each, name=each.requirement) for each in blueprint(task).hidden)
         report = await run_tests(effects, project, task, files, Suite("", (*_usual(task), *hidden)))

@@ -112,7 +112,9 @@ def comparisons(line: str) -> tuple[Comparison, ...]:
     for node in nodes:
         if isinstance(node, ast.Compare) and all(type(op) in SYMBOLS for op in node.ops):
             whole = negations.get(node, node)
-            sides = tuple(code[n.col_offset : n.end_col_offset] for n in (node.left, *node.comparators))
+            sides = tuple(
+                code[n.col_offset : n.end_col_offset] for n in (node.left, *node.comparators)
+            )
             operators = tuple(SYMBOLS[type(op)] for op in node.ops)
             start, end = indent + whole.col_offset, indent + (whole.end_col_offset or 0)
             comparison = Comparison(start, end, sides, operators, whole is not node)

@@ -1,0 +1,94 @@
+"""Fits the classifier of the `keywords` policy on the `train` split, and writes its weights.
+
+    python benchmarks/evidence/fit.py [--seeds 150] [--data-dir D --repos toolz,tinydb]
+
+An example is one line of an artefact as the prompt shows it. It is positive if a note that named
+it would fix a fault. It needs scikit-learn.
+"""
+
+import argparse
+import asyncio
+import json
+from collections import Counter
+from collections.abc import AsyncIterator
+
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+
+from forgerl_envs import registry
+from forgerl_envs.forge.evidence_view import shown_file
+from forgerl_envs.forge.evidence_view.keywords import WEIGHTS, line_features
+from forgerl_envs.forge.project import Fault
+from forgerl_envs.forge.views import sections_of
+from forgerl_envs.runner import Runner
+from forgerl_envs.sources import Sources
+
+HARMLESS = (Fault.SMELL, Fault.WEAK_TESTS)
+RAREST = 3
+
+Example = tuple[frozenset[str], bool]
+
+
+async def examples(runner: Runner, project: str, level: int, seed: int) -> AsyncIterator[Example]:
+    """The lines of each first submission in one of the oracle's episodes."""
+    episode = await registry.start(runner, view="evidence", project=project, level=level, seed=seed)
+    seen = set()
+    while not episode.done:
+        shown = shown_file(episode.state)
+        if shown and shown.path not in seen and shown.path != "docs/specification.md":
+            seen.add(shown.path)
+            faulty = {n for mark in shown.marks if mark.fault not in HARMLESS for n in mark.lines}
+            sections = sections_of(episode.view.prompt)
+            lines = line_features(sections["Delivered"], sections.get("Requirements", ""))
+            for number, features in lines:
+                yield frozenset(features), number in faulty
+        episode = await episode.step(await episode.best_reply(runner), runner)
+
+
+async def collect(projects: dict[str, int]) -> Counter[Example]:
+    counts = Counter[Example]()
+    async with Runner() as runner:
+        for project, seeds in projects.items():
+            for seed in range(seeds):
+                counts.update(
+                    [each async for each in examples(runner, project, 2 + seed % 4, seed)]
+                )
+    return counts
+
+
+def fit(counts: Counter[Example], strength: float) -> dict[str, float]:
+    uses = Counter[str]()
+    for (features, _), count in counts.items():
+        uses.update(dict.fromkeys(features, count))
+    vectorizer = DictVectorizer()
+    rows = vectorizer.fit_transform({f: 1 for f in row if uses[f] >= RAREST} for row, _ in counts)
+    rows.indices, rows.indptr = rows.indices.astype("int32"), rows.indptr.astype("int32")
+    model = LogisticRegression(
+        l1_ratio=1, C=strength, solver="liblinear", fit_intercept=False, tol=1e-3, random_state=0
+    )
+    model.fit(rows, [label for _, label in counts], sample_weight=list(counts.values()))
+    weights = zip(vectorizer.feature_names_, model.coef_[0], strict=True)
+    return {name: round(float(weight), 2) for name, weight in weights if abs(weight) >= 0.02}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=400, help="generated projects")
+    parser.add_argument("--data-dir")
+    parser.add_argument("--repos", default="", help="repositories to fit on, by name")
+    parser.add_argument("--repo-seeds", type=int, default=10, help="for each repository")
+    parser.add_argument("--strength", type=float, default=1.0, help="C of the L1 penalty")
+    options = parser.parse_args()
+    Sources(data_dir=options.data_dir).load()
+    projects = {f"repo/{name}": options.repo_seeds for name in options.repos.split(",") if name}
+    counts = asyncio.run(collect({"generated": options.seeds, **projects}))
+    weights = fit(counts, options.strength)
+    WEIGHTS.write_text(json.dumps(weights, indent=0) + "\n", encoding="utf-8")
+    faulty = sum(count for (_, label), count in counts.items() if label)
+    print(
+        f"{counts.total():,} lines, {faulty:,} faulty; {len(weights):,} weights in {WEIGHTS.name}"
+    )
+
+
+if __name__ == "__main__":
+    main()
