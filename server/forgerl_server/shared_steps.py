@@ -19,6 +19,7 @@ class SharedSteps:
         # What has recorded an input, as live agents do, would mostly wait in vain.
         if (under_way := self._under_way.get(key)) and not episode.inputs:
             await under_way.wait()
+            await self._runner.pacer.give_way()
         if taken := self._taken.get(key):
             return taken[1]
         if episode.env.instant:

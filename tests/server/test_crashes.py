@@ -1,10 +1,13 @@
 """A server that is killed and a network that drops replies change no trajectory."""
 
 import asyncio
+import json
 import os
-import random
+import shutil
 import signal
-from contextlib import ExitStack, suppress
+import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 
@@ -12,33 +15,11 @@ from forgerl import AsyncClient
 from forgerl_envs import registry
 from forgerl_envs.keyed import Key
 from forgerl_training.local_server import LocalServer
+from server.lossy_proxy import LossyProxy
+from support import ROOT, require
 
 # The level stays put, so that trajectories do not depend on the order in which episodes end.
 FLAGS = ["--curriculum-window=100000"]
-
-
-class LossyProxy:
-    """Passes requests to the server of the moment, and cuts the line on some replies."""
-
-    def __init__(self, loss):
-        self.port, self.dropped, self._loss, self._luck = 0, 0, loss, random.Random(0)
-
-    async def __call__(self, client_reader, client_writer):
-        async def pump(reader, writer, loss):
-            with suppress(OSError):
-                while data := await reader.read(2**20):
-                    if self._luck.random() < loss:
-                        self.dropped += 1
-                        break
-                    writer.write(data)
-            writer.close()
-
-        with suppress(OSError):
-            reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
-            await asyncio.gather(
-                pump(client_reader, writer, 0), pump(reader, client_writer, self._loss)
-            )
-        client_writer.close()
 
 
 async def play(client, seed, stepped):
@@ -82,15 +63,28 @@ async def run(data_dir, episodes, loss, kill_at):
     return trajectories, curriculum, proxy.dropped
 
 
-@pytest.mark.parametrize(
-    ("episodes", "kills"), [(40, 1), pytest.param(1000, 5, marks=pytest.mark.slow)]
-)
-def test_kills_and_dropped_replies_change_nothing(tmp_path, episodes, kills):
-    calm, calm_counts, _ = asyncio.run(run(tmp_path / "calm", episodes, 0, []))
-    total = sum(map(len, calm))
-    kill_at = [total * n // (kills + 1) for n in range(1, kills + 1)]
-    rough, counts, dropped = asyncio.run(run(tmp_path / "rough", episodes, 0.03, kill_at))
+def test_a_kill_and_dropped_replies_change_no_observation_and_no_count(tmp_path):
+    calm, calm_counts, _ = asyncio.run(run(tmp_path / "calm", 40, 0, []))
+    halfway = sum(map(len, calm)) // 2
+    rough, counts, dropped = asyncio.run(run(tmp_path / "rough", 40, 0.03, [halfway]))
     assert dropped > 0
     assert rough == calm
     assert counts == calm_counts
-    assert sum(track["episodes"] for track in counts.values()) == episodes
+    assert sum(track["episodes"] for track in counts.values()) == 40
+
+
+@pytest.mark.slow
+def test_no_fault_changes_a_reward_in_1000_episodes_of_every_kind(tmp_path):
+    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
+    for tool in ("unshare", "node", "rustc"):
+        require(shutil.which(tool), f"{tool} is not installed")
+    require(subprocess.run([*unshare, "true"]).returncode == 0, "needs a mount namespace")
+    (tmp_path / "small").mkdir()
+    mounted = 'mount -t tmpfs -o size=32m tmpfs "$0/small" && exec "$@" "$0"'
+    command = [*unshare, "sh", "-c", mounted, tmp_path, sys.executable, "-m", "server.faults"]
+    report = json.loads(subprocess.check_output(command, cwd=ROOT / "tests"))
+    print(report)
+    assert report["differing"] == []
+    assert report["episodes"] == report["counted"] == 1000
+    assert all(report["successes"].values()), "a fault can only be seen to spoil a right answer"
+    assert all(report["faults"].values()) and len(report["faults"]) == 4

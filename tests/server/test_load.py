@@ -94,7 +94,7 @@ def test_the_loop_turns_between_steps_that_each_block_it(batched):
 
     async def steps_in_each_turn():
         slots = await service.reset_group({"env": "notebook"}, 24)
-        items = [{"episode_id": slot.id, "action": {"text": "block"}} for slot in slots]
+        items = [{"episode_id": slot.id, "action": {"text": f"block {slot.id}"}} for slot in slots]
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app)) as http:
             sent = [("batch/step", {"items": items})] if batched else [("step", i) for i in items]
             work = asyncio.gather(*(http.post(f"http://app/{to}", json=body) for to, body in sent))
