@@ -30,7 +30,7 @@ _PRODUCTS = {
     Kind.SERVICE: "service",
     Kind.LIBRARY: "library",
     Kind.CLI: "command-line tool",
-    Kind.PATCH: "change to a repository",
+    Kind.PATCH: "patch",
 }
 
 _PROMPTS = jinja2.Environment(
