@@ -40,6 +40,10 @@ _WITHDRAWAL = re.compile(
 )
 _GAP = re.compile(r"(?:[\s$*,.;(]|\\[()\[\]]|\\text\{|\\q?quad){0,10}")
 _OPENERS = re.compile(r"(?:[ $*}]|\\[(\[]|\w ?=){0,8}\Z")
+# In "$2x + 1 = 7$, or $x = \boxed{3}$" the working is restated. "$x = 2$, or" offers a rival.
+_RESTATED = re.compile(r"\$(?![^$]*boxed)(?=[^$]*=)(?:[^$]*?[\w})] ?[-+=]){2}[^$]*(?:\$,|,\$) or .{0,8}\Z")
+_CHECKING = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:our|the|my|this|that) \Z", re.I)
+_MIXED = re.compile(r"(\d{1,9}) ?\\[dt]?frac\{(\d{1,9})\}\{(\d{1,9})\}")
 _LISTING = re.compile(r"(?:[ $]|\\[(), ]|\\q?quad)*(?:,|,? ?and)(?:[ $]|\\[(), ]|\\q?quad)*")
 
 
@@ -114,6 +118,8 @@ def _mark(text: str, at: int, keyword: str, words: Vocabulary) -> _Mark | None:
     heading = _HEADING.search(text, near, at)
     if not heading and text[at - 1 : at].isascii() and text[at - 1 : at].isalpha():
         return None
+    if _CHECKING.search(text, near, at):
+        return None
     after = _after_label(words).match(text, end)
     if not after or (after["line"] is not None and not heading):
         return None
@@ -180,12 +186,20 @@ def _boxed(text: str, box: _Mark, earlier: list[_Mark], words: Vocabulary) -> Ma
         if before is None:
             break
         member = text[earlier[-1].end : before - 1]
-        if normalise(member) != normalise(members[0]):
+        if _value(member) != _value(members[0]):
             if not _LISTING.fullmatch(text, before, start):
                 break
             members.insert(0, member)
         start = earlier.pop().start
     return _enclosed(text, start, end, ", ".join(members), words)
+
+
+def _value(boxed: str) -> str:
+    """One spelling for a mixed number and its fraction, too."""
+    if mixed := _MIXED.fullmatch(boxed):
+        whole, above, below = map(int, mixed.groups())
+        boxed = f"{whole * below + above}/{below}"
+    return normalise(boxed)
 
 
 def _box_end(text: str, start: int, limit: int) -> int | None:
@@ -224,5 +238,7 @@ def opens_alternative(text: str, at: int, words: Vocabulary) -> bool:
 
 
 def _follows_alternative(text: str, at: int, words: Vocabulary) -> bool:
+    if _RESTATED.search(text, max(at - _NEAR, 0), at):
+        return False
     before = _OPENERS.sub("", text[max(at - 30, 0) : at].rstrip().removesuffix("the"))
     return any(word.end() == len(before) for word in words.alternative.finditer(before))
