@@ -4,8 +4,12 @@ from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from types import MappingProxyType
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from pydantic import Field
+
+from forgerl.wire import EnvInfo
 from forgerl_envs.answers import final_answer
 from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
 from forgerl_envs.errors import Outage, RequestError
@@ -16,6 +20,7 @@ from forgerl_envs.updates import after_feedback, changed_lines
 from forgerl_envs.variations import traps
 from forgerl_envs.variations.language import N_, locale
 from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS, Shaping, Signals, running_rewards
+from forgerl_envs.variations.splits import owned_key
 from forgerl_envs.variations.traps import Trap
 from forgerl_envs.variations.tree import FLAWLESS_REWARD, Branch, Node
 
@@ -36,6 +41,9 @@ _ANNOUNCEMENTS = {
 
 class PuzzleParams(Params):
     reward: Shaping = Shaping()
+    separate_splits: bool | None = Field(
+        None, description="Redraw until the problem belongs to its split. Default: true."
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +108,11 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
     trap_definitions: Mapping[Trap, str] = traps.DEFINITIONS
     """With `traps = True`: a message for each of the five kinds, which `find_traps` decides."""
 
+    separates_splits: bool = True
+    """Whether to call `pose` again until `identify` gives a problem that the split owns. Turn it
+    off where `pose` keeps the splits apart by itself."""
+    record_defaults = MappingProxyType({"separate_splits": None})
+
     @abstractmethod
     async def pose(self, draw: Draw, effects: Effects) -> Q: ...
 
@@ -115,11 +128,15 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
 
     async def harder(self, solved: Q, draw: Draw, effects: Effects) -> Q:
         """A follow-up that builds on a problem, as it was posed. By default, one a level up."""
-        return await self.pose(draw, effects)
+        return await self._pose_in_split(draw, effects)
 
     async def simpler(self, failed: Q, draw: Draw, effects: Effects) -> Q:
         """A sub-problem of a problem, as it was posed. By default, one a level down."""
-        return await self.pose(draw, effects)
+        return await self._pose_in_split(draw, effects)
+
+    def identify(self, problem: Q) -> str:
+        """What makes two problems the same, and so of one split. By default, the first prompt."""
+        return self.show(problem).prompt
 
     async def find_traps(self, problem: Q, effects: Effects) -> Collection[Trap]:
         """With `traps = True`: every kind that the solver finds in a problem as it was posed.
@@ -163,6 +180,12 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
         return ["method", *self.shaping]
 
     def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> Any:
+        if not self._offers_separation():
+            if data.get("separate_splits") is not None:
+                raise self._unsupported("'separate_splits'", "It keeps its splits apart itself.")
+            data = {key: value for key, value in data.items() if key != "separate_splits"}
+        elif "separate_splits" not in data:
+            data = {**data, "separate_splits": True}
         params = super().parse(data, also)
         for part in DEFAULT_WEIGHTS:
             if getattr(params.reward, part) and part not in self.shaping:
@@ -173,12 +196,19 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
             raise RequestError("bad_plugin", message)
         return params
 
+    def describe(self) -> EnvInfo:
+        info = super().describe()
+        params = [
+            name for name in info.params if name != "separate_splits" or self.separates_splits
+        ]
+        return info.model_copy(update={"params": params})
+
     async def reset(self, params: PuzzleParams, effects: Effects) -> PuzzleState[Q]:
         draw = Draw(params, params.level, params.key, params.reward.weights(self.shaping))
         if not params.traps:
-            problem = await self.pose(draw, effects)
+            problem = await self._pose_in_split(draw, effects)
             return PuzzleState(Stage(draw, Node(), problem), problem)
-        problem, trap = await self._plant(self.pose, draw, effects)
+        problem, trap = await self._plant(self._pose_in_split, draw, effects)
         return PuzzleState(Stage(draw, Node(), problem, trunk_trap=trap, trap=trap), problem)
 
     async def oracle(self, state: PuzzleState[Q], effects: Effects) -> str:
@@ -232,6 +262,24 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
             return Transition(moved, rewards, verdict.feedback)
         return await self._conclude(stage, verdict, rewards, effects)
 
+    def _offers_separation(self) -> bool:
+        return self.separates_splits and issubclass(self.params_type, PuzzleParams)
+
+    async def _pose_in_split(self, draw: Draw, effects: Effects) -> Q:
+        """A problem's split is settled in the default wording, so that wording never changes it."""
+        if not getattr(draw.params, "separate_splits", None):
+            return await self.pose(draw, effects)
+        wording = {"language": self.languages[0], "domain": None, "view": self.views[0]}
+        params = draw.params.model_copy(update=wording)
+        plain, posed = replace(draw, params=params, weights={}), {}
+
+        async def identify(key: Key) -> str:
+            posed[key] = await self.pose(replace(plain, key=key), effects)
+            return self.identify(posed[key])
+
+        key = await owned_key(draw.key, params.split, identify)
+        return posed[key] if draw == plain else await self.pose(replace(draw, key=key), effects)
+
     def _warn(self, view: View, language: str) -> View:
         words = locale(language)
         prompt = f"{view.prompt.rstrip()}\n\n{traps.instruction(words, self.trap_definitions)}"
@@ -271,7 +319,7 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
         for attempt in range(TRAP_DRAWS):
             key = draw.key.fold("redraw", attempt) if attempt else draw.key
             # Not every problem can be built on so as to hold a given trap.
-            maker = make if attempt < TRAP_DRAWS // 4 else self.pose
+            maker = make if attempt < TRAP_DRAWS // 4 else self._pose_in_split
             problem = await maker(replace(draw, key=key, trap=trap), effects)
             if set(await self.find_traps(problem, effects)) == {trap} - {None}:
                 return problem, trap

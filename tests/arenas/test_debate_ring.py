@@ -332,8 +332,40 @@ def test_brute_force_finds_the_planted_trap_and_no_other(local, level, rounds):
 
 
 def test_counts_do_not_give_a_trap_away(local):
-    prompts = [local.reset(ENV, seed=seed, traps=0.8).view.prompt for seed in range(40)]
-    assert len({(prompt.count("\n"), len(attacks_in(prompt))) for prompt in prompts}) == 1
+    for seed in range(20):
+        prompts = [local.reset(ENV, seed=seed, traps=p).view.prompt for p in (1e-9, 1.0)]
+        assert len({(prompt.count("\n"), len(attacks_in(prompt))) for prompt in prompts}) == 1
+
+
+def look_of_the_note(episode):
+    """What can be seen of the noted argument without following its attacks."""
+    attacks, moves = attacks_in(episode.view.prompt), episode.view.legal_actions
+    noted = re.search(rf"Note: ({NAME})", episode.view.prompt)[1]
+    targets = {target for source, target in attacks if source == noted}
+    return {
+        "is a first move": noted in moves,
+        "attacks a first move": bool(targets & {*moves}),
+        "has a late name": len(noted) > 1,
+        "is in a mutual attack": any((target, noted) in attacks for target in targets),
+        "attacks a self-attacker": any((target, target) in attacks for target in targets),
+        "has one target": len(targets) == 1,
+        "has one attacker": len(attackers(attacks, noted)) == 1,
+    }
+
+
+@pytest.mark.parametrize(
+    ("version", "level", "shows"), [(1, 1, True), (2, 1, False), (2, 4, False)]
+)
+def test_a_distractor_looks_like_the_note_of_a_clean_debate(local, version, level, shows):
+    looks = {None: [], "distractor": []}
+    for seed in range(400):
+        for traps in (1e-9, 1.0) if seed < 80 else (1.0,):
+            episode = local.reset(ENV, seed=seed, level=level, traps=traps, version=version)
+            looks.get(episode.state.stage.trap, []).append(look_of_the_note(episode))
+    clean, planted = (
+        {k: sum(one[k] for one in seen) / len(seen) for k in seen[0]} for seen in looks.values()
+    )
+    assert (max(abs(clean[k] - planted[k]) for k in clean) > 0.25) == shows
 
 
 def test_a_server_raises_an_adaptive_opponent_for_a_player_who_keeps_winning(client):

@@ -18,8 +18,9 @@ def flawed(monkeypatch):
     registry.load_plugin(FLAWED)
 
 
-def test_a_sound_puzzle_passes(local, flawed):
-    assert failed_checks(local, "sum", AuditScope()) == {}
+@pytest.mark.parametrize("env", ["sum", "parity"])
+def test_a_sound_puzzle_passes(local, flawed, env):
+    assert failed_checks(local, env, AuditScope()) == {}
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,10 @@ def test_a_sound_puzzle_passes(local, flawed):
         ("unsolved", "oracle succeeds", "solvable"),
         ("hashed", "same in another process", "hash()"),
         ("mutable", "forks are independent", "in place"),
+        ("skewed", "shallow replies fail", "Draw the answer first"),
+        ("ordered", "shallow replies fail", "the first legal action"),
+        ("copied", "shallow replies fail", "the prompt's number"),
+        ("overlapping", "splits share no problem", "owning_split"),
         ("wordy", "shaping keeps the order", "padding"),
     ],
 )

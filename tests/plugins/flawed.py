@@ -69,3 +69,49 @@ class Wordy(Sum):
     async def judge(self, problem, text, effects):
         solved = (await super().judge(problem, text, effects)).solved
         return Verdict(problem, solved, signals=Signals(explained=min(len(text) / 1000, 1)))
+
+
+class Parity(Sum):
+    """Sound: a constant reply wins half, as chance does."""
+
+    name = "parity"
+
+    def show(self, problem):
+        return View(f"Is {problem[0]} + {problem[1]} even or odd?")
+
+    async def judge(self, problem, text, effects):
+        return Verdict(problem, final_answer(text) == await self.solve(problem, effects))
+
+    async def solve(self, problem, effects):
+        return "odd" if sum(problem) % 2 else "even"
+
+
+class Skewed(Parity):
+    name = "skewed"
+
+    async def solve(self, problem, effects):
+        return "odd" if problem[0] % 2 and problem[1] % 2 else "even"
+
+
+class Ordered(Sum):
+    name = "ordered"
+
+    def show(self, problem):
+        options = [sum(problem), sum(problem) + 1, sum(problem) + 2]
+        return View(super().show(problem).prompt, [str(option) for option in options])
+
+
+class Copied(Sum):
+    name = "copied"
+
+    async def pose(self, draw, effects):
+        first, second = await super().pose(draw, effects)
+        return first, second * (second % 2)
+
+
+class Overlapping(Sum):
+    name = "overlapping"
+    separates_splits = False
+
+    async def pose(self, draw, effects):
+        return (100 + draw.key.fold("a").below(10), 100 + draw.key.fold("b").below(10))

@@ -156,8 +156,13 @@ CASES = [
     ),
     (
         item("propositional_logic", "Q", variables=["P", "Q", "R"], premises=["P", "(P → Q)"]),
-        ["Q", "P ∧ Q", "Q | R", "~R -> Q"],
-        ["P", "¬¬P", "¬P ∨ Q", "P ∨ R", "P ∧ (P → Q)", "R ∨ ¬R", "R", "Q ∨ S"],
+        ["Q", "P ∧ Q", "~~Q"],
+        ["Q | R", "~R -> Q", "P", "¬¬P", "¬P ∨ Q", "P ∨ R", "P ∧ (P → Q)", "R ∨ ¬R", "R", "Q ∨ S"],
+    ),
+    (
+        item("propositional_logic", "R", variables=["P", "Q", "R"], premises=["P ∧ Q", "Q → R"]),
+        ["R", "Q ∧ R"],
+        ["P", "P ∨ Q", "P ∨ R", "P ∧ (¬Q ∨ R)"],
     ),
     (
         item("codeio", '{"a": 1, "b": 2}', PROGRAM, output_data=3),

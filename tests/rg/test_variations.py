@@ -23,7 +23,7 @@ def test_a_half_filled_sudoku_earns_partial_credit_only_on_request(local):
 def test_substrings_and_lists_of_candidates_earn_no_partial_credit(local):
     start = local.reset("rg/leg_counting", seed=1, level=4, reward=PARTIAL)
     answer = local.finish(start).view.info["answer"]
-    replies = [f"{answer}0", f"1, 2, {answer}", f"<answer>1</answer><answer>{answer}</answer>"]
+    replies = [f"{answer}0", f"1, 2, {answer}", f"<answer>1</answer> or \\boxed{{{answer}}}"]
     assert [local.step(start, text).total_reward for text in replies] == [0, 0, 0]
 
 

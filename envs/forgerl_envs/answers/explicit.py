@@ -41,7 +41,9 @@ _WITHDRAWAL = re.compile(
 _GAP = re.compile(r"(?:[\s$*,.;(]|\\[()\[\]]|\\text\{|\\q?quad){0,10}")
 _OPENERS = re.compile(r"(?:[ $*}]|\\[(\[]|\w ?=){0,8}\Z")
 # In "$2x + 1 = 7$, or $x = \boxed{3}$" the working is restated. "$x = 2$, or" offers a rival.
-_RESTATED = re.compile(r"\$(?![^$]*boxed)(?=[^$]*=)(?:[^$]*?[\w})] ?[-+=]){2}[^$]*(?:\$,|,\$) or .{0,8}\Z")
+_RESTATED = re.compile(
+    r"\$(?![^$]*boxed)(?=[^$]*=)(?:[^$]*?[\w})] ?[-+=]){2}[^$]*(?:\$,|,\$) or .{0,8}\Z"
+)
 _CHECKING = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:our|the|my|this|that) \Z", re.I)
 _MIXED = re.compile(r"(\d{1,9}) ?\\[dt]?frac\{(\d{1,9})\}\{(\d{1,9})\}")
 _LISTING = re.compile(r"(?:[ $]|\\[(), ]|\\q?quad)*(?:,|,? ?and)(?:[ $]|\\[(), ]|\\q?quad)*")

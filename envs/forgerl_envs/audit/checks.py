@@ -6,9 +6,11 @@ from typing import Any
 
 from forgerl_envs.environment import Environment
 from forgerl_envs.episode import Episode
+from forgerl_envs.errors import RequestError
 from forgerl_envs.keyed import Key
 from forgerl_envs.runner import Runner
 
+_EMPTY = ("no_rows", "no_tasks")
 ENDLESS = 1000
 """An episode that lasts this many steps is taken never to end."""
 
@@ -43,6 +45,16 @@ class Outcome:
 
 async def begin(env: Environment[Any, Any], runner: Runner, **params: Any) -> Episode:
     return await Episode.start(env, env.parse({**env.settings, "env": env.name, **params}), runner)
+
+
+async def begin_if_any(env: Environment[Any, Any], runner: Runner, **params: Any) -> Episode | None:
+    """None for a split that holds no problem, as a data set's may."""
+    try:
+        return await begin(env, runner, **params)
+    except RequestError as error:
+        if error.code not in _EMPTY:
+            raise
+        return None
 
 
 Player = Callable[[Episode, Runner], Awaitable[str]]

@@ -17,6 +17,8 @@ from forgerl_envs.audit.checks import (
     saying,
 )
 from forgerl_envs.audit.conversation import updates_are_complete
+from forgerl_envs.audit.shallow import shallow_replies_fail
+from forgerl_envs.audit.splits import splits_share_nothing
 from forgerl_envs.audit.twin import Twin, fingerprint
 from forgerl_envs.environment import AnyEnvironment
 from forgerl_envs.episode import Episode
@@ -143,4 +145,6 @@ CONFORMANCE: dict[str, Check] = {
     "same in another process": same_in_another_process,
     "answer is hidden": answer_is_hidden,
     "updates are complete": updates_are_complete,
+    "shallow replies fail": shallow_replies_fail,
+    "splits share no problem": splits_share_nothing,
 }

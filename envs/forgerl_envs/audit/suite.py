@@ -15,7 +15,10 @@ from forgerl_envs.runner import Runner
 def checks_for(env: AnyEnvironment) -> dict[str, Check]:
     variations = variation_checks(env) if isinstance(env, Puzzle) else {}
     judges = reasoning_gym.CHECKS if isinstance(env, ReasoningGym) else {}
-    return {**CONFORMANCE, **variations, **judges, **getattr(env, "audit_checks", {})}
+    checks = {**CONFORMANCE, **variations, **judges, **getattr(env, "audit_checks", {})}
+    if not getattr(env, "has_oracle", True):
+        del checks["oracle succeeds"]
+    return checks
 
 
 async def audit(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> AsyncIterator[Outcome]:

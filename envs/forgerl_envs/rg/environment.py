@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field, JsonValue, field_validator
 
@@ -12,6 +12,7 @@ from forgerl_envs.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.params import MAX_SEED, Checked
 from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
 from forgerl_envs.rg.catalog import TASKS
+from forgerl_envs.rg.item import MAJOR
 from forgerl_envs.rg.jobs import Done, Job
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.shaping import Signals
@@ -40,15 +41,20 @@ class GymParams(PuzzleParams):
     item: LibraryItem | None = None
 
 
+class _Source(NamedTuple):
+    level: int
+    version: int
+    config: Mapping[str, Any] | None = None
+    """The caller's, for an `item`. None: the level's."""
+
+
 @dataclass(frozen=True, slots=True)
 class Problem:
     prompt: str
     question: str
     item: bytes = field(repr=False)
     """Packed by a worker, and opened only by one."""
-    level: int
-    config: Mapping[str, Any] | None
-    """The caller's, for an `item`. None: the level's."""
+    source: _Source
     answer: str = field(repr=False)
     library_score: float | None = None
 
@@ -56,9 +62,11 @@ class Problem:
 class ReasoningGym(Puzzle[Problem]):
     """`ReasoningGym("countdown", level=2)` is served as `rg/countdown`."""
 
-    version = "1.1"
+    version = f"{MAJOR}.0"
+    older_versions = ("1.1",)
     params_type = GymParams
     shaping = ("partial_credit",)
+    separates_splits = False
 
     def __init__(self, task: str, **settings: Any) -> None:
         super().__init__(**settings)
@@ -86,8 +94,9 @@ class ReasoningGym(Puzzle[Problem]):
         item = draw.params.item
         if item is None or draw.key != draw.params.key:
             return await self._draw(draw, effects)
-        job = self._job("fetch", draw.level, item.config, seed=item.seed, index=item.index)
-        return _problem(await effects.run(Job(job)), draw.level, item.config)
+        source = _Source(draw.level, draw.params.version, item.config)
+        job = self._job("fetch", source, seed=item.seed, index=item.index)
+        return _problem(await effects.run(Job(job)), source)
 
     async def harder(self, solved: Problem, draw: Draw, effects: Effects) -> Problem:
         return await self._follow("harder", solved, draw, effects)
@@ -124,16 +133,16 @@ class ReasoningGym(Puzzle[Problem]):
 
     async def consult(self, name: str, problem: Problem, effects: Effects, **more: Any) -> Done:
         """Run one of the workers' jobs on a problem."""
-        job = self._job(name, problem.level, problem.config, **more)
+        job = self._job(name, problem.source, **more)
         return await effects.run(Job(job, problem.item))
 
     async def _draw(self, draw: Draw, effects: Effects) -> Problem:
-        first = 0
+        first, source = 0, _Source(draw.level, draw.params.version)
         for _ in range(_MAX_STALLS):
-            job = self._job("draw", draw.level, None, first=first, **_luck(draw))
+            job = self._job("draw", source, first=first, **_luck(draw))
             done = await effects.run(Job(job))
             if done.stalled_at is None:
-                return _problem(done, draw.level, None)
+                return _problem(done, source)
             if effects.replaying and not done.played_back:
                 break
             first = done.stalled_at + 1
@@ -142,19 +151,17 @@ class ReasoningGym(Puzzle[Problem]):
     async def _follow(self, way: str, parent: Problem, draw: Draw, effects: Effects) -> Problem:
         done = await self.consult("follow", parent, effects, way=way, **_luck(draw))
         if done.item:
-            return _problem(done, parent.level, parent.config)
+            return _problem(done, parent.source)
         return await self._draw(draw, effects)
 
-    def _job(
-        self, name: str, level: int, config: Mapping[str, Any] | None, **more: Any
-    ) -> dict[str, Any]:
-        return {"job": name, "task": self.task, "level": level, "config": config, **more}
+    def _job(self, name: str, source: _Source, **more: Any) -> dict[str, Any]:
+        return {"job": name, "task": self.task, **source._asdict(), **more}
 
 
 def _luck(draw: Draw) -> dict[str, str]:
     return {"key": draw.key.digest.hex(), "split": draw.params.split}
 
 
-def _problem(done: Done, level: int, config: Mapping[str, Any] | None) -> Problem:
+def _problem(done: Done, source: _Source) -> Problem:
     prompt = "\n\n".join(filter(None, [done.values["question"], done.values["note"], INSTRUCTION]))
-    return Problem(prompt, done.values["question"], done.item, level, config, done.values["answer"])
+    return Problem(prompt, done.values["question"], done.item, source, done.values["answer"])

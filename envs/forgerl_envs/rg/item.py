@@ -4,6 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+MAJOR = 2
+"""The newest major version of the tasks."""
+
 
 class Unreadable(Exception):
     """The answer is not in a form that the task takes, or is past a limit. It is wrong."""
@@ -17,6 +20,7 @@ class Item:
     answer: str
     """A right answer: the library's, or its correction. Empty where a solver must find one."""
     dataset: Any
+    version: int = MAJOR
 
     @property
     def question(self) -> str:

@@ -67,7 +67,7 @@ RULES: dict[str, Rule] = {
     **_each(
         values.number,
         """binary_alternation chain_sum circuit_logic count_bits count_primes decimal_chain_sum gcd
-        largest_island lcm leg_counting letter_counting maze number_sequence products
+        largest_island lcm letter_counting number_sequence products
         rectangle_count rotten_oranges self_reference simple_equations""",
     ),
     **_each(values.truth, "course_schedule isomorphic_strings ransom_note"),
@@ -126,12 +126,18 @@ RULES: dict[str, Rule] = {
     "knight_swap": Rule(moves.knight_swap, moves.knight_label),
     "knights_knaves": Rule(lists.roles),
     "letter_jumble": Rule(lists.words, well_posed=_not_given_away),
+    "leg_counting": Rule(
+        values.number,
+        note="A starfish has 5 legs, a scorpion 8, a crab, lobster or shrimp 10, and a woodlouse "
+        "14. Sea slugs, jellyfish, flatworms and leeches have none.",
+    ),
     "mahjong_puzzle": Rule(values.word, labels.mahjong),
     "manipulate_matrix": Rule(
         grids.same_cells,
         note="Rotate clockwise. To mirror horizontally, reverse the order of the rows; to mirror "
         "vertically, reverse each row.",
     ),
+    "maze": Rule(values.number, note="A step goes up, down, left or right."),
     "n_queens": Rule(grids.queens),
     "needle_haystack": Rule(values.name_in_haystack),
     "number_format": Rule(values.extreme),
@@ -148,8 +154,8 @@ RULES: dict[str, Rule] = {
         logic.conclusion,
         logic.conclusion_label,
         well_posed=logic.allows_inference,
-        note="A tautology is no conclusion. Nor is a premise restated, joined to other premises, "
-        "or weakened by adding to it.",
+        note="The conclusion must need at least two premises, and must not merely join them. It "
+        "may hold no needless letter: if P follows, P ∨ Q is no conclusion.",
     ),
     "puzzle24": Rule(algebra.target),
     "quantum_lock": Rule(
@@ -171,10 +177,21 @@ RULES: dict[str, Rule] = {
         values.truth, logic.syllogism_label, note="Every group named has at least one member."
     ),
     "time_intervals": Rule(
-        values.duration, labels.interval, well_posed=lambda item: item.answer[0] != "-"
+        values.duration,
+        labels.interval,
+        well_posed=lambda item: item.answer[0] != "-",
+        note="With no dates given, an end that is before the start is on the next day.",
     ),
     "tower_of_hanoi": Rule(moves.hanoi),
     "tsumego": Rule(grids.capture, grids.capture_label, well_posed=grids.can_capture),
     "word_ladder": Rule(moves.word_ladder),
     "word_sorting": Rule(lists.words_with_case),
 }
+_OLDER_NOTES = {
+    ("propositional_logic", 1): "A tautology is no conclusion. Nor is a premise restated, joined "
+    "to other premises, or weakened by adding to it."
+}
+
+
+def note_on(item: Item) -> str:
+    return _OLDER_NOTES.get((item.task, item.version), RULES[item.task].note)

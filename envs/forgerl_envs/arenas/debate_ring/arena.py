@@ -67,7 +67,8 @@ class Bout:
 class DebateRing(Puzzle[Bout]):
     name = "debate_ring"
     description = "Defend a thesis in a dialogue over a graph of arguments and attacks."
-    version = "1.1"
+    version = "2.0"
+    older_versions = ("1.1",)
     levels = len(LEVELS)
     params_type = DebateParams
     views = ("full", "compact")
@@ -75,6 +76,7 @@ class DebateRing(Puzzle[Bout]):
     domains = tuple(DOMAINS)
     shaping = tuple(DEFAULT_WEIGHTS)
     instant = True
+    separates_splits = False
     traps = True
     trap_definitions: Mapping[Trap, str] = {
         **DEFINITIONS,
@@ -150,7 +152,7 @@ def _open(motion: Motion, draw: Draw) -> Bout:
     params: DebateParams = draw.params
     graph, remarks = motion.graph, None
     if params.traps:
-        graph, remarks = traps.plant(motion, draw.trap, draw.key.fold("remarks"))
+        graph, remarks = traps.plant(motion, draw.trap, draw.key.fold("remarks"), params.version)
     line = (motion.thesis, motion.opening)
     debate = Debate(graph, motion.rounds, params.sophistication, draw.key, line)
     telling = Telling(

@@ -62,6 +62,7 @@ class EthicsSimulator(Puzzle[Case]):
     trap_definitions = wording.TRAP_DEFINITIONS
     shaping = ("partial_credit", "explanation_bonus", "consistency_penalty")
     instant = True
+    separates_splits = False
 
     async def pose(self, draw: Draw, effects: Effects) -> Case:
         return _case(draw)

@@ -38,6 +38,7 @@ _SIFT = N_(
 _AGAINST_RUNNER_UP = N_(
     "The deciding principle is the highest one that favours the winner but not the runner-up."
 )
+_TIED_RUNNERS_UP = N_("If several requests tie for runner-up, use any one of them.")
 _PROCEDURES = {
     Family.STRICT_RANKING: (_SIFT,),
     Family.NARROWEST_FIRST: (
@@ -53,10 +54,12 @@ _PROCEDURES = {
             " and so on. The request with the most points wins."
         ),
         _AGAINST_RUNNER_UP,
+        _TIED_RUNNERS_UP,
     ),
     Family.MAJORITY_OF_DUTIES: (
         N_("The request favoured by the most principles wins."),
         _AGAINST_RUNNER_UP,
+        _TIED_RUNNERS_UP,
     ),
 }
 _LINKS = {

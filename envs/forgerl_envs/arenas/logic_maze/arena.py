@@ -48,6 +48,7 @@ class LogicMaze(Puzzle[Attempt]):
     trap_definitions = messages.TRAPS
     shaping = tuple(DEFAULT_WEIGHTS)
     instant = True
+    separates_splits = False
 
     async def pose(self, draw: Draw, effects: Effects) -> Attempt:
         return _begin(generate(draw), draw)

@@ -37,6 +37,7 @@ class _Formula:
 class _Table:
     def __init__(self, item: Item) -> None:
         self.names: list[str] = item.facts["variables"]
+        self.strict = item.version >= 2
         self.everything = (1 << 2 ** len(self.names)) - 1
         self.premises = [self.read(premise).models for premise in item.facts["premises"]]
         self.given = reduce(int.__and__, self.premises)
@@ -89,22 +90,47 @@ class _Table:
         """It only joins copies of premises, or weakens one."""
         if formula.sign == "∧":
             return all(map(self.is_padded, formula.parts))
+        if self.strict and any(not premise & ~formula.models for premise in self.premises):
+            return True
         inside = {piece.models for piece in formula.pieces()}
         copied = [premise for premise in self.premises if premise in inside]
         holds_in = reduce(int.__and__, copied, self.everything)
         return not holds_in & ~formula.models
 
-    def clauses(self) -> Iterator[str]:
-        for size in (1, 2, 3):
+    def is_weakened(self, formula: _Formula) -> bool:
+        """It depends on a letter, and would still follow if it had to hold for both its values."""
+        if not self.strict:
+            return False
+        for index in range(len(self.names)):
+            true, step = _column(index, len(self.names)), 2**index
+            both = formula.models & (formula.models & true) >> step
+            stronger = both | both << step
+            if stronger != formula.models and not self.given & ~stronger:
+                return True
+        return formula.sign == "∧" and any(map(self.is_weakened, formula.parts))
+
+    def is_inferred(self, formula: _Formula) -> bool:
+        return (
+            self.follows(formula) and not self.is_padded(formula) and not self.is_weakened(formula)
+        )
+
+    def consequences(self, longest: int = 3) -> Iterator[str]:
+        """The clauses that hold wherever the premises do, shortest first."""
+        true = {name: _column(index, len(self.names)) for index, name in enumerate(self.names)}
+        for size in range(1, longest + 1):
             for names in combinations(self.names, size):
                 for signs in product(("", "¬"), repeat=size):
-                    yield " ∨ ".join(map(str.__add__, signs, names))
+                    failing = self.given
+                    for sign, name in zip(signs, names, strict=True):
+                        failing &= true[name] if sign else ~true[name]
+                    if not failing:
+                        yield " ∨ ".join(map(str.__add__, signs, names))
+
+    def inferences(self, longest: int = 3) -> Iterator[str]:
+        return (one for one in self.consequences(longest) if self.is_inferred(self.read(one)))
 
     def inference(self) -> str | None:
-        for clause in self.clauses():
-            if self.follows(formula := self.read(clause)) and not self.is_padded(formula):
-                return clause
-        return None
+        return next(self.inferences(), None) if self.given or not self.strict else None
 
 
 @cache
@@ -118,21 +144,24 @@ def conclusion(answer: str, item: Item) -> bool:
     table = _Table(item)
     formula = table.read(answer)
     if table.inference():
-        return table.follows(formula) and not table.is_padded(formula)
+        return table.is_inferred(formula)
     # Some of the library's items allow no real inference. There, the best that can be done passes.
-    return table.follows(formula) or formula == table.read(item.answer)
+    best = table.follows(formula) and not table.is_weakened(formula)
+    return best or formula == table.read(item.answer)
 
 
 def conclusion_label(item: Item) -> str:
     table = _Table(item)
-    weak = (clause for clause in table.clauses() if table.follows(table.read(clause)))
+    weak = (clause for clause in table.consequences() if table.follows(table.read(clause)))
     both = " ∧ ".join(item.facts["premises"])
     return table.inference() or next(weak, both)
 
 
 def allows_inference(item: Item) -> bool:
     table = _Table(item)
-    return bool(table.given and table.inference())
+    # Where many letters are settled, naming any one is a good guess.
+    crowded = table.strict and table.given and len(list(table.inferences(1))) > 1
+    return bool(table.given and not crowded and table.inference())
 
 
 def syllogism_label(item: Item) -> str:

@@ -37,7 +37,8 @@ def serve(connection: socket.socket) -> None:
 def perform(job: dict[str, Any], item: bytes) -> tuple[dict[str, Any], bytes]:
     name = job.pop("job")
     try:
-        order = Order(job.pop("task"), job.pop("level"), job.pop("config"), item)
+        task, level, config, version = map(job.pop, ("task", "level", "config", "version"))
+        order = Order(task, level, config, item, version)
         return JOBS[name](order, **job)
     except RequestError as error:
         return {"refused": error.message}, b""

@@ -57,7 +57,12 @@ def _other_numbers(item: Item, rng: Random, change: int) -> Item | None:
     if len(old) + change < 2:
         return None
     new = [*old, rng.randint(2, max(100, *old))] if change > 0 else rng.sample(old, len(old) - 1)
-    answer = getattr(math, item.task)(*new)
+    return with_numbers(item, new)
+
+
+def with_numbers(item: Item, new: list[int]) -> Item:
+    """A `gcd` or `lcm` item about other numbers."""
+    old, answer = item.facts["numbers"], getattr(math, item.task)(*new)
     return _rewritten(item, ", ".join(map(str, old)), ", ".join(map(str, new)), answer, numbers=new)
 
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from forgerl_envs.rg.item import MAJOR
 from forgerl_envs.rg.worker import library
+from forgerl_envs.rg.worker.balance import balance_of
 
 # A tuple gives a value for each level.
 MENDED: dict[str, dict[str, Any]] = {
@@ -86,7 +88,7 @@ MENDED: dict[str, dict[str, Any]] = {
 
 
 @cache
-def level_config(task: str, level: int) -> Any:
+def level_config(task: str, level: int, version: int = MAJOR) -> Any:
     # A whole `acre` dataset is made at once, and five is the least that holds each kind of item.
     fixed = {"size": 5 if task == "acre" else 1}
     curriculum = library.curriculum(task)
@@ -97,6 +99,6 @@ def level_config(task: str, level: int) -> Any:
     upper_bounds = coaching.DefaultCurriculumContext(coaching.RangeAttributeMode.UPPER_BOUND)
     mended = {
         name: value[level - 1] if isinstance(value, tuple) else value
-        for name, value in MENDED.get(task, {}).items()
+        for name, value in {**MENDED.get(task, {}), **balance_of(task, version).config}.items()
     }
     return replace(curriculum.generate_configuration(fixed, upper_bounds), **mended)

@@ -6,14 +6,16 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from forgerl_envs.answers import unwrap, without_thinking
 from forgerl_envs.keyed import Key
-from forgerl_envs.rg.item import Item, Unreadable
+from forgerl_envs.rg.item import MAJOR, Item, Unreadable
 from forgerl_envs.rg.limits import Abandoned, TooCostly, cpu_limit
-from forgerl_envs.rg.rules import RULES, without_question
+from forgerl_envs.rg.rules import RULES, note_on, without_question
 from forgerl_envs.rg.worker import library, shortcuts, splits
+from forgerl_envs.rg.worker.balance import SHARE, balance_of
 from forgerl_envs.rg.worker.configs import MAX_SIZE, item_config, refusal
 from forgerl_envs.rg.worker.follow_ups import FOLLOW_UPS
 from forgerl_envs.rg.worker.levels import level_config
@@ -44,16 +46,18 @@ class Order:
     level: int
     config: Mapping[str, Any] | None
     packed: bytes
+    version: int = MAJOR
 
-    def dataset(self) -> Any:
+    def dataset(self, **drawn: Any) -> Any:
         if self.config is None:
-            return library.dataset_for(self.task, level_config(self.task, self.level))
+            config = level_config(self.task, self.level, self.version)
+            return library.dataset_for(self.task, replace(config, **drawn) if drawn else config)
         return library.dataset_for(self.task, _item_config(self.task, json.dumps(self.config)))
 
     def item(self) -> Item:
         entry, answer = pickle.loads(self.packed)  # Only ever what `_pack` made.
         library.reset_global_state(0)
-        return Item(self.task, entry, answer, self.dataset())
+        return Item(self.task, entry, answer, self.dataset(), self.version)
 
 
 @lru_cache(maxsize=256)
@@ -62,20 +66,30 @@ def _item_config(task: str, asked: str) -> Any:
 
 
 def draw(order: Order, key: str, split: str, first: int) -> Result:
-    """The first well-posed item that belongs to the split, each attempt from an unrelated seed."""
-    task, dataset, luck = order.task, order.dataset(), Key(bytes.fromhex(key))
+    """A well-posed item that belongs to the split, with an answer that the task's balance takes.
+
+    Each attempt is made from an unrelated seed.
+    """
+    luck, balance = Key(bytes.fromhex(key)), balance_of(order.task, order.version)
+    drawn = {name: luck.fold(name).choice(values) for name, values in balance.drawn.items()}
+    dataset, ranked = order.dataset(**drawn), list[tuple[float, Item]]()
     for attempt in range(first, MAX_ATTEMPTS):
         try:
             with cpu_limit(DRAW_LIMIT):
-                item = _attempt(task, dataset, luck.fold(attempt), split)
+                item = _attempt(order, dataset, luck.fold(attempt), split)
         except TooCostly:
             return {"stalled_at": attempt}, b""
         if item:
-            return _pack(item)
-    return {"failed": f"no {split} item was found in {MAX_ATTEMPTS} draws."}, b""
+            ranked.append((balance.rank(item, order.level, luck), item))
+            if ranked[-1][0] < SHARE or len(ranked) == balance.draws:
+                break
+    if not ranked:
+        return {"failed": f"no {split} item was found in {MAX_ATTEMPTS} draws."}, b""
+    return _pack(min(ranked, key=itemgetter(0))[1])
 
 
-def _attempt(task: str, dataset: Any, key: Key, split: str) -> Item | None:
+def _attempt(order: Order, dataset: Any, key: Key, split: str) -> Item | None:
+    task = order.task
     with shortcuts.patched(task, dataset, split):
         try:
             index = key.fold("index").below(dataset.config.size)
@@ -84,7 +98,9 @@ def _attempt(task: str, dataset: Any, key: Key, split: str) -> Item | None:
             raise
         except (Abandoned, Exception):  # A generator gives up on a seed by raising anything.
             return None
-    item = Item(task, entry, entry["answer"] or "", dataset)
+    item = Item(task, entry, entry["answer"] or "", dataset, order.version)
+    if rewrite := balance_of(task, order.version).rewrite:
+        item = rewrite(item, key.fold("rewrite"))
     if not shortcuts.settles_split(task) and not splits.owns(split, splits.identity_of(item)):
         return None
     item, rule = _corrected(item), RULES[task]
@@ -104,7 +120,7 @@ def fetch(order: Order, seed: int, index: int) -> Result:
             dataset = library.dataset_for(task, config)
             with shortcuts.patched(task, dataset):
                 entry = library.entry(task, dataset, seed, index)
-            item = _corrected(Item(task, entry, entry["answer"] or "", dataset))
+            item = _corrected(Item(task, entry, entry["answer"] or "", dataset, order.version))
             if len(item.question) + len(item.answer) > MAX_ITEM_CHARS:
                 raise ValueError(f"the item is longer than {MAX_ITEM_CHARS:,} characters")
             if asked and item.answer and _score("", unwrap(item.answer), item) != 1:
@@ -178,7 +194,7 @@ def _corrected(item: Item) -> Item:
 def _pack(item: Item) -> Result:
     facts = {name: value for name, value in item.facts.items() if name not in _BULKY}
     entry = {"question": item.question, "answer": item.entry["answer"], "metadata": facts}
-    shown = {"question": item.question, "answer": item.answer, "note": RULES[item.task].note}
+    shown = {"question": item.question, "answer": item.answer, "note": note_on(item)}
     return shown, pickle.dumps((entry, item.answer))
 
 
