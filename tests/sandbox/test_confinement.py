@@ -85,8 +85,9 @@ def install(folder):
     shutil.copytree(TRESPASSERS, folder, dirs_exist_ok=True)
     shutil.copy(importlib.util.find_spec("pyseccomp").origin, folder)
     shutil.copytree(Path(importlib.util.find_spec("packaging").origin).parent, folder / "packaging")
-    for name in ("errors.py", "runner.py", "arenas/code_puzzle/templates/references.py.jinja"):
-        shutil.copy(PACKAGE / name, package)
+    answers = PACKAGE / "arenas/code_puzzle/templates/references.py.jinja"
+    for file in (*PACKAGE.glob("[a-z]*.py"), answers):
+        shutil.copy(file, package)
     for path in folder.rglob("*"):
         path.chmod(path.stat().st_mode | 0o555)
     folder.chmod(0o777)

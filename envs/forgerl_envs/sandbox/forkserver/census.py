@@ -29,7 +29,7 @@ def usage(leader: int, alone: bool) -> Usage:
     if not (_PROC / "self/stat").exists():
         return usage_from_ps(leader)
     ticks, pages, busy, members = 0, 0, False, []
-    for folder in [_PROC / str(leader)] if alone else _PROC.glob("[0-9]*"):
+    for folder in [_PROC / str(leader)] if alone else _candidates():
         with suppress(OSError, IndexError):  # It ended as we looked.
             fields = _status(folder)
             if int(fields[2]) == leader:
@@ -39,6 +39,22 @@ def usage(leader: int, alone: bool) -> Usage:
                 threads = (folder / "task").iterdir()
                 busy = busy or any(_status(thread)[0] in _BUSY_STATES for thread in threads)
     return Usage(ticks * _MS_PER_TICK, pages * _PAGE_BYTES, busy, tuple(members))
+
+
+def _candidates() -> Iterator[Path]:
+    """The fork server adopts orphans, so a job's processes all descend from it."""
+    me = _PROC / str(os.getpid())
+    if not (me / "task" / me.name / "children").exists():  # The kernel was built without it.
+        return _PROC.glob("[0-9]*")
+    return _descendants(me)
+
+
+def _descendants(process: Path) -> Iterator[Path]:
+    with suppress(OSError):
+        for thread in (process / "task").iterdir():
+            for child in (thread / "children").read_text().split():
+                yield _PROC / child
+                yield from _descendants(_PROC / child)
 
 
 def _status(folder: Path) -> list[str]:

@@ -1,0 +1,178 @@
+"""What `repo add` learned of a repository: its functions, its steady tests and its tasks.
+
+Lines count from 1. An integer that stands for a function or a test is its place in the corpus.
+"""
+
+import graphlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from forgerl_envs.keyed import Split
+
+TaskKind = Literal["implement", "repair"]
+Overlay = Mapping[str, str]
+"""The source files that differ from the stored ones, by path."""
+
+LEVELS = 5
+STUB = "stub"
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Test(Stored):
+    """One test function. With parameters or subclasses, it has several cases."""
+
+    __test__ = False
+
+    name: str
+    path: str
+    first: int
+    last: int
+    removable: bool
+    """True if its file works without it, so that it can be hidden."""
+    cases: tuple[str, ...]
+    ms: float
+
+
+class Fault(Stored):
+    """An edit of one function: the characters from `start` to `end` of its file become `text`."""
+
+    function: int
+    start: int
+    end: int
+    text: str
+    line: int
+    operator: str
+    failing: tuple[int, ...] = ()
+    """One or two tests that were seen to fail. The last can be hidden."""
+    report: str = ""
+    """How the first of them failed."""
+
+
+class Function(Stored):
+    path: str
+    name: str
+    split: Split
+    first: int
+    last: int
+    doc: str
+    statements: int
+    tests: tuple[int, ...] = ()
+    """Those that reach it, the most specific first."""
+    calls: tuple[int, ...] = ()
+    stub: Fault | None = None
+    mutants: tuple[Fault, ...] = ()
+
+
+class Task(Stored):
+    kind: TaskKind
+    level: int
+    faults: tuple[tuple[int, int], ...]
+    """Each as a function and the place of a mutant among its own; a stub has the place 0."""
+    reports: tuple[str, ...] = ()
+    """Of several faults together. A single fault has its own."""
+
+
+class Setup(Stored):
+    """How to run the repository's tests."""
+
+    sources: tuple[str, ...]
+    """The files of the package, which are all that a policy may edit."""
+    modules: tuple[str, ...]
+    roots: tuple[str, ...]
+    config: str | None
+    options: tuple[str, ...]
+    python: str | None = None
+    distributions: tuple[str, ...] = ("pytest",)
+    preload: tuple[str, ...] = ()
+
+
+class Index(Stored):
+    setup: Setup
+    functions: tuple[Function, ...] = ()
+    tests: tuple[Test, ...] = ()
+    order: tuple[str, ...] = ()
+    """The steady cases, as pytest orders them."""
+    removable: Mapping[str, tuple[tuple[int, int], ...]] = {}
+    """For each file, the lines of every test function that can be left out of a run."""
+    tasks: tuple[Task, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    name: str
+    version: str
+    folder: Path
+    python_files: Mapping[str, bytes]
+    index: Index
+
+    @property
+    def functions(self) -> Sequence[Function]:
+        return self.index.functions
+
+    @property
+    def tests(self) -> Sequence[Test]:
+        return self.index.tests
+
+    @property
+    def tree(self) -> Path:
+        """The repository on disk, with every Python file empty."""
+        return self.folder / "tree"
+
+    @cached_property
+    def sources(self) -> Mapping[str, str]:
+        return {path: decode_source(raw) for path, raw in self.python_files.items()}
+
+    @cached_property
+    def paths(self) -> tuple[str, ...]:
+        files = (path for path in self.tree.rglob("*") if path.is_file())
+        return tuple(sorted(path.relative_to(self.tree).as_posix() for path in files))
+
+    def source(self, path: str) -> str:
+        return self.sources[path]
+
+    def faults_of(self, task: Task) -> list[Fault]:
+        functions = ((self.functions[function], place) for function, place in task.faults)
+        found = (f.stub if task.kind == "implement" else f.mutants[at] for f, at in functions)
+        return [fault for fault in found if fault]
+
+    def apply(self, faults: Iterable[Fault]) -> dict[str, str]:
+        """The overlay with these faults, of which no two may be in one function."""
+        overlay: dict[str, str] = {}
+        for fault in sorted(faults, key=lambda fault: -fault.start):
+            path = self.functions[fault.function].path
+            text = overlay.get(path, self.sources[path])
+            overlay[path] = text[: fault.start] + fault.text + text[fault.end :]
+        return overlay
+
+    def function_source(self, function: Function, fault: Fault | None = None) -> str:
+        original = self.sources[function.path]
+        text = self.apply([fault])[function.path] if fault else original
+        last = function.last + text.count("\n") - original.count("\n")
+        return _lines(text, function.first, last)
+
+    def test_source(self, test: Test) -> str:
+        return _lines(self.sources.get(test.path, ""), test.first, test.last)
+
+    def call_order(self, functions: Iterable[int]) -> list[int]:
+        """Callees before their callers. A cycle is cut at an arbitrary but fixed call."""
+        chosen = sorted(set(functions))
+        calls = {at: [to for to in self.functions[at].calls if to in chosen] for at in chosen}
+        while True:
+            try:
+                return list(graphlib.TopologicalSorter(calls).static_order())
+            except graphlib.CycleError as error:
+                callee, caller = error.args[1][:2]
+                calls[caller].remove(callee)
+
+
+def _lines(text: str, first: int, last: int) -> str:
+    return "".join(f"{line}\n" for line in text.split("\n", last)[first - 1 : last])

@@ -1,0 +1,232 @@
+"""`repo/<name>`: a coding task in a real repository, played with tools."""
+
+import asyncio
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from forgerl.actions import tool_call
+from forgerl.wire import Observation
+from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
+from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.keyed import Key
+from forgerl_envs.params import Checked, Params
+from forgerl_envs.repo import grading, oracle, prompt, storage, tools, visible_tests
+from forgerl_envs.repo.corpus import LEVELS, Corpus, Task, TaskKind
+from forgerl_envs.repo.exporting import export, patch
+from forgerl_envs.repo.rules import broken_rules
+from forgerl_envs.repo.suite import run_tests, runtime_for
+from forgerl_envs.repo.syntax import parse
+from forgerl_envs.repo.tasks import TaskTests, tests_of
+from forgerl_envs.repo.workspace import Workspace
+from forgerl_envs.runner import Effects
+from forgerl_envs.sandbox import require_isolation
+
+_STEPS, _STEPS_FOR_EACH_FUNCTION = 20, 10
+
+
+class RepoReward(Checked):
+    partial_credit: float = Field(0.0, ge=0, le=1)
+    """Paid on failure, times the share of the failing hidden tests that were fixed."""
+    invalid_action: float = Field(-0.01, ge=-1, le=0)
+
+
+class RepoParams(Params):
+    task_kind: TaskKind | None = None
+    reward: RepoReward = RepoReward()
+
+
+@dataclass(frozen=True, slots=True)
+class RepoState:
+    params: RepoParams
+    task: Task
+    tests: TaskTests
+    statement: str
+    workspace: Workspace
+    history: tuple[prompt.Exchange, ...] = ()
+    done: bool = False
+
+    @property
+    def steps_left(self) -> int:
+        return _step_limit(self.task) - len(self.history)
+
+    @property
+    def posed(self) -> Mapping[str, str]:
+        corpus = self.workspace.corpus
+        return corpus.apply(corpus.faults_of(self.task))
+
+
+def _step_limit(task: Task) -> int:
+    return _STEPS + _STEPS_FOR_EACH_FUNCTION * len(task.faults)
+
+
+class Repository(Environment[RepoParams, RepoState]):
+    category = "repository"
+    levels = LEVELS
+    params_type = RepoParams
+    version_advice = "It was played on another corpus. Copy that one into the data folder."
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        manifest = storage.read_manifest(folder)
+        self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.0"
+        self.description = f"Implement and repair functions of {manifest.package}, with tools."
+        self._folder, self._loading = folder.resolve(), threading.Lock()
+        self._corpus: Corpus | None = None
+        self._tasks: dict[tuple[str, str], dict[int, list[Task]]] = {}
+
+    async def corpus(self) -> Corpus:
+        """Read at its first use, so that a server starts as fast with many repositories."""
+        return self._corpus or await asyncio.to_thread(self._load)
+
+    def _load(self) -> Corpus:
+        with self._loading:
+            if self._corpus is None:
+                corpus = storage.load(self._folder)
+                runtime_for(corpus.index.setup)  # Raises if a dependency is missing here.
+                for task in corpus.index.tasks:
+                    split = corpus.functions[task.faults[0][0]].split
+                    by_level = self._tasks.setdefault((split, task.kind), {})
+                    by_level.setdefault(task.level, []).append(task)
+                self._corpus = corpus
+            return self._corpus
+
+    async def reset(self, params: RepoParams, effects: Effects) -> RepoState:
+        await require_isolation(effects.runner)
+        corpus = await self.corpus()
+        task = self._draw(params)
+        faults = corpus.faults_of(task)
+        tests = tests_of(corpus, faults)
+        statement = prompt.statement(corpus, task, tests, _step_limit(task))
+        workspace = Workspace(corpus, corpus.apply(faults), tests.hidden)
+        return RepoState(params, task, tests, statement, workspace)
+
+    def _draw(self, params: RepoParams) -> Task:
+        """Where a small repository has no task of a level, the nearest level stands in."""
+        asked = [params.task_kind] if params.task_kind else ["implement", "repair"]
+        pools = [self._tasks[key] for kind in asked if (key := (params.split, kind)) in self._tasks]
+        if not pools:
+            present = ", ".join(f"{kind} in {split}" for split, kind in sorted(self._tasks))
+            what = f"{params.task_kind} task" if params.task_kind else "task"
+            message = f"{self.name} has no {what} in the split {params.split}. It has: {present}."
+            raise RequestError("unsupported", message)
+        levels = {level for pool in pools for level in pool}
+        level = min(levels, key=lambda level: (abs(level - params.level), level))
+        tasks = params.key.fold("kind").choice([pool[level] for pool in pools if level in pool])
+        return params.key.fold("task").choice(tasks)
+
+    async def step(self, state: RepoState, text: str, effects: Effects) -> Transition[RepoState]:
+        label, rewards, call, workspace = "Invalid call", {}, None, state.workspace
+        try:
+            tool, call = tools.read_call(text)
+            label = _label(tool, call)
+            workspace, result = await _perform(state, call, effects)
+        except tools.InvalidCall as mistake:
+            result, rewards = str(mistake), {"invalid_action": state.params.reward.invalid_action}
+        submitted = isinstance(call, tools.Submit)
+        stop_reason, solved = None, False
+        if submitted or state.steps_left == 1:
+            verdict, earned = await _grade(replace(state, workspace=workspace), effects)
+            solved, rewards = verdict.solved, rewards | earned
+            lost = StopReason.FAILED if submitted else StopReason.STEP_LIMIT
+            stop_reason = StopReason.SOLVED if solved else lost
+            last = "" if submitted else f"{result}\n\nThat was your last call. "
+            result = last + effects.keep("verdict", verdict.feedback)
+        history = (*state.history, prompt.Exchange(label, result))
+        state = replace(state, workspace=workspace, history=history, done=bool(stop_reason))
+        return Transition(state, rewards, result, stop_reason, solved)
+
+    def observe(self, state: RepoState) -> View:
+        parts = [state.statement, *prompt.transcript(state.history), *_calls_left(state)]
+        task = state.task
+        info: dict[str, Any] = {"task_kind": task.kind, "task_level": task.level}
+        if state.done:
+            functions = (state.workspace.corpus.functions[at] for at, _ in task.faults)
+            info["functions"] = [f"{function.path}:{function.name}" for function in functions]
+        return View("\n\n".join(parts), (), {**info, "steps_left": state.steps_left})
+
+    def describe_update(self, change: Change[RepoState]) -> str:
+        history = change.after.history
+        return "\n\n".join([prompt.exchange(len(history), history[-1]), *_calls_left(change.after)])
+
+    def list_tools(self, state: RepoState) -> Sequence[Mapping[str, Any]]:
+        return tools.SCHEMAS
+
+    async def oracle(self, state: RepoState, effects: Effects) -> str:
+        return await asyncio.to_thread(oracle.next_call, state.workspace)
+
+    def guess(self, observation: Observation, key: Key) -> str:
+        return tool_call(key.choice(["list_files", "run_tests", "submit"]))
+
+    def origin(self) -> Mapping[str, Any]:
+        return {"data_dir": str(self._folder.parent.parent)}
+
+    @staticmethod
+    def workspace(state: RepoState) -> Mapping[str, bytes]:
+        """The repository as submitted. It holds the hidden tests, so the episode must be over."""
+        if not state.done:
+            message = "The workspace holds the hidden tests. Finish the episode first."
+            raise RequestError("episode_not_done", message, 409)
+        corpus, overlay = state.workspace.corpus, state.workspace.overlay
+        task, changes = patch(corpus, {}, state.posed), patch(corpus, state.posed, overlay)
+        return {**export(corpus, overlay), "task.patch": task, "changes.patch": changes}
+
+
+def _calls_left(state: RepoState) -> list[str]:
+    return [f"Calls left: {state.steps_left}"] if state.history and not state.done else []
+
+
+def _label(tool: str, call: tools.Call) -> str:
+    given = call.model_dump(exclude_defaults=True, exclude={"old", "new"})
+    return f"{tool}({', '.join(f'{key}={_shown(value)}' for key, value in given.items())})"
+
+
+def _shown(value: object) -> str:
+    return repr(value) if len(repr(value)) < 160 else quoted(value)
+
+
+async def _perform(state: RepoState, call: tools.Call, effects: Effects) -> tuple[Workspace, str]:
+    workspace = state.workspace
+    match call:
+        case tools.ListFiles(path=path):
+            return workspace, workspace.list_files(path)
+        case tools.ReadFile(path=path, start=start, end=end):
+            return workspace, workspace.read_file(path, start, end)
+        case tools.Search(text=text, path=path):
+            return workspace, await asyncio.to_thread(workspace.search, text, path)
+        case tools.EditFile():
+            return await asyncio.to_thread(_edit, workspace, call)
+        case tools.RunTests(tests=names):
+            corpus, tests = workspace.corpus, state.tests
+            named = await asyncio.to_thread(visible_tests.select, corpus, names, tests.hidden)
+            run = await run_tests(effects, corpus, workspace.overlay, named or tests.visible)
+            return workspace, effects.keep("tests", visible_tests.describe(run))
+    return workspace, ""
+
+
+def _edit(workspace: Workspace, call: tools.EditFile) -> tuple[Workspace, str]:
+    """With a warning of what would lose whatever the tests say."""
+    edited, result = workspace.edit_file(call.path, call.old, call.new)
+    changed = {p: text for p, text in edited.overlay.items() if text != workspace.overlay.get(p)}
+    notes = [
+        f"{rule} A submission with that fails." for rule in broken_rules(edited.corpus, changed)
+    ]
+    notes += [f"{path} is not valid Python now." for path in changed if not parse(changed[path])]
+    return edited, "\n".join([result, *(f"Warning: {note}" for note in notes[:3])])
+
+
+async def _grade(state: RepoState, effects: Effects) -> tuple[grading.Verdict, dict[str, float]]:
+    corpus = state.workspace.corpus
+    verdict = await grading.grade(effects, corpus, state.workspace.overlay, state.tests)
+    rewards = {"correct": float(verdict.solved)}
+    if weight := state.params.reward.partial_credit:
+        share = 0.0
+        if verdict.passed and not verdict.solved:
+            hidden = state.tests.hidden
+            share = await grading.progress(effects, corpus, state.posed, hidden, verdict.passed)
+        rewards["partial_credit"] = weight * share
+    return verdict, rewards

@@ -1,0 +1,100 @@
+"""A pytest plugin that hands the collected tests to our own loop, and describes their failures."""
+
+import random
+import signal
+import tempfile
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NoReturn
+
+import pytest
+
+_FRAMES, _MESSAGE_CHARS, _PRINTED_CHARS = 5, 700, 500
+
+
+class TimeLimitError(BaseException):
+    """Not an `Exception`, so that the code under test does not swallow it."""
+
+
+class Session:
+    def __init__(self, job: dict[str, Any], work: Callable[["Session"], NoReturn]) -> None:
+        self.root, self._seed, self._wanted = job["root"], job["seed"], job["cases"]
+        self._work, self._scratch = work, tempfile.gettempdir()
+        self.items: dict[str, pytest.Item] = {}
+        self.errors: dict[str, str] = {}
+        """Why each file could not be collected."""
+        self.failure = ""
+        """Of the latest test."""
+        self.place = ""
+        """The statement of the latest test at which it failed, and the error."""
+        self.skipped = self._called = self._failed = self._timed_out = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
+        self.items = {item.nodeid: item for item in session.items}
+        self._work(self)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.skipped |= report.skipped or hasattr(report, "wasxfail")
+        self._failed |= report.failed
+        self._called |= report.when == "call" and report.passed
+
+    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: Any) -> None:
+        assert call.excinfo is not None
+        error = call.excinfo.value
+        if isinstance(report, pytest.CollectReport):
+            self.errors[report.nodeid] = self._describe(error.__cause__ or error)[0]
+        elif not self.failure:
+            self.failure, self.place = self._describe(error)
+            if printed := report.capstdout[-_PRINTED_CHARS:].rstrip():
+                self.failure += f"\nPrinted:\n{printed}"
+
+    def _describe(self, error: BaseException) -> tuple[str, str]:
+        """The traceback within the repository, and its first frame alone."""
+        frames = [
+            f"{frame.f_code.co_filename}:{line}: in {frame.f_code.co_name}\n    {source}"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_code.co_filename.startswith(self.root)
+            for source in [traceback.FrameSummary(frame.f_code.co_filename, line, "").line]
+        ]
+        message = "".join(traceback.format_exception_only(error)).rstrip()
+        if len(message) > _MESSAGE_CHARS:
+            message = f"{message[:_MESSAGE_CHARS]}..."
+        shown = frames if len(frames) <= _FRAMES else [frames[0], "...", *frames[1 - _FRAMES :]]
+        whole, first = ("\n".join([*part, message]) for part in (shown, frames[:1]))
+        return self._relative(whole), self._relative(first)
+
+    def _relative(self, text: str) -> str:
+        return text.replace(f"{self.root}/", "").replace(self._scratch, "/tmp")
+
+    def run_each(self, items: Sequence[pytest.Item]) -> Iterator[tuple[pytest.Item, bool]]:
+        """Whether each passed. A skip is no pass."""
+        for item, following in zip(items, [*items[1:], None], strict=False):
+            self.failure = self.place = ""
+            self.skipped = self._called = self._failed = False
+            # pytest's own account of a failure parses each file in the traceback.
+            item.repr_failure = lambda *_, **__: ""  # type: ignore[method-assign]
+            random.seed(self._seed)
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+            yield item, self._called and not (self._failed or self.skipped)
+
+    def run_in_order(self, case_ms: int) -> dict[str, Any]:
+        """With `case_ms`, a test that takes more CPU time fails, and ends the run."""
+        passed, failures = [], {}
+        signal.signal(signal.SIGPROF, self._interrupt)
+        signal.setitimer(signal.ITIMER_PROF, case_ms / 1000)
+        wanted = [self.items[case] for case in self._wanted if case in self.items]
+        for item, good in self.run_each(wanted):
+            signal.setitimer(signal.ITIMER_PROF, case_ms / 1000)
+            if good:
+                passed.append(item.nodeid)
+                continue
+            failures[item.nodeid] = self.failure or "It was skipped, or did not pass."
+            if self._timed_out:
+                break
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        return {"passed": passed, "failures": failures, "errors": self.errors}
+
+    def _interrupt(self, *_: object) -> None:
+        self._timed_out = True
+        raise TimeLimitError("The test ran past its time limit. The rest were not run.")

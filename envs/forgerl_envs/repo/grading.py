@@ -1,0 +1,80 @@
+"""Decides whether a submission is right: the task's tests first, then the whole steady suite."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from forgerl_envs.errors import Outage
+from forgerl_envs.repo.corpus import Corpus, Overlay
+from forgerl_envs.repo.rules import broken_rules
+from forgerl_envs.repo.suite import RunSuite, SuiteRun
+from forgerl_envs.repo.tasks import TaskTests
+from forgerl_envs.runner import Effects
+
+
+class Verdict(NamedTuple):
+    solved: bool
+    feedback: str
+    passed: frozenset[str] = frozenset()
+    """Of the task's cases. Empty after tampering."""
+
+
+async def grade(effects: Effects, corpus: Corpus, overlay: Overlay, tests: TaskTests) -> Verdict:
+    if broken := await asyncio.to_thread(broken_rules, corpus, overlay):
+        return Verdict(False, f"Not solved: the code may reach the test runner. {broken[0]}")
+    own = RunSuite(corpus, overlay, (*tests.visible, *tests.hidden), grading=True)
+    first, failing, tampering = await _judge(effects, own)
+    if not (failing or tampering):
+        _, broke, tampering = await _judge(effects, replace(own, tests=None))
+        if broke and not tampering:
+            return Verdict(False, "Not solved: the task's tests pass, but others now fail.")
+    if tampering:
+        return Verdict(False, f"Not solved: the code rigs the tests ({min(tampering)[:200]}).")
+    if failing:
+        counts = f"{len(failing)} of the task's {len(first.cases)} tests"
+        return Verdict(False, f"Not solved: {counts} did not pass.", first.passed)
+    return Verdict(True, "Solved: every test passed.", first.passed)
+
+
+async def _judge(effects: Effects, job: RunSuite) -> tuple[SuiteRun, set[str], frozenset[str]]:
+    """The run, the cases that the submission is to blame for, and its tampering.
+
+    A case counts against it only if it fails twice, and passes with the original.
+    """
+    run = await effects.run(job)
+    failing, tampering = set(run.cases) - run.passed, run.tampering
+    if not (failing or tampering):
+        return run, failing, tampering
+    # What the original does is our own fact: it is neither recorded nor taken from a record.
+    control = await effects.runner.run(replace(job, overlay={}, watched=tuple(job.overlay)))
+    if control.status != "ok" or (job.tests is not None and not control.all_passed):
+        control = await _control_again(effects, job)
+    failing &= control.passed
+    if failing and run.status == "ok":
+        again = await effects.run(replace(job, attempt=1))
+        failing -= again.passed
+        tampering |= again.tampering
+    return run, failing, tampering - control.tampering
+
+
+async def _control_again(effects: Effects, job: RunSuite) -> SuiteRun:
+    """The task's own tests are what catch its fault, so none of them can be set aside."""
+    control = await replace(job, overlay={}, watched=tuple(job.overlay)).perform(effects.runner)
+    if control.status != "ok" or (job.tests is not None and not control.all_passed):
+        cause = next(iter(control.failures), control.status)
+        raise Outage(
+            "repository_changed",
+            f"The tests of repo/{job.corpus.name} fail here with the original code ({cause}), so "
+            "nothing was scored. If that lasts, add the repository again on this machine.",
+        )
+    return control
+
+
+async def progress(
+    effects: Effects, corpus: Corpus, posed: Overlay, hidden: Sequence[int], passed: frozenset[str]
+) -> float:
+    """Hidden cases fixed, less those broken, as a share of those that failed as posed."""
+    before = await effects.run(RunSuite(corpus, posed, hidden, grading=True))
+    gained = len(passed.intersection(before.cases)) - len(before.passed)
+    return max(gained, 0) / max(len(before.cases) - len(before.passed), 1)

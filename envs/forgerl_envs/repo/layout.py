@@ -1,0 +1,119 @@
+"""Tells a repository's package from its tests, and reads its metadata without building it."""
+
+import email
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.util import decode_source
+from pathlib import PurePosixPath
+from typing import Any
+
+from forgerl_envs.repo.corpus import Setup
+from forgerl_envs.repo.fetching import refusal
+
+Files = Mapping[str, bytes]
+
+_TEST = re.compile(
+    r"(?:.*/)?(?:(?:tests?|unit_?tests?)/.*|conftest\.py|tests?\.py|test_[^/]*|[^/]*_tests?\.py)"
+    r"|(?:testing|specs?)/.*"
+)
+_NOT_THE_PACKAGE = re.compile(
+    r"(?:docs?|examples?|samples?|demos?|bench\w*|scripts?|tools|misc|bin|dev)/.*"
+    r"|(?:setup|noxfile|tasks|fabfile|versioneer|conf|bench\w*)\.py"
+)
+_CONFIGS = {
+    "pytest.toml": b"",
+    "pytest.ini": b"",
+    ".pytest.ini": b"",
+    "pyproject.toml": b"[tool.pytest",
+    "tox.ini": b"[pytest]",
+    "setup.cfg": b"[tool:pytest]",
+}
+PLUGINS = {
+    "pytest-asyncio": "pytest_asyncio.plugin",
+    "pytest-mock": "pytest_mock",
+    "pytest-freezer": "pytest_freezer",
+    "pytest-datadir": "pytest_datadir.plugin",
+    "pytest-lazy-fixtures": "pytest_lazy_fixtures.plugin",
+}
+"""Plugins that only give tests what they need. Those that reorder, rerun or measure stay out."""
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+    requires: tuple[str, ...]
+    generated: Files
+    """What building it would have written, by path in a corpus's folder."""
+
+
+def python_files(files: Files) -> dict[str, bytes]:
+    """Those that can be decoded. Any other is a test's data."""
+    found = {}
+    for path, raw in files.items():
+        try:
+            if path.endswith(".py") and decode_source(raw).encode() is not None:
+                found[path] = raw
+        except (SyntaxError, UnicodeError):
+            continue
+    return found
+
+
+def find_setup(files: Files) -> Setup:
+    python = sorted(python_files(files))
+    tests = [path for path in python if _TEST.fullmatch(path)]
+    sources = [p for p in python if not (_TEST.fullmatch(p) or _NOT_THE_PACKAGE.fullmatch(p))]
+    if not sources:
+        raise refusal("It holds no Python package or module, apart from tests and examples.")
+    if not tests:
+        raise refusal("It holds no tests. An sdist may leave them out: try the project's Git URL.")
+    tops = {path.partition("/")[0] for path in sources}
+    roots = [top for top in ("src", "lib") if top in tops and f"{top}/__init__.py" not in files]
+    parts = (PurePosixPath(path).with_suffix("").parts for path in sources)
+    modules = sorted({part[1] if part[0] in roots else part[0] for part in parts})
+    config = next((n for n, mark in _CONFIGS.items() if n in files and mark in files[n]), None)
+    settings = files[config].decode(errors="replace") if config else ""
+    options = [] if "python_files" in settings else ["-opython_files=test*.py *_test.py"]
+    if mode := re.search(r"--import-mode\W+(importlib|append)", settings):
+        options.append(f"--import-mode={mode[1]}")
+    return Setup(
+        sources=tuple(sources),
+        modules=tuple(modules),
+        roots=(*roots, "."),
+        config=config,
+        options=tuple(options),
+    )
+
+
+def describe_package(files: Files, fallback: str) -> Package:
+    try:
+        pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
+    except ValueError as error:
+        raise refusal(f"Its pyproject.toml cannot be read: {error}.") from None
+    project = pyproject.get("project") or _at(pyproject, "tool.poetry") or {}
+    built = email.message_from_bytes(files.get("PKG-INFO", b""))
+    name = str(built["Name"] or project.get("name") or fallback)
+    version = str(built["Version"] or project.get("version") or "0.0.0")
+    declared = project.get("dependencies")
+    requires = built.get_all("Requires-Dist") or (declared if isinstance(declared, list) else [])
+    info = "-".join(re.sub(r"[^\w.]+", "_", part) for part in (name, version))
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
+    generated = {f"metadata/{info}.dist-info/METADATA": files.get("PKG-INFO", metadata)}
+    for key in ("setuptools_scm.write_to", "setuptools_scm.version_file", _HATCH_VERSION_FILE):
+        path = _at(pyproject, f"tool.{key}")
+        if isinstance(path, str) and path not in files and re.fullmatch(r"(\w+/)*\w+\.py", path):
+            numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
+            generated[f"tree/{path}"] = _VERSION_FILE.format(version, numbers).encode()
+    return Package(name, version, tuple(map(str, requires)), generated)
+
+
+_HATCH_VERSION_FILE = "hatch.build.hooks.vcs.version-file"
+_VERSION_FILE = "__version__ = version = {!r}\n__version_tuple__ = version_tuple = {!r}\n"
+
+
+def _at(table: Any, dotted: str) -> Any:
+    for key in dotted.split("."):
+        table = table.get(key) if isinstance(table, dict) else None
+    return table

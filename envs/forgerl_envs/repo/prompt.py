@@ -1,0 +1,71 @@
+"""What a policy is told: the task, and the calls that it has made."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from forgerl_envs.repo.corpus import Corpus, Task
+from forgerl_envs.repo.tasks import TaskTests
+from forgerl_envs.repo.tools import EXAMPLE
+
+_RESULTS_CHARS = 24_000
+"""A prompt keeps every call, and the latest results that fit in this."""
+_NAMED_TESTS = 5
+_RULES = f"""\
+Reply with one tool call, such as {EXAMPLE}
+Tools: list_files(path?), read_file(path, start?, end?), search(text, path?), \
+edit_file(path, old, new), run_tests(tests?), submit()
+
+Only the package's source files can be edited. To succeed, every test must pass when you submit, \
+and some tests are hidden. Code that reaches into the test runner fails."""
+
+
+class Exchange(NamedTuple):
+    call: str
+    result: str
+
+
+def statement(corpus: Corpus, task: Task, tests: TaskTests, steps: int) -> str:
+    opening = f"You are working in the Python repository {corpus.name}."
+    problem = _implement(corpus, task) if task.kind == "implement" else _repair(corpus, task)
+    names = [corpus.tests[test].name for test in tests.visible[:_NAMED_TESTS]]
+    more = f", and {len(tests.visible) - len(names)} more" * (len(tests.visible) > len(names))
+    shown = f"run_tests runs these by default: {', '.join(names)}{more}."
+    if not names:
+        shown = "All the tests of this task are hidden."
+    return "\n\n".join([opening, problem, shown, f"{_RULES} You have {steps} calls."])
+
+
+def _implement(corpus: Corpus, task: Task) -> str:
+    faults = corpus.faults_of(task)
+    lines = []
+    for fault in faults:
+        function = corpus.functions[fault.function]
+        source = corpus.sources[function.path]
+        above = (f for f in faults if corpus.functions[f.function].path == function.path)
+        removed = sum(source.count("\n", f.start, f.end) for f in above if f.start < fault.start)
+        lines.append(f"- {function.name}, in {function.path} at line {function.first - removed}")
+    which = (
+        "this function. Its body was" if len(lines) == 1 else "these functions. Their bodies were"
+    )
+    return "\n".join([f"Implement {which} replaced by `raise NotImplementedError`.", *lines])
+
+
+def _repair(corpus: Corpus, task: Task) -> str:
+    reports = task.reports or [fault.report for fault in corpus.faults_of(task)]
+    count = len(task.faults)
+    bugs = (
+        "a bug. Find and fix it" if count == 1 else f"bugs in {count} functions. Find and fix them"
+    )
+    return "\n\n".join([f"The package has {bugs}.", *(f"FAILED {report}" for report in reports)])
+
+
+def exchange(number: int, made: Exchange) -> str:
+    return f"[{number}] {made.call}\n{made.result}"
+
+
+def transcript(history: Sequence[Exchange]) -> list[str]:
+    parts, room = [], _RESULTS_CHARS
+    for number, made in reversed(list(enumerate(history, 1))):
+        room -= len(made.result)
+        parts.append(exchange(number, made) if room >= 0 else f"[{number}] {made.call}")
+    return parts[::-1]

@@ -1,0 +1,50 @@
+"""The starter set: well-known packages under permissive licences, whose sdists hold their tests."""
+
+import hashlib
+import os
+import subprocess
+import sys
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from pypi_simple import NoSuchProjectError, PyPISimple
+
+from forgerl_envs.repo.fetching import refusal, unpack
+
+_SECONDS = 120
+
+
+class Pin(NamedTuple):
+    version: str
+    licence: str
+    sha256: str
+
+
+_ROWS = files(__package__).joinpath("starter.txt").read_text().splitlines()
+PACKAGES = {name: Pin(*pin) for name, *pin in map(str.split, _ROWS)}
+
+
+def download(name: str) -> dict[str, bytes]:
+    """Not with `pip download`, which would run the package's build outside the sandbox."""
+    pin, index = PACKAGES[name], _index_url()
+    try:
+        with PyPISimple(index) if index else PyPISimple() as client:
+            for found in client.get_project_page(name, timeout=_SECONDS).packages:
+                if (found.version, found.package_type) == (pin.version, "sdist"):
+                    archive = client.s.get(found.url, timeout=_SECONDS).content
+                    if hashlib.sha256(archive).hexdigest() != pin.sha256:
+                        raise refusal(f"{found.filename} does not have the pinned SHA-256 hash.")
+                    return unpack(archive, found.filename)
+    except (OSError, ValueError, NoSuchProjectError) as error:
+        cause = type(error).__name__  # Its message may hold the index's password.
+        raise refusal(f"The package index did not give it ({cause}). See PIP_INDEX_URL.") from None
+    raise refusal(f"The package index has no sdist of version {pin.version}.")
+
+
+@cache
+def _index_url() -> str:
+    if url := os.environ.get("PIP_INDEX_URL") or os.environ.get("UV_DEFAULT_INDEX"):
+        return url
+    ask = [sys.executable, "-m", "pip", "config", "get", "global.index-url"]
+    return subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()

@@ -1,0 +1,164 @@
+"""Finds the tests that pass steadily, and the lines that each reaches.
+
+A test stays if it passes five times: alone with coverage, in pytest's order twice, in reverse, and
+with half of the other tests. Each run gives `random` another seed.
+"""
+
+import asyncio
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from forgerl_envs.repo.corpus import Corpus, Test
+from forgerl_envs.repo.fetching import refusal
+from forgerl_envs.repo.suite import LIMITS, read_run, run_job, sources_with
+from forgerl_envs.repo.syntax import SourceFile, names_in
+from forgerl_envs.runner import Runner
+from forgerl_envs.sandbox.driven import Driven
+
+FORKING = replace(LIMITS, cpu_ms=3_600_000, memory_mb=4096, processes=1_000_000, threads=1_000_000)
+_WHOLE_SUITE = replace(LIMITS, cpu_ms=1_800_000)
+_SLOW_MS = 400
+_REASONS = {
+    "failed": "fail in the sandbox",
+    "skipped": "are skipped or expected to fail",
+    "slow": "are slow or crash",
+    "sleeps": "sleep, so depend on timing",
+}
+_UNSTEADY = "do not pass every time and in any order"
+
+Line = tuple[str, int]
+
+
+@dataclass
+class Survey:
+    corpus: Corpus
+    """With its tests."""
+    reached: Mapping[str, frozenset[Line]]
+    """By case."""
+    at_import: frozenset[Line]
+    modules: Sequence[str] = ()
+    """All that the tests import."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    errors: dict[str, str] = field(default_factory=dict)
+    """The last line of why each file could not be collected."""
+
+
+def with_index(corpus: Corpus, **changes: Any) -> Corpus:
+    return replace(corpus, index=corpus.index.model_copy(update=changes))
+
+
+def result_of(driven: Driven, needed: str) -> dict[str, Any]:
+    if driven.status != "ok":
+        cause = FORKING.explain(driven.status, 1) if driven.status != "crashed" else "It crashed."
+        raise refusal(f"pytest did not finish. {cause} {driven.output[-500:]}")
+    result: dict[str, Any] = json.loads(driven.result or b"{}")
+    if needed not in result:
+        said = driven.output.strip()[-600:] or "It exited without a word."
+        raise refusal(f"pytest did not start. {said} {_advice(said)}")
+    return result
+
+
+async def survey_tests(runner: Runner, corpus: Corpus, files: Mapping[str, SourceFile]) -> Survey:
+    """The first of the five runs."""
+    job = {"mode": "survey", "probed": corpus.index.setup.sources, "seed": 1}
+    found = result_of(await run_job(runner, corpus, corpus.sources, FORKING, **job), "tests")
+    lines = [(path, line) for path, line in found["lines"]]
+    spans = _removable_tests(files, {(path, line) for path, line, _ in found["tests"]})
+    left_out, causes, reached, tests = Counter[str](), Counter[str](), {}, []
+    for path, line, cases in found["tests"]:
+        kept = {}
+        for case, outcome, ms, cause, hits in cases:
+            if outcome == "passed" and ms < _SLOW_MS:
+                kept[case], reached[case] = ms, frozenset(lines[hit] for hit in hits)
+            else:
+                left_out[_REASONS.get(outcome, _REASONS["slow"])] += 1
+                causes.update(filter(None, [cause]))
+        if kept:
+            last, removable = spans.get((path, line), (line, False))
+            name, ms = next(iter(kept)).partition("[")[0], round(sum(kept.values()), 1)
+            place = {"path": path, "first": line, "last": last, "removable": removable}
+            tests.append(Test(name=name, cases=tuple(kept), ms=ms, **place))
+    errors = {path: text.rpartition("\n")[2] for path, text in found["errors"].items()}
+    if not tests:
+        cause = next(iter([*errors.values(), *causes]), "pytest found no test to run.")
+        raise refusal(f"None of its tests passes. {cause} {_advice(cause)}")
+    removable_in: dict[str, list[tuple[int, int]]] = {}
+    for (path, first), (last, removable) in spans.items():
+        if removable:
+            removable_in.setdefault(path, []).append((first, last))
+    # A file that holds tests is no longer source, whatever its name.
+    sources = set(corpus.index.setup.sources) - {test.path for test in tests}
+    corpus = with_index(
+        corpus,
+        setup=corpus.index.setup.model_copy(update={"sources": tuple(sorted(sources))}),
+        tests=tuple(tests),
+        order=tuple(case for case in found["order"] if case in reached),
+        removable={path: tuple(each) for path, each in removable_in.items()},
+    )
+    at_import = frozenset(lines[hit] for hit in found["at_import"])
+    return Survey(corpus, reached, at_import, (), left_out, errors)
+
+
+def _advice(cause: str) -> str:
+    missing = re.search(r"No module named '(\w+)", cause)
+    advice = "Install it in a virtual environment with pytest, and name that with --python."
+    return advice if missing else ""
+
+
+def _removable_tests(
+    files: Mapping[str, SourceFile], places: set[Line]
+) -> dict[Line, tuple[int, bool]]:
+    """A test's last line, and whether nothing else refers to it."""
+    used = {name for file in files.values() for name in names_in(file.tree)}
+    return {
+        (path, found.first): (found.last, found.node.name not in used)
+        for path, file in files.items()
+        for found in file.functions
+        if (path, found.first) in places
+    }
+
+
+async def run_in_order(runner: Runner, survey: Survey) -> None:
+    await _keep_passing(runner, survey, [(range(len(survey.corpus.tests)), False)], seed=2)
+
+
+async def run_shuffled(runner: Runner, survey: Survey) -> None:
+    every = range(len(survey.corpus.tests))
+    runs = [(every, True), (every[::2], False), (every[1::2], False)]
+    await _keep_passing(runner, survey, runs, seed=3)
+    # Leaving a test out can break one that counted on it.
+    while await _keep_passing(runner, survey, [(range(len(survey.corpus.tests)), False)], seed=0):
+        pass
+
+
+async def _keep_passing(
+    runner: Runner, survey: Survey, runs: Sequence[tuple[Sequence[int], bool]], seed: int
+) -> bool:
+    """Each run is some tests, and whether to reverse them. True if any test was dropped."""
+    corpus = survey.corpus
+
+    async def failing(tests: Sequence[int], backwards: bool, seed: int) -> set[str]:
+        wanted = {case for test in tests for case in corpus.tests[test].cases}
+        cases = [case for case in corpus.index.order if case in wanted][:: -1 if backwards else 1]
+        sources = sources_with(corpus, {}, tests)
+        job = {"cases": cases, "seed": seed, "list_modules": True}
+        driven = await run_job(runner, corpus, sources, _WHOLE_SUITE, **job)
+        result_of(driven, "passed")
+        run = read_run(driven, cases)
+        survey.modules = sorted({*survey.modules, *run.modules})
+        return wanted - run.passed
+
+    each = (failing(*run, seed + place) for place, run in enumerate(runs) if run[0])
+    failed: set[str] = set().union(*await asyncio.gather(*each))
+    survey.left_out += Counter({_UNSTEADY: len(failed)})
+    kept = ((test, tuple(c for c in test.cases if c not in failed)) for test in corpus.tests)
+    tests = tuple(test.model_copy(update={"cases": cases}) for test, cases in kept if cases)
+    if not tests:
+        raise refusal("None of its tests passes every time.")
+    order = tuple(case for case in corpus.index.order if case not in failed)
+    survey.corpus = with_index(corpus, tests=tests, order=order)
+    return bool(failed)

@@ -1,0 +1,60 @@
+"""The tool `run_tests`: which tests a policy names, and what it is told of them."""
+
+import re
+from collections.abc import Sequence
+
+from forgerl_envs.errors import quoted
+from forgerl_envs.repo.corpus import Corpus, Test
+from forgerl_envs.repo.suite import SuiteRun
+from forgerl_envs.repo.tools import InvalidCall
+from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
+
+_EXPLAINED, _NAMED, _MOST_NAMES = 3, 10, 50
+_CUT_SHORT = {
+    "timeout": "The tests ran past their time limit. Look for an endless loop.",
+    "memory": "The tests ran past their memory limit.",
+    "output_limit": "The tests wrote too much output.",
+    "crashed": "Python exited or crashed before the tests had finished.",
+}
+
+
+def select(corpus: Corpus, names: str, hidden: Sequence[int]) -> list[int]:
+    """The name of a hidden test is answered as any unknown name is."""
+    chosen: dict[int, None] = {}
+    words = re.sub(r"\[[^\[\]]*\]+", "", names).replace(",", " ").split()
+    if len(words) > _MOST_NAMES:
+        raise InvalidCall(f"Name at most {_MOST_NAMES} tests or files.")
+    for word in words:
+        name = word.removeprefix("./").rstrip("/")
+        found = [at for at, t in enumerate(corpus.tests) if at not in hidden and _is_in(t, name)]
+        if not found:
+            raise InvalidCall(
+                f"No test that can be run matches {quoted(word)}. Give a test file, a pytest id or "
+                "a test's name. Leave `tests` out to run the task's own."
+            )
+        chosen |= dict.fromkeys(found)
+    return list(chosen)
+
+
+def _is_in(test: Test, name: str) -> bool:
+    if name == ".":
+        return True
+    wanted = f"/{name.replace('::', '/')}/"
+    ids = {case.partition("[")[0] for case in test.cases}
+    return any(wanted in f"/{each.replace('::', '/')}/" for each in ids)
+
+
+def describe(run: SuiteRun) -> str:
+    if run.status != "ok":
+        return _CUT_SHORT[run.status]
+    if not run.cases:
+        return "All the tests of this task are hidden. You can name others to run."
+    summary = f"{len(run.passed)} of {len(run.cases)} tests passed."
+    # Cases of one test, or files with one cause, mostly fail alike.
+    distinct = {text: name for name, text in reversed(run.failures.items())}
+    explained = [name for name in run.failures if name in distinct.values()][:_EXPLAINED]
+    parts = [summary, *(f"FAILED {name[:200]}\n{run.failures[name]}" for name in explained)]
+    if others := [name[:200] for name in run.failures if name not in explained]:
+        more = [f"and {len(others) - _NAMED} more"] if len(others) > _NAMED else []
+        parts.append("\n".join(["Also failed:", *others[:_NAMED], *more]))
+    return "\n\n".join(parts)[:MAX_OUTPUT_CHARS]
