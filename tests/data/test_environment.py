@@ -121,3 +121,9 @@ def test_audit_lists_the_rows_whose_solution_fails(tmp_path):
     done = run_forgerl("audit", "--dataset", source)
     assert "sums.jsonl, line 5 (row=4): its own solution fails. It reads as '7'." in done.stdout
     assert done.returncode == 1 and done.stdout.count("FAIL") == 1
+
+
+def test_versions_splits_and_orders_stay_what_stored_records_hold(load, local):
+    dataset = load(sums(30))
+    assert dataset.version == "data-d47a70f01406.0"
+    assert rows_of(local, range(4)) == [1, 22, 18, 16]

@@ -25,6 +25,8 @@ PLANETS = ["Venus", "Mars", "Jupiter", "Saturn"]
         ("5 m", "The rope is 5 km long.", False),
         ("So it is $\\boxed{2\\sqrt{2}}$.", "Thus the diagonal is $\\sqrt{8}$.", True),
         ("2\\sqrt{2}", "The diagonal is not $\\sqrt{8}$.", False),
+        ("(3, 4)", "The point is (3, 4).", True),
+        ("(3, 4)", "Either (1, 2) works or the point is (3, 4).", False),
         ("(1, 2]", "The final answer is $(1,2]$.", True),
         ("Paris", "<answer>paris.</answer>", True),
         ("Paris", "The capital of France is Paris.", True),

@@ -50,6 +50,11 @@ x² - 1 | (x-1)(x+1)
 \log_2 8 | 3
 \binom{5}{2} | 10
 x = 5 | 5
+\angle A = 60^\circ | 60
+\sqrt{2} \approx 1.41 | \sqrt2
+x_1 = 2, x_2 = 1 | 1, 2
+{1, 2} | \{2,1\}
+(30, 60) | (30^\circ, 60^\circ)
 5 | x=5
 9 * 2 = 18 | 18
 f(x) = 2x | 2x
@@ -81,6 +86,10 @@ UNEQUAL = r"""
 2^{300} | 2^{300}+1
 1e-60 | 0
 5 m | 5 cm
+5 km/s | 5 km per hour
+18 isn't right | 18
+x \neq 18 | 18
+x >= 18 | 18
 36^\circ | \$36
 5 cm | 5 cm^2
 2k | 2

@@ -25,7 +25,9 @@ _DOUBTS = {
     "negative": "may be a negative number as accounts write it. Put the minus sign first",
 }
 _LIST_FIELDS = ("target", "text", "aliases")
-_FORMULA = re.compile(r"\$\$?([^$]+)\$\$?(?!\d)|\\[(\[](.+?)\\[)\]]", re.DOTALL)
+_DELIMITED = re.compile(r"(?:\$\$?|\\[(\[])(?P<formula>[^$]+?)(?:\$\$?(?!\d)|\\[)\]])")
+_STATED = re.compile(r"(?:(?<= is )|(?<= are ))(?P<formula>[^\n$]{1,80}?)(?=\.?\Z)")
+_STAND_IN = "7777"
 _PROSE = re.compile(r"(?<![\\\w{])[^\W\d_]{2,}\b(?![({])|^\w: ")
 _MAX_CHARS = 2000
 
@@ -113,12 +115,13 @@ def _formula(answer: Answer) -> str | None:
     text = re.sub(r"^```\w*\n|^[*`]+(?=\S)|[*`]+(?=\.?\Z)", "", answer.text[-_MAX_CHARS:]).strip()
     if len(answer.text) <= _MAX_CHARS and maths.is_mathematical(text):
         return text
-    formulas = [match[1] or match[2] for match in _FORMULA.finditer(text)]
-    if len(formulas) == 1 and maths.is_mathematical(formulas[0]):
-        # The reading rule says whether the sentence puts it forward, and nothing beside it.
-        stand_in = answer._replace(text=_FORMULA.sub("7", text))
-        if number_in(stand_in) == "7" and "7" not in _FORMULA.sub("", text):
-            return formulas[0].strip()
+    for pattern in (_DELIMITED, _STATED):
+        formulas = [match["formula"] for match in pattern.finditer(text)]
+        if len(formulas) == 1 and maths.is_mathematical(formulas[0]):
+            # The reading rule says whether the sentence puts it forward, and nothing beside it.
+            stand_in = answer._replace(text=pattern.sub(_STAND_IN, text))
+            if number_in(stand_in) == _STAND_IN and _STAND_IN not in text:
+                return formulas[0].strip()
     if not _PROSE.search(text):
         return answer.text if answer.explicit else number_in(answer)
     number = number_in(answer)

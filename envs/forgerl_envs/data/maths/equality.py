@@ -36,6 +36,8 @@ _ORDER_MATTERS = re.compile(
 _SUBJECT = re.compile(r"^[a-zA-Z]'?\([a-z](?:, ?[a-z])*\) ?=|^\([a-z](?:, ?[a-z])+\) ?=")
 _CALCULATION = re.compile(r"[\w)}] ?[-+*^!(]|\\(?:sqrt|binom|sin|cos|tan|log|ln)")
 _FRACTION = re.compile(r"(?:\\frac\{)?(\d+)(?:\}\{|/)(\d+)\}?")
+_NAMED = re.compile(r"^(?:[^=<>,\d!]|[_^]\d)+= ?(?=[^=,]*$)")
+"""What a lone result is said to equal, such as `AB =` or `x + y =`."""
 _JOINT = re.compile(r",? +(?:and|or) +| ?; ?")
 
 
@@ -47,7 +49,9 @@ def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.
     if max(len(answer), len(reference)) > MAX_CHARS:
         return "".join(answer.split()) == "".join(reference.split())
     given, wanted = _quantity(answer), _quantity(reference)
-    if given.unit and wanted.unit and given.unit != wanted.unit:
+    if not re.search("[=<>]", wanted.expression):
+        given = given._replace(expression=_NAMED.sub("", given.expression))
+    if given.conflicts_with(wanted):
         return False
     if _compact(answer) == _compact(reference):
         return True
@@ -230,8 +234,9 @@ def _name(value: Value) -> str:
 
 
 def _names_its_items(group: Group) -> bool:
-    """True of `x = 1, y = 2`."""
-    names = {_name(item.items[0]) for item in group.items if _is(item, "relation")}
+    """True of `x = 1, y = 2`, but not of the roots `x_1 = 1, x_2 = 2`."""
+    subjects = (item.items[0] for item in group.items if _is(item, "relation"))
+    names = {_name(subject).partition("_")[0] for subject in subjects}
     return len(names - {""}) == len(group.items) > 1
 
 

@@ -16,6 +16,7 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 10**3, "million": 10**6, "bi
 _SCALES["trillion"] = 10**12
 _CHANGES_THE_NUMBER = re.compile(
     r"\b(?:or|nor|not|no|never|maybe|perhaps|possibly|wrong|incorrect|least|most|plus|minus|"
+    r"\w+n['’]t|is|was|"
     r"half|halves|thirds?|quarters? of|(?:four|fif|six|seven|eigh|nin|ten|hundred|thousand)ths?|"
     r"factorial|root|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|"
     r"\w+teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)\b|^(?:squared|cubed)"
@@ -37,6 +38,12 @@ class Quantity(NamedTuple):
     """Empty if there is none, or only a noun such as `eggs`."""
     scale: str = ""
     """A word such as `million`."""
+    per: str = ""
+    """The `h` of `km/h`."""
+
+    def conflicts_with(self, other: "Quantity") -> bool:
+        pairs = ((self.unit, other.unit), (self.per, other.per))
+        return any(mine and theirs and mine != theirs for mine, theirs in pairs)
 
     @property
     def factor(self) -> int:
@@ -61,7 +68,9 @@ def split_unit(text: str) -> Quantity:
     if not (named or noun) or _CHANGES_THE_NUMBER.search(phrase):
         return Quantity(text, currency)
     scale = words.pop(0) if first in _SCALES else ""
-    return Quantity(text[: trail.start()], currency or _leading_unit(words), scale)
+    rate = re.search(r"(?:/|\bper ) ?([a-z]+)", phrase)
+    per = _unit(rate[1]) if rate else ""
+    return Quantity(text[: trail.start()], currency or _leading_unit(words), scale, per)
 
 
 def _unit(word: str) -> str:
@@ -69,7 +78,7 @@ def _unit(word: str) -> str:
 
 
 def _leading_unit(words: list[str]) -> str:
-    """`square feet of carpet` is `ft2`. What a rate is per does not count."""
+    """`square feet of carpet` is `ft2`."""
     power = _POWERS.get(words[0], "") if words else ""
     words = words[bool(power) :]
     if not words or not (unit := _unit(words[0])):
