@@ -85,8 +85,8 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
     async def take_step(
         rendering: Rendering, shared: SharedSteps | None, data: Any
     ) -> dict[str, Any]:
-        request = read_step(data)
-        return rendering.stepped(await service.step(request, shared), request.episode_id)
+        move = read_step(data)
+        return rendering.stepped(await service.step(move, shared), move.episode_id)
 
     def steps_at_once(item: Any) -> bool:
         episode_id = item.get("episode_id") if isinstance(item, dict) else None

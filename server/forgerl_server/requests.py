@@ -1,6 +1,6 @@
 """What callers send, and how it is read."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import ConfigDict, Field
 
@@ -12,6 +12,7 @@ from forgerl_envs.params import MAX_SEED, Checked, check
 from forgerl_server.bodies import read_json as read_json
 
 STEP_EXAMPLE = '{"episode_id": "<from POST /reset>", "action": {"text": "<the model\'s reply>"}}'
+_USUAL_KEYS = frozenset({"episode_id", "action", "step_count", "digest"})
 _DIGEST_HELP = "The digest last seen. With it, another episode under the same id is detected."
 
 
@@ -80,11 +81,40 @@ class Batch(Checked):
     items: list[Any]
 
 
-def read_step(data: Any) -> StepRequest:
+class Move(NamedTuple):
+    """A `StepRequest` that has been checked, with its action as text."""
+
+    episode_id: str
+    text: str
+    step_count: int | None = None
+    digest: str | None = None
+    record: dict[str, Any] | None = None
+
+
+def plain_text(action: Any) -> str | None:
+    """The reply of an action that is just `{"text": "..."}`."""
+    if type(action) is dict and len(action) == 1 and type(text := action.get("text")) is str:
+        return text
+    return None
+
+
+def read_step(data: Any) -> Move:
+    # The usual shape is checked here, since building the models takes a tenth of a cheap step.
+    if type(data) is dict and data.keys() <= _USUAL_KEYS:
+        episode_id, text = data.get("episode_id"), plain_text(data.get("action"))
+        count, digest = data.get("step_count"), data.get("digest")
+        if (
+            type(episode_id) is str
+            and text is not None
+            and (count is None or (type(count) is int and count >= 0))
+            and (digest is None or type(digest) is str)
+        ):
+            return Move(episode_id, text, count, digest)
     try:
-        return check(StepRequest, data, "a step")
+        step = check(StepRequest, data, "a step")
     except RequestError as error:
         raise RequestError(error.code, f"{error.message} Send {STEP_EXAMPLE}.") from None
+    return Move(step.episode_id, step.action.reply, step.step_count, step.digest, step.record)
 
 
 def read_fields(names: str | None) -> frozenset[str]:

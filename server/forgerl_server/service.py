@@ -17,7 +17,7 @@ from forgerl_envs.params import check
 from forgerl_envs.replay import read_record, replay_with_corrections
 from forgerl_envs.runner import Runner
 from forgerl_envs.sources import Sources
-from forgerl_server.requests import ResetRequest, StepRequest
+from forgerl_server.requests import Move, ResetRequest
 from forgerl_server.resets import new_id, settle
 from forgerl_server.settings import Settings
 from forgerl_server.shared_steps import SharedSteps
@@ -65,15 +65,12 @@ class EpisodeService:
         first = Slot(episode_id, episode, settled.ticket, next(self._reset_numbers))
         return [self._add("reset", first), *self._copy(first, count - 1)]
 
-    async def step(self, request: StepRequest, shared: SharedSteps | None = None) -> Episode:
-        text = request.action.reply
-        if request.record is None:
-            slot = self.store.get(request.episode_id)
-        else:
-            slot = await self._held_or_restored(request, request.record, text)
+    async def step(self, move: Move, shared: SharedSteps | None = None) -> Episode:
+        episode_id, text, step_count, digest, record = move
+        if record is None:
+            return await self.advance(self.store.get(episode_id), text, step_count, digest, shared)
         # A record vouches for itself. Replayed on a newer minor version, it has other digests.
-        digest = request.digest if request.record is None else None
-        return await self.advance(slot, text, request.step_count, digest, shared)
+        return await self.advance(await self._held_or_restored(move, record), text, step_count)
 
     async def advance(
         self,
@@ -153,25 +150,23 @@ class EpisodeService:
         await self._count(self._add("restore", slot))
         return slot, corrections
 
-    async def _held_or_restored(
-        self, request: StepRequest, record: Mapping[str, Any], text: str
-    ) -> Slot:
+    async def _held_or_restored(self, move: Move, record: Mapping[str, Any]) -> Slot:
         """The episode that a step is meant for: the one held here if it fits, else the record's."""
 
         def fitting() -> Slot | None:
-            held = self.store.find(request.episode_id)
-            return held if held and _fits(held.episode, text, request) else None
+            held = self.store.find(move.episode_id)
+            return held if held and _fits(held.episode, move) else None
 
         if held := fitting():
             return held
-        slot, corrections = await self._replay({**record, "episode_id": request.episode_id})
+        slot, corrections = await self._replay({**record, "episode_id": move.episode_id})
         if corrections:  # The caller's reply answers a state that the record no longer reaches.
             message = (
                 f"This release judges step {corrections[0].step} of the record otherwise. "
                 "POST it to /episodes, and go on from the observation that comes back."
             )
             raise RequestError("record_corrected", message, 409)
-        other = self.store.find(request.episode_id)
+        other = self.store.find(move.episode_id)
         if other and other.episode.params.to_record() != slot.episode.params.to_record():
             raise replaced(slot.id)
         # A retry of this very request may have got there first.
@@ -247,13 +242,13 @@ def _repeats(episode: Episode, text: str, step_count: int | None, digest: str | 
     return digest in (None, episode.digest_at(before))
 
 
-def _fits(episode: Episode, text: str, request: StepRequest) -> bool:
+def _fits(episode: Episode, move: Move) -> bool:
     """Whether an episode that is held makes the record in a step needless."""
     count = len(episode.steps)
-    if request.digest is None:
-        return count >= (request.step_count or 0)
-    in_place = request.step_count in (None, count) and request.digest == episode.digest_at(count)
-    return in_place or _repeats(episode, text, request.step_count, request.digest)
+    if move.digest is None:
+        return count >= (move.step_count or 0)
+    in_place = move.step_count in (None, count) and move.digest == episode.digest_at(count)
+    return in_place or _repeats(episode, move.text, move.step_count, move.digest)
 
 
 def _zip(files: Mapping[str, str]) -> bytes:

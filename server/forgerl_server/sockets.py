@@ -14,7 +14,7 @@ from forgerl_envs.errors import EpisodeError, RequestError, quoted
 from forgerl_server import mcp
 from forgerl_server.bodies import is_large, read_json, read_json_paced
 from forgerl_server.monitoring import Monitor
-from forgerl_server.requests import read_fields
+from forgerl_server.requests import plain_text, read_fields
 from forgerl_server.service import EpisodeService, replaced
 from forgerl_server.socket_actions import read_action
 from forgerl_server.store import Slot
@@ -96,7 +96,7 @@ class Conversation:
         kind, data, fields = frame.get("type"), frame.get("data"), self._fields
         if kind == "step":
             slot = self._own_slot()
-            episode = await self._service.advance(slot, read_action(data))
+            episode = await self._service.advance(slot, plain_text(data) or read_action(data))
             return {"type": "observation", "data": episode.result(slot.id, fields)}
         if kind == "reset":
             # OpenEnv's tool client resets here, and calls tools on /mcp under this name.

@@ -1,7 +1,6 @@
 """The episodes that a server holds, and when it lets go of them."""
 
 import asyncio
-import sys
 import time
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -73,12 +72,11 @@ class EpisodeStore:
         self.retired: OrderedDict[str, Slot] = OrderedDict()
 
     def find(self, episode_id: str) -> Slot | None:
-        for tier in (self.live, self.retired):
-            if (slot := tier.get(episode_id)) is not None:
-                slot.touched = time.monotonic()
-                tier.move_to_end(episode_id)
-                return slot
-        return None
+        tier = self.live if episode_id in self.live else self.retired
+        if (slot := tier.get(episode_id)) is not None:
+            slot.touched = time.monotonic()
+            tier.move_to_end(episode_id)
+        return slot
 
     def get(self, episode_id: str) -> Slot:
         if (slot := self.find(episode_id)) is None:
@@ -158,7 +156,7 @@ class EpisodeStore:
     def _measure(self, slot: Slot) -> None:
         """An estimate. The state holds the prompt's parts, and the prompt before is kept too."""
         episode = slot.episode
-        text = slot.unshared_bytes + 3 * sys.getsizeof(episode.view.prompt)
+        text = slot.unshared_bytes + 3 * episode.view.prompt.__sizeof__()
         size = _STATE_BYTES + text
         self.stored_bytes += size - slot.size
         slot.size = size

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from forgerl import Client
 from forgerl_training.local_server import LocalServer
 from forgerl_training.policies.scripted import ScriptedPolicy
+from repo_support import sample_data_dir
 from support import TOYS, run_forgerl, wait_until
 from training.conftest import DOORS, make_tiny
 from wire import refusal, reset, socket, step
@@ -83,8 +85,14 @@ def play(client, curriculum, after_round=lambda _: None):
 class TestPrivateRay:
     @pytest.fixture(scope="class")
     @classmethod
-    def server(cls):
-        with LocalServer(plugins=[TOYS, DOORS], args=[*FLAGS, "--ray", "--replicas=2"]) as server:
+    def server(cls, tmp_path_factory):
+        folder = tmp_path_factory.mktemp("sources")
+        rows = ({"question": f"What is {n} + 17?", "answer": str(n + 17)} for n in range(40))
+        (folder / "sums.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        shutil.copytree(sample_data_dir(), folder / "data", symlinks=True)
+        relative = os.path.relpath(folder)
+        flags = [*FLAGS, "--ray", "--replicas=2", f"--dataset=sums={relative}/sums.jsonl"]
+        with LocalServer(f"{relative}/data", [TOYS, DOORS], flags) as server:
             yield server
             print(server.log())
 
@@ -124,6 +132,34 @@ class TestPrivateRay:
                 seen = send({"type": "step", "data": {"text": "one"}})["data"]["observation"]
                 seen = step(http, seen["episode_id"], "two").json()["observation"]
                 assert seen["prompt"] == f"seed {seed}\none\ntwo"
+
+    @pytest.mark.parametrize("replica", [0, 1])
+    def test_each_replica_serves_data_sets_repositories_and_tool_actions(
+        self, client, local, replica
+    ):
+        row = client.reset("data/sums", row=3, episode_id=f"{replica:032x}")
+        assert row.observation.update == row.observation.prompt
+        assert row.step({"text": 20}).reward == 1
+
+        expected = local.play("repo/sample", seed=1, level=1)
+        first, second = client.reset_group(
+            2, "repo/sample", seed=1, level=1, version=expected.params.version, episode_id=row.id
+        )
+        assert "edit_file" in [tool["function"]["name"] for tool in first.observation.tools]
+        assert ".py" in second.step({"tool": "list_files", "arguments": {}}).observation.update
+        for taken in expected.steps:
+            call = json.loads(taken.text)
+            assert first.step({"tool": call["tool"], "arguments": call["arguments"]}).reward == (
+                taken.reward
+            )
+        assert first.observation.success
+
+    def test_fields_reach_a_replica_over_http_and_over_a_socket(self, server, http):
+        over_http = http.post("/batch/reset?fields=update", json={"items": [{}]}).json()["items"][0]
+        with socket(server.url, f"?token={TOKEN}&fields=update") as send:
+            over_socket = send({"type": "reset"})["data"]
+        for result in (over_http, over_socket):
+            assert "update" in result["observation"] and "prompt" not in result["observation"]
 
     def test_the_token_guards_all_but_health_and_is_never_logged(self, server):
         assert httpx.get(f"{server.url}/health").json() == {"status": "healthy"}

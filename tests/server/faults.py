@@ -22,6 +22,7 @@ from forgerl import AsyncClient
 from forgerl.rollouts import rollout
 from forgerl_envs.sources import Sources
 from forgerl_training.local_server import LocalServer
+from repo_support import sample_data_dir
 from server.lossy_proxy import LossyProxy
 from support import TOYS, Local
 
@@ -35,7 +36,8 @@ KINDS = {
     "javascript": (10, {**CODE, "programming_language": "javascript"}),
     "rust": (10, {**CODE, "programming_language": "rust"}),
     "reasoning_gym": (100, {"env": "rg/chain_sum"}),
-    "data": (108, {"env": "data/sums", "level": 1}),
+    "repo": (8, {"env": "repo/sample", "level": 1}),
+    "data": (100, {"env": "data/sums", "level": 1}),
     "plugin": (100, {"env": "notebook"}),
 }
 AT_ONCE = 32
@@ -47,6 +49,7 @@ FLAGS = ["--curriculum-window=100000", "--easier-share=0", "--workers=2"]
 def add_sources(folder):
     rows = ({"question": f"What is {n} + 17?", "answer": str(n + 17)} for n in range(200))
     (folder / "sums.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    shutil.copytree(sample_data_dir(), folder / "data", symlinks=True)
     sources = Sources([TOYS], [f"sums={folder / 'sums.jsonl'}"], folder / "data")
     sources.load()
     return sources

@@ -81,7 +81,9 @@ def test_bad_steps_leave_the_episode_as_it_was(http):
     assert refusal(http.post("/step", content=b'{"episode_id": '), 400)["code"] == "invalid_json"
     assert refusal(http.post("/step", content=b"\xff\xfe"), 400)["code"] == "invalid_json"
     assert "action.text" in refusal(step(http, episode, [5]), 422)["message"]
-    assert "'step_count'" in refusal(step(http, episode, "a", stepcount=0), 422)["message"]
+    for wrong in ({"stepcount": 0}, {"step_count": -1}, {"step_count": False}):
+        assert "'step_count'" in refusal(step(http, episode, "a", **wrong), 422)["message"]
+    assert "'digest'" in refusal(step(http, episode, "a", digest=5), 422)["message"]
     assert step(http, episode, "win").json()["observation"]["step_count"] == 1
     assert refusal(step(http, episode, "more"), 409)["code"] == "episode_done"
     assert http.get(f"/episodes/{episode}").json()["success"] is True
