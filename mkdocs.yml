@@ -56,7 +56,8 @@ nav:
   - Forge:
       - Rules, rewards and baselines: forge.md
       - Projects: forge-projects.md
-      - Live agents and builds: live-agents.md
+      - Live agents: live-agents.md
+      - Building from your brief: build.md
   - Arenas:
       - LogicMaze: logic-maze.md
       - DebateRing: debate-ring.md
