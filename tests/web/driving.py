@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from support import Local
 
+PHONE = {"width": 390, "height": 844}
 TABS = {
     "Play Forge": ".moves",
     "Full episode": ".terms",
@@ -32,7 +33,7 @@ def open_tab(page, name):
         page.locator(".overflow-menu > button").click()
         page.locator(".overflow-dropdown").get_by_text(name).click()
     panel = page.locator("#" + name.lower().replace(" ", "-"))
-    expect(panel.locator(TABS[name])).to_be_visible()
+    expect(panel.locator(TABS[name]).first).to_be_visible()
     return panel
 
 
@@ -45,11 +46,14 @@ def choose(place, label, option):
     place.get_by_role("option", name=option).first.click()
 
 
-def new_episode(tab, tier, seed):
+def new_episode(tab, tier, seed, view=None):
+    if view:
+        choose(tab, "View", view)
     tab.get_by_role("radio", name=str(tier)).check()
     tab.get_by_label("Seed").fill(str(seed))
     press(tab, "New episode")
-    expect(tab.locator("h2")).to_contain_text(f"tier {tier} · seed {seed}")
+    expect(tab.locator("h2")).to_contain_text(f"tier {tier} · seed {seed} · {view or ''}")
+    expect(tab.get_by_label("Seed")).to_be_empty()
 
 
 def move(tab, *words):
@@ -57,6 +61,15 @@ def move(tab, *words):
         before = tab.locator(".step-count").inner_text()
         tab.locator(f".moves [data-text={word}]").click()
         expect(tab.locator(".step-count")).not_to_have_text(before)
+
+
+def slow_double_click(page, button, once):
+    """The second click comes after the page has answered the first."""
+    button.click()
+    expect(once).to_be_attached()
+    button.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
 
 
 def download(page, link):

@@ -5,11 +5,9 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from web.driving import choose, open_tab, press
+from web.driving import PHONE, choose, open_tab, press, slow_double_click
 
 pytestmark = pytest.mark.browser
-
-PHONE = {"width": 390, "height": 844}
 
 
 def pose(tab, name, seed):
@@ -34,15 +32,6 @@ def send(tab, text=None):
     expect(tab.get_by_role("button", name="Send reply")).to_be_enabled()
 
 
-def slow_double_click(page, button, once):
-    """The second click comes after the page has answered the first."""
-    button.click()
-    expect(once).to_be_attached()
-    button.hover()
-    page.mouse.down(click_count=2)
-    page.mouse.up(click_count=2)
-
-
 def test_problems_replies_and_outcomes(visit, open_server):
     page = visit(open_server.url, viewport=PHONE)
     tab = open_tab(page, "Arenas")
@@ -63,6 +52,7 @@ def test_problems_replies_and_outcomes(visit, open_server):
     tab.get_by_label("number input for Follow-ups").fill("1")
     pose(tab, "ethics_simulator", 4)
     send(tab, "Hard to say.")
+    expect(tab.locator(".reading")).to_contain_text("Unreadable")
     for _ in ("simpler", "retry", "harder"):
         send(tab)
     expect(tab.locator(".verdict b")).to_have_text("Finished after a miss")
@@ -72,6 +62,9 @@ def test_problems_replies_and_outcomes(visit, open_server):
     )
 
     pose(tab, "rg/circuit_logic", 1)
+    send(tab, "I traced all 3 gates. So the answer is 0.")
+    expect(tab.locator(".reading")).to_have_text("Read as 0")
+    press(tab, "Try another reply")
     picture = tab.locator(".prompt .picture").first
     expect(picture).to_contain_text("────")
     expect(picture).to_have_css("white-space", "pre")

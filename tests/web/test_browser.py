@@ -42,7 +42,7 @@ def test_a_forge_episode_played_by_button_is_the_one_that_the_api_gives(visit, o
     reference = local.play("forge", "heuristic", level=1, seed=11)
     page = visit(open_server.url)
     tab = open_tab(page, "Play Forge")
-    new_episode(tab, 1, 11)
+    new_episode(tab, 1, 11, "full")
     expect(tab.locator(".phases [aria-current]")).to_have_text("idle")
     move(tab, *[step.text for step in reference.steps])
 
@@ -177,7 +177,7 @@ def test_a_free_text_task_is_failed_and_then_solved(visit, open_server, name):
     expect(tab.locator(".verdict b")).to_have_text("Solved")
 
 
-def test_two_policies_are_compared_and_faults_show_only_at_the_end(visit, open_server, local):
+def test_two_policies_are_compared_and_a_loss_is_explained_at_the_end(visit, open_server, local):
     tab = open_tab(visit(open_server.url), "Full episode")
     press(tab, "Watch")
     expect(tab.locator("h2").first).to_contain_text(re.compile(r"step [2-9] of"))
@@ -186,15 +186,23 @@ def test_two_policies_are_compared_and_faults_show_only_at_the_end(visit, open_s
     expect(tab.get_by_role("button", name="Watch")).to_be_enabled()
     assert tab.locator(".faults").count() == 0
     press(tab, "Skip to the end")
-    for side, policy in enumerate(["heuristic", "expert"]):
-        reference, card = (
-            local.play("forge", policy, level=2, seed=7),
-            tab.locator(".side").nth(side),
-        )
-        expect(card.locator(".return")).to_have_text(f"{reference.total_reward:+.2f}")
-        fates = ["mended" if fault.mended else "left in" for fault in reference.state.planted]
-        assert fates
-        expect(card.locator(".faults .chip")).to_have_text(fates)
+    expect(tab.locator(".verdict b")).to_have_text(["Failure", "Success"])
+    lost, card = (
+        local.play("forge", "blind", level=2, seed=9, view="evidence"),
+        tab.locator(".side").first,
+    )
+    expect(card.locator(".return")).to_have_text(f"{lost.total_reward:+.2f}")
+    fates = ["fixed" if fault.mended else "left in" for fault in lost.state.planted]
+    expect(card.locator(".faults .chip")).to_have_text(fates)
+    failure = card.locator(".failures li").first
+    expect(failure).to_contain_text(lost.state.outcome.report.failures[0].scenario)
+    left_in = {f"{f.at.path}:{f.at.line}" for f in lost.state.planted if f.at and not f.mended}
+    assert failure.locator(".cause > code").first.inner_text() in left_in
+
+    choose(tab, "View", "full")
+    expect(tab.get_by_label("Against")).to_have_value("expert")
+    press(tab, "Watch")
+    expect(tab.locator(".side h2 .key")).to_have_text(["heuristic", "expert"])
 
 
 def test_the_curriculum_tab_shows_a_promotion_and_a_demotion(visit, open_server):

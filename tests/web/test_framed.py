@@ -90,7 +90,7 @@ def test_a_visitor_gives_the_token_plays_and_downloads_in_a_frame(visit, space_u
     frame.get_by_label("Token").fill("sesame")
     frame.get_by_role("button").click()
 
-    frame.get_by_role("button", name="Let expert finish").click()
+    frame.get_by_role("button", name="Let blind finish").click()
     with page.expect_download() as started:
         frame.get_by_role("link", name="Download the project").click()
     assert "app/__main__.py" in zipfile.ZipFile(started.value.path()).namelist()

@@ -1,6 +1,7 @@
 """What the panels show, and how long a visitor is remembered. None of it needs Gradio."""
 
 import json
+from collections import defaultdict
 from dataclasses import replace
 from html import unescape
 from itertools import pairwise
@@ -107,7 +108,10 @@ def test_markup_from_an_agent_stays_text(local, service):
     trail = played(local, service, seed=1).rewound(5)
     scene = Scene(replace(trail, values=(*trail.values[:5], trail.now._replace(feedback=MARKUP))))
     vars(scene)["shot"] = replace(scene.shot, test_output=MARKUP, files={MARKUP: MARKUP})
-    html = render("play/work", scene=scene, file=scene.open_file())
+    file = scene.open_file(MARKUP)
+    html = render("play/work", scene=scene, file=file) + render(
+        "play/moves", scene=scene, advice=None, adviser="expert", jobs=defaultdict(str)
+    )
     assert "<script" not in html
     assert unescape(html).count(MARKUP) == 5  # Report, file name twice, file, test output.
 

@@ -1,5 +1,7 @@
 """HTML from the templates. They escape every value, so text from anyone stays text."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -17,6 +19,14 @@ def _percent(part: float, whole: float) -> str:
     return f"{max(0.0, min(100 * part / whole, 100.0)) if whole else 0:.1f}%"
 
 
+def _by_cause(tests: Iterable[Any]) -> list[tuple[Any, list[Any]]]:
+    """Failed tests, grouped by the faults that broke them."""
+    groups = defaultdict(list)
+    for test in tests:
+        groups[test.causes].append(test)
+    return list(groups.items())
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -31,6 +41,7 @@ _TEMPLATES.filters.update(
     highlighted=highlighted,
     passages=passages,
     around=around,
+    by_cause=_by_cause,
     inline_code=with_inline_code,
     grouped="{:,}".format,
     spaced=lambda name: str(name).replace("_", " "),

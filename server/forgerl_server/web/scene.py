@@ -1,18 +1,28 @@
 """A Forge episode at one step, as the templates want it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
 from forgerl_envs.episode import Episode
+from forgerl_envs.forge.evidence_view import shown_file
+from forgerl_envs.forge.evidence_view.rules import FIX_PRICE
+from forgerl_envs.forge.legality import subjects
+from forgerl_envs.forge.moves import Move
 from forgerl_envs.forge.phases import Phase
+from forgerl_envs.forge.project import Task, suite_file
 from forgerl_envs.forge.rewards import REWARDS
+from forgerl_envs.forge.roles import MADE_BY
 from forgerl_envs.forge.snapshot import Snapshot, snapshot
+from forgerl_envs.forge.state import State
 from forgerl_envs.forge.status import Status, status_of
 from forgerl_server.web import listing
 from forgerl_server.web.trail import Trail
 
+_BRIEF = "BRIEF.md"
+_REQUIREMENT = re.compile(r"\bR\d+\b")
 PHASE_GROUPS = [
     (for_each_task, list(phases))
     for for_each_task, phases in groupby(Phase, lambda phase: phase.startswith("task_"))
@@ -35,6 +45,11 @@ class Scene:
     def episode(self) -> Episode:
         return self.trail.now
 
+    @property
+    def state(self) -> State:
+        state: State = self.episode.state
+        return state
+
     @cached_property
     def shot(self) -> Snapshot:
         return snapshot(self.episode.state)
@@ -49,10 +64,67 @@ class Scene:
         steps = self.episode.steps
         return {r.name: sum(step.rewards.get(r.name, 0.0) for step in steps) for r in REWARDS}
 
+    @property
+    def task(self) -> Task | None:
+        return self.state.project.task(self.state.current) if self.state.current else None
+
+    @property
+    def by_evidence(self) -> bool:
+        """Whether the manager now has to read the work, and pays to inspect other files."""
+        return self.state.shows_evidence and not self.episode.done
+
+    def fix_price(self, move: str) -> int | None:
+        """The lower price of a move that acts on an open finding, should the finding be true."""
+        state = self.state
+        if not state.project.reference or not (move in MADE_BY and MADE_BY[Move(move)]):
+            return None
+        tasks = subjects(state, Move(move))
+        acts = any(issue.concerns(Move(move), task) for issue in state.issues for task in tasks)
+        return FIX_PRICE if acts else None
+
+    @cached_property
+    def seen(self) -> set[str]:
+        """The files that a prompt has shown so far."""
+        states: list[State] = [value.state for value in self.trail.values[: self.trail.at + 1]]
+        shown = (artefact.path for artefact in map(shown_file, states) if artefact)
+        return {_BRIEF, *shown, *filter(None, map(_inspected, states))}
+
+    def note_on(self, path: str, number: int) -> str | None:
+        """The reply that sends a line back to the agent that wrote it. None if no agent did."""
+        state = self.state
+        if path == _BRIEF:
+            named = _REQUIREMENT.search(
+                "".join(state.project.brief.split("\n")[number - 1 : number])
+            )
+            return named and f"intake: {named[0]} is missing"
+        return (author := self.authors.get(path)) and f"{author}: line {number}"
+
+    @cached_property
+    def authors(self) -> Mapping[str, str]:
+        """The move that has each delivered file written again."""
+        state = self.state
+        authors = {"PLAN.md": "planner"}
+        for role, artefact in (
+            ("intake", state.spec and state.spec.document),
+            ("architect", state.design),
+        ):
+            if artefact:
+                authors[artefact.path] = role
+        for task, work in state.work.items():
+            for role, artefact in (
+                ("qa", work.tests and suite_file(work.tests)),
+                ("coder", work.code),
+            ):
+                if artefact:
+                    authors[artefact.path] = f"{role} {task}"
+        return authors
+
     def open_file(self, path: str | None = None, diff: bool = True) -> OpenFile:
-        """By default the file last written. A diff is against the version before this one."""
+        """By default the file in the prompt, or the last written. A diff is of its last change."""
         files = self.shot.files
         earlier = self.trail.values[: self.trail.at][::-1]
+        if path not in files and self.by_evidence:
+            path, diff = _inspected(self.state) or next(iter(self.shot.shown), _BRIEF), False
         if path is None or path not in files:
             changed = (
                 name
@@ -61,9 +133,13 @@ class Scene:
                 for name in files
                 if old.get(name) != files[name]
             )
-            path = next(changed, next(iter(files)))
+            path = next(changed, _BRIEF)
         versions = (snapshot(value.state).files.get(path) for value in earlier)
         before = next((text for text in versions if text not in (None, files[path])), None)
         if before is not None and diff:
             return OpenFile(path, listing.changes(before, files[path], path), True, True)
         return OpenFile(path, listing.whole(files[path], path), before is not None, False)
+
+
+def _inspected(state: State) -> str | None:
+    return state.inspected and re.sub(r":\d+$", "", state.inspected)

@@ -11,6 +11,8 @@ from forgerl.wire import Ticket
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError, suggest
 from forgerl_envs.keyed import Key
+from forgerl_envs.puzzle import Puzzle
+from forgerl_envs.runner import Effects
 from forgerl_envs.tool_calls import read_tool_call, unwrap_act
 from forgerl_server.service import EpisodeService
 from forgerl_server.store import Slot
@@ -73,6 +75,8 @@ class Trail:
         if tools := before.env.list_tools(before.state):
             call = read_tool_call(text, tools)
             return Reading(call and tool_call(*call))
+        if getattr(type(before.env), "read", None) is Puzzle.read:
+            return None  # A plugin's judge may read a reply in a way of its own.
         read = getattr(before.env, "read_reply", None)
         return read and Reading(read(before.state, unwrap_act(text)))
 
@@ -84,12 +88,16 @@ class Trail:
         episode = self.now
         if policy == "oracle":
             return await episode.best_reply(self.service.runner)
+        seed = episode.params.seed
+        if decide := episode.env.privileged_policy(policy):
+            effects = Effects(self.service.runner)
+            return await decide(episode.state, Key().fold("policy", seed), effects)
         policies = {"random": episode.env.guess, **episode.env.policies}
         if policy not in policies:
             hint = suggest(policy, [*policies, "oracle"])
             message = f"{episode.env.name} has no policy {policy!r}. {hint}"
             raise RequestError("unknown_policy", message)
-        key = Key().fold("policy", episode.params.seed, self.at)
+        key = Key().fold("policy", seed, self.at)
         return policies[policy](episode.observation(self.id), key)
 
     async def finished_by(self, policy: str) -> "Trail":

@@ -3,6 +3,10 @@ let timer;
 
 function press(button) {
   clearTimeout(timer);
+  if (button.dataset.act === "draft") {
+    if (!getSelection().isCollapsed) return; // The visitor is selecting code to copy.
+    element.closest(".tabitem").querySelector("#forge-reply input").focus();
+  }
   trigger("click", { ...button.dataset });
 }
 

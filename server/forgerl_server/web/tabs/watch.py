@@ -1,19 +1,30 @@
-"""Full episode: two scripted managers meet the same project and the same luck."""
+"""Full episode: two scripted managers play the same project with the same random draws."""
 
 import asyncio
 from collections.abc import Mapping
+from typing import Any
 
 import gradio as gr
 
-from forgerl_envs.forge.policies import POLICIES
 from forgerl_server.web.rendering import render
 from forgerl_server.web.scene import PHASE_GROUPS, Scene
-from forgerl_server.web.tabs.play import tier_picker
+from forgerl_server.web.tabs.forge_setup import ForgeSetup
 from forgerl_server.web.trail import Trail
-from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed, seed_box
+from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed
 
 _SIDES = ("left", "right")
+_SEED = 9
+"""At tier 2 the first manager of the evidence view loses this one, and the second wins it."""
+_MANAGERS = {
+    "evidence": ["blind", "reader:0.9", "reader:0.5", "keywords", "oracle", "random"],
+    "full": ["heuristic", "expert", "thorough", "thrifty", "random"],
+}
 _STYLES = {
+    "blind": "Reads nothing, and spends its budget on checkers.",
+    "keywords": "As blind, and also suspects code by the words in it.",
+    "reader:0.5": "Notices half of the faults, and raises some false alarms.",
+    "reader:0.9": "Notices nine faults in ten, and raises some false alarms.",
+    "oracle": "Sees every fault.",
     "heuristic": "Follows the process, and ignores its final audits.",
     "thorough": "Orders every check on every task, whatever it costs.",
     "thrifty": "Checks everything until the budget is low, then nothing.",
@@ -23,13 +34,13 @@ _STYLES = {
 
 
 def build(wiring: Wiring) -> None:
-    choices = [*POLICIES, "random"]
+    choices = _MANAGERS["evidence"]
     with gr.Row(elem_classes="toolbar"):
-        tier, seed = tier_picker(2), seed_box(7)
-        left = gr.Dropdown(choices, value="heuristic", label="Manager", min_width=130)
-        right = gr.Dropdown(choices, value="expert", label="Against", min_width=130)
+        setup = ForgeSetup(tier=2, seed=_SEED)
+        left = gr.Dropdown(choices, value=choices[0], label="Manager", min_width=130)
+        right = gr.Dropdown(choices, value=choices[1], label="Against", min_width=130)
         start = gr.Button("Watch", variant="primary")
-    stage = panel(render("watch/invitation", policies=choices, styles=_STYLES))
+    stage = panel(render("watch/invitation", managers=_MANAGERS, styles=_STYLES))
 
     async def show(event: Event, step: int, playing: bool) -> Changes:
         trails = [(await event.trail(side)).rewound(step) for side in _SIDES]
@@ -37,8 +48,20 @@ def build(wiring: Wiring) -> None:
         event.visitor.paused = not playing
         return {stage: await asyncio.to_thread(_draw, trails, playing)}
 
-    async def begin(event: Event, tier: int, seed: str, *policies: str) -> Changes:
-        params = {"env": "forge", "level": tier, "seed": read_seed(seed)}
+    def offer(view: str, *policies: str | None) -> Changes:
+        """The managers of a view, keeping those chosen if they are among them."""
+        managers = _MANAGERS[view]
+        chosen = policies if set(policies) <= set(managers) else managers[:2]
+        return {
+            side: gr.update(choices=managers, value=policy)
+            for side, policy in zip((left, right), chosen, strict=True)
+        }
+
+    async def change_view(event: Event, view: str, *policies: str) -> Changes:
+        return offer(view, *policies)
+
+    async def begin(event: Event, first: str, second: str, seed: str, *form: Any) -> Changes:
+        params, policies = setup.params(read_seed(seed), *form), (first, second)
         trails = []
         for policy in policies:
             trails.append(
@@ -59,13 +82,22 @@ def build(wiring: Wiring) -> None:
             return {}
         trails = [await event.trail(side) for side in _SIDES]
         params = trails[0].now.params
-        form = {tier: params.level, seed: str(params.seed)}
-        sides = {left: trails[0].policy, right: trails[1].policy}
+        form = setup.showing(params) | {setup.seed: str(params.seed)}
+        sides = offer(params.view, *(trail.policy for trail in trails))
         return form | sides | await show(event, max(trail.at for trail in trails), playing=False)
 
     wiring.keep_episodes(*_SIDES)
-    wiring.on([wiring.tab_opened], resume, outputs=[stage, tier, seed, left, right])
-    wiring.on([start.click, seed.submit], begin, [tier, seed, left, right], [stage], waiting=start)
+    wiring.on([wiring.tab_opened], resume, outputs=[stage, *setup.fields, left, right])
+    wiring.on(
+        [setup.view.change], change_view, [setup.view, left, right], [left, right], keep_last=True
+    )
+    wiring.on(
+        [start.click, setup.seed.submit],
+        begin,
+        [left, right, *setup.fields],
+        [stage],
+        waiting=start,
+    )
     wiring.on([stage.click], press, outputs=[stage], keep_last=True)
 
 
