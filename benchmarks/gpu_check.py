@@ -1,32 +1,44 @@
-"""A few updates on the CUDA path, with their peak memory and speed, printed as JSON.
+"""Checks every CUDA path of the trainer, offline, and prints a line of JSON for each check.
 
-Where the model cannot be downloaded, random weights of its shape stand in: memory and speed per
-token are then realistic, and rewards mean nothing. `--device cpu` only checks the script itself.
+The model has random weights in the shape of Qwen2.5-Coder-3B, so memory and speed per token are
+realistic and rewards mean nothing. Each back end and precision runs in a process of its own, with
+at most 15 GB of the GPU and its share of the time. A failure is reported, and the rest go on.
+`--device cpu --tiny` checks only this script.
 """
 
 import argparse
+import gc
 import json
-import resource
+import os
+import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import torch
-import yaml
 
-from forgerl_training.config import RunConfig, parse_config
-from forgerl_training.errors import TrainingError
-from forgerl_training.grpo.rollouts import Group
-from forgerl_training.hooks import Hook, Session
+from forgerl import Client
+from forgerl_envs.forge.views import COMPACT_PREFIX
+from forgerl_envs.keyed import Key
+from forgerl_training.config import RunConfig
+from forgerl_training.evaluation import evaluate
+from forgerl_training.local_server import LocalServer
 from forgerl_training.model.backend import resolve
-from forgerl_training.model.decisions import Sample
+from forgerl_training.model.loading import load_actor
+from forgerl_training.policies import PolicySettings, load_policy
 from forgerl_training.run import train
 
-CONFIG = Path(__file__).parent.parent / "training" / "configs" / "forge_t4.yaml"
-# Qwen2.5-Coder-3B-Instruct: 3.09 billion parameters.
+CAP_BYTES = 15e9
+SECONDS = 450
+MAX_GAP = 0.1
+"""Of the mean difference between sampled and scored log-probabilities, in nats."""
 SHAPE = {
     "vocab_size": 151_936,
     "hidden_size": 2048,
@@ -36,34 +48,16 @@ SHAPE = {
     "num_key_value_heads": 2,
     "tie_word_embeddings": True,
 }
+TINY = SHAPE | {"vocab_size": 512, "hidden_size": 64, "intermediate_size": 64}
+TINY |= {"num_hidden_layers": 1}
+MAZE = {"env": "logic_maze", "params": {"view": "compact", "tree_depth": 1}}
+Figures = dict[str, Any]
 
 
-class TokenCount(Hook):
-    def samples(self, session: Session, step: int, groups: Sequence[Group]) -> list[Sample]:
-        decisions = [t.decision for group in groups for r in group.rollouts for t in r.turns]
-        self._tokens = sum(len(d.prompt) + d.length for d in decisions)
-        return []
-
-    def after_update(self, session: Session, step: int, row: dict[str, Any]) -> None:
-        row["tokens"] = self._tokens
-
-
-def reachable(model: str) -> bool:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    try:
-        return Path(model).is_dir() or bool(hf_hub_download(model, "config.json"))
-    except (OSError, EntryNotFoundError):
-        return False
-
-
-def write_random_model(folder: Path, shape: dict[str, Any]) -> str:
-    """With a tokenizer fitted to Forge's rules, so that prompts are about as long as usual."""
+def write_random_model(folder: Path, shape: dict[str, Any], device: str) -> None:
+    """With a small tokenizer, whose prompts are longer than a real one's."""
     from tokenizers import ByteLevelBPETokenizer
     from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast, Qwen2Config
-
-    from forgerl_envs.forge.views import COMPACT_PREFIX
 
     core = ByteLevelBPETokenizer()
     core.train_from_iterator([COMPACT_PREFIX], min_frequency=1, show_progress=False)
@@ -74,51 +68,160 @@ def write_random_model(folder: Path, shape: dict[str, Any]) -> str:
     )
     tokenizer.save_pretrained(folder)
     ids = {"eos_token_id": tokenizer.eos_token_id, "pad_token_id": tokenizer.pad_token_id}
-    model = AutoModelForCausalLM.from_config(Qwen2Config(**shape, **ids), dtype=torch.float16)
+    with torch.device(device):
+        model = AutoModelForCausalLM.from_config(Qwen2Config(**shape, **ids), dtype=torch.float16)
     model.save_pretrained(folder)
-    return str(folder)
 
 
-def check(config: RunConfig, shape: dict[str, Any] = SHAPE) -> dict[str, Any]:
-    config, explanation = resolve(config)
+def update(config: RunConfig, resume: bool = False) -> Figures:
+    rows = train(config, resume=resume).rows()
+    assert len(rows) == config.steps, f"{len(rows)} updates were logged."
+    norms = [row["grad_norm"] for row in rows]
+    # The loss scaler of float16 may skip the first steps, so one good gradient is enough.
+    assert any(norms), f"No gradient was finite and non-zero: {norms}."
+    return {"grad_norms": norms, "sampler_gap": rows[-1].get("sampler_gap")}
+
+
+def compare_log_probs(config: RunConfig) -> Figures:
+    """Prompts of mixed length are padded for sampling, which a back end may get wrong."""
+    actor = load_actor(config)
+    prompts = [COMPACT_PREFIX * times + "?" for times in (0, 1, 1, 3, 12)]
+    gaps = []
+    for decision in actor.write(prompts, Key(), max_tokens=8):
+        with torch.no_grad():
+            scored = actor.score([decision], config.temperature).log_probs[0].cpu()
+        gaps.append((scored - torch.tensor(decision.log_probs)).abs().mean().item())
+    assert all(gap < MAX_GAP for gap in gaps), f"The gaps, by prompt length, are {gaps}."
+    return {"gaps": gaps}
+
+
+def evaluate_adapter(config: RunConfig) -> Figures:
+    policy = load_policy(f"hf:{config.output}/adapter", PolicySettings(max_tokens=4))
+    with closing(policy), Client(str(config.url)) as client:
+        summary = evaluate(client, policy, {"env": MAZE["env"], **MAZE["params"]}, 2)
+    return {"success_rate": summary.success_rate.value}
+
+
+def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
+    def named(name: str, **changes: Any) -> RunConfig:
+        return config.with_changes(output=f"{config.output}/{name}", **changes)
+
+    warmup = {"rounds": 1, "episodes": 1, "steps": 1, "batch_size": 2}
+    conversation = named("conversation", history="conversation", kl=0.01)
+    return {
+        "log_probs": partial(compare_log_probs, config),
+        "choice": partial(update, named("choice", decoding="choice", warmup=warmup)),
+        "generation": partial(update, named("generation")),
+        "conversation": partial(update, conversation),
+        "resume": partial(update, conversation.with_changes(steps=config.steps + 1), resume=True),
+        "evaluation": partial(evaluate_adapter, conversation),
+    }
+
+
+def work(config: RunConfig, results: Path) -> None:
+    """The checks of one back end and precision, in this process."""
     if config.backend == "unsloth":
         import unsloth  # noqa: F401  It must come before transformers.
-    real = reachable(str(config.model))
-    with tempfile.TemporaryDirectory() as scratch:
-        model = config.model if real else write_random_model(Path(scratch, "model"), shape)
-        run = config.with_changes(model=model, output=f"{scratch}/run", warmup={"rounds": 0})
-        rows = train(run, [TokenCount()]).rows()
     cuda = config.device == "cuda"
-    host = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    host *= 1 if sys.platform == "darwin" else 1024
-    return {
-        "device": torch.cuda.get_device_name() if cuda else config.device,
-        "back_end": explanation,
-        "weights": config.model if real else f"random, in the shape of {config.model}",
-        "peak_gpu_gib": torch.cuda.max_memory_reserved() / 2**30 if cuda else None,
-        "peak_host_gib": host / 2**30,
-        "seconds_per_update": fmean(row["seconds"] for row in rows),
-        "tokens_per_second": sum(r["tokens"] for r in rows) / sum(r["seconds"] for r in rows),
-        "grad_norms": [row["grad_norm"] for row in rows],
-    }
+    if cuda:
+        total = torch.cuda.get_device_properties(0).total_memory
+        torch.cuda.set_per_process_memory_fraction(min(1.0, CAP_BYTES / total))
+    for name, check in checks(resolve(config)[0]).items():
+        started = time.monotonic()
+        try:
+            found = {"status": "passed", **check()}
+        except Exception as error:
+            traceback.print_exc()
+            found = {"status": "failed", "reason": f"{type(error).__name__}: {error}"[:500]}
+        found["seconds"] = time.monotonic() - started
+        gc.collect()
+        if cuda:
+            found["peak_gb"] = torch.cuda.max_memory_reserved() / 1e9
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
+        with results.open("a") as file:
+            print(json.dumps({"check": name, **found}), file=file)
+
+
+def in_own_process(config: RunConfig, seconds: float) -> Iterator[Figures]:
+    results = Path(f"{config.output}.jsonl")
+    results.touch()
+    command = [sys.executable, __file__, "--work", config.model_dump_json(), str(results)]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    try:
+        done = subprocess.run(command, stdout=sys.stderr, env=offline, timeout=seconds, check=False)
+        reason = f"Its process ended with status {done.returncode}."
+    except subprocess.TimeoutExpired:
+        reason = f"It was not finished within {seconds:.0f} s."
+    found = {row["check"]: row for row in map(json.loads, results.read_text().splitlines())}
+    for name in checks(config):
+        yield found.get(name, {"check": name, "status": "failed", "reason": reason})
+
+
+def variants(device: str) -> dict[tuple[str, str], str | None]:
+    """Each back end and precision, with the reason to skip it if there is one."""
+    if device == "cpu":
+        return {("transformers", "float32"): None}
+    bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    precisions = {"float16": None, "bfloat16": None if bfloat16 else "This GPU has no bfloat16."}
+    backends = {"transformers": None}
+    backends |= {"unsloth": None if find_spec("unsloth") else "Unsloth is not installed."}
+    return {(b, p): backends[b] or precisions[p] for b in backends for p in precisions}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=3)
-    parser.add_argument("--model")
-    parser.add_argument("--backend", choices=["auto", "unsloth", "transformers"], default="auto")
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    flags = {key: value for key, value in vars(parser.parse_args()).items() if value is not None}
-    config = parse_config(yaml.safe_load(CONFIG.read_text())["training"])
-    try:
-        # Random weights never make a legal move, so only the entropy term gives a gradient.
-        report = check(config.with_changes(entropy=0.01, **flags))
-    except TrainingError as error:
-        sys.exit(f"Error: {error}")
-    print(json.dumps(report, indent=2))
-    if not any(report["grad_norms"]):
-        sys.exit("Error: no update had a finite, non-zero gradient.")
+    parser.add_argument("--tiny", action="store_true", help="Random weights of a tiny shape.")
+    parser.add_argument("--model", help="A model that is on disk, in place of random weights.")
+    parser.add_argument("--backend", choices=["auto", "unsloth", "transformers"], default="auto")
+    parser.add_argument("--steps", type=int, default=2, help="Updates in each check.")
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="For all checks together.")
+    parser.add_argument("--work", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.work:
+        work(RunConfig.model_validate_json(options.work[0]), Path(options.work[1]))
+        return
+    if options.device == "cuda" and not torch.cuda.is_available():
+        sys.exit("Error: torch finds no CUDA GPU here.")
+    deadline, failed = time.monotonic() + options.seconds, 0
+    wanted = {
+        k: v for k, v in variants(options.device).items() if options.backend in ("auto", k[0])
+    }
+    left = list(wanted.values()).count(None)
+    with tempfile.TemporaryDirectory() as scratch, LocalServer() as server:
+        if not options.model:
+            write_random_model(
+                Path(scratch, "model"), TINY if options.tiny else SHAPE, options.device
+            )
+            torch.cuda.empty_cache()
+        # Random weights never write a legal move, so only the entropy bonus gives a gradient.
+        base = RunConfig(
+            model=options.model or f"{scratch}/model",
+            device=options.device,
+            load_in_4bit=True,
+            environments=[MAZE],
+            url=server.url,
+            decoding="generate",
+            max_tokens=4,
+            batch_tokens=2048,
+            groups=1,
+            group_size=4,
+            steps=options.steps,
+            entropy=0.01,
+        )
+        for (backend, precision), reason in wanted.items():
+            variant = {"backend": backend, "precision": precision}
+            if reason:
+                print(json.dumps(variant | {"status": "skipped", "reason": reason}), flush=True)
+                continue
+            config = base.with_changes(**variant, output=f"{scratch}/{backend}-{precision}")
+            for row in in_own_process(config, (deadline - time.monotonic()) / left):
+                failed += row["status"] == "failed"
+                print(json.dumps(variant | row), flush=True)
+            left -= 1
+    if failed:
+        sys.exit(f"Error: {failed} checks failed.")
 
 
 if __name__ == "__main__":

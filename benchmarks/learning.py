@@ -16,13 +16,13 @@ from typing import Any
 import psutil
 import yaml
 
-from forgerl import Client, Episode
-from forgerl_envs.keyed import Key
+from forgerl import Client
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.evaluation import evaluate
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.local_server import LocalServer
 from forgerl_training.policies import Policy, load_policy
+from forgerl_training.policies.hf import ActorPolicy
 from forgerl_training.run import train
 from forgerl_training.run_folder import METRICS, WARMUP, RunFolder
 
@@ -39,20 +39,6 @@ def cpu_seconds() -> float:
         with suppress(psutil.NoSuchProcess):
             total += sum(process.cpu_times()[:4])
     return total
-
-
-class Greedy:
-    """The model in training, as a policy."""
-
-    def __init__(self, session: Session) -> None:
-        self._actor = session.actor
-
-    def act(self, episodes: Sequence[Episode]) -> list[str]:
-        seen = [episode.observation for episode in episodes]
-        return [decision.text for decision in self._actor.act(seen, [Key()] * len(seen), 0)]
-
-    def close(self) -> None:
-        """The run owns the model."""
 
 
 class Meter(Hook):
@@ -94,7 +80,7 @@ class Meter(Hook):
 
     def _probe(self, session: Session, row: dict[str, Any]) -> None:
         problems = PROBLEMS | {"split": "validation"}
-        summary = evaluate(session.client, Greedy(session), problems, VALIDATION_SEEDS)
+        summary = evaluate(session.client, ActorPolicy(session.actor), problems, VALIDATION_SEEDS)
         row["validation"] = summary.success_rate.value
         self._since = cpu_seconds()
 

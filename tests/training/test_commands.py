@@ -2,7 +2,6 @@
 
 import json
 import math
-import runpy
 import subprocess
 import sys
 from contextlib import closing
@@ -27,7 +26,7 @@ def dry_run(capsys, *arguments):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["forge_tier1", "forge_tier2", "forge_t4"])
+@pytest.mark.parametrize("name", ["forge_tier1", "forge_tier2", "forge_t4", "forge_generate"])
 def test_a_dry_run_resolves_each_config_the_same_every_time(name, capsys, tmp_path):
     config = ROOT / "training" / "configs" / f"{name}.yaml"
     flags = [config, "--steps=7", "--level=3", "--output", tmp_path / "run"]
@@ -73,15 +72,13 @@ def test_a_policy_decodes_as_it_was_trained_and_warns_of_another_view(configure,
 
 
 @pytest.mark.slow
-def test_the_gpu_check_falls_back_to_random_weights(configure, monkeypatch):
-    script = runpy.run_path(str(ROOT / "benchmarks" / "gpu_check.py"))
-    monkeypatch.setitem(script["check"].__globals__, "reachable", lambda model: False)
-    shape = script["SHAPE"] | {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 1}
-    config = configure(params={"free_text": True}, decoding="generate", load_in_4bit=True, groups=1)
-    report = script["check"](config, shape)
-    assert report["weights"].startswith("random")
-    assert report["tokens_per_second"] > 0
-    assert all(norm > 0 for norm in report["grad_norms"])
+@pytest.mark.parametrize(("flag", "status"), [("--tiny", "passed"), ("--model=/none", "failed")])
+def test_the_gpu_check_reports_every_check_whether_or_not_it_passes(flag, status):
+    command = [sys.executable, ROOT / "benchmarks" / "gpu_check.py", "--device=cpu", flag]
+    done = subprocess.run([*command, "--seconds=3000"], capture_output=True, text=True)
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [row["status"] for row in rows] == [status] * 6, done.stderr
+    assert done.returncode == (status == "failed")
 
 
 @pytest.mark.model

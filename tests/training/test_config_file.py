@@ -181,12 +181,13 @@ def test_a_mistake_is_named_with_its_line(read, plain, wrong, message):
         ("training: [1, 2]", "takes `key: value` lines"),
         ("training: {arenas: []}", "names no environment"),
         ("training: {}\n---\ntraining: {}", "line 2: .*single document"),
-        ("training: &loop {reward: *loop}", "over 20,000 values"),
+        ("training: &loop {reward: *loop}", "refers to itself"),
+        (f"a: &a [{'1,' * 200}]\nb: [{'*a,' * 200}]", "over 20,000 values"),
         ("training: " + "[" * 2000, "nested too deeply"),
         ("training:\n  model: \x07", "line 2: a control character"),
         ("#" * 300_000, "over 256 KB"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_what_is_no_config_is_refused(read, text, message):
     with pytest.raises(RequestError, match=message):

@@ -144,3 +144,13 @@ def test_two_processes_under_accelerate_train_one_model(configure, tmp_path):
     early, first, second = (torch.load(run.path / f"{name}.pt") for name in ("0-1", "0-4", "1-4"))
     assert all(torch.equal(first[name], second[name]) for name in first)
     assert not all(torch.equal(first[name], early[name]) for name in first)
+
+
+def test_a_hook_gets_its_own_state_back_wherever_it_now_stands(configure):
+    class Newcomer(Hook):
+        def restore(self, state):
+            raise AssertionError(f"{state} is another hook's.")
+
+    train(configure(steps=1), [Crash()])
+    train(configure(steps=2), [Newcomer(), counter := Crash()], resume=True)
+    assert counter.seen == 2

@@ -6,7 +6,7 @@ training:
       params: {view: compact}
   difficulty_curve: adaptive
   decoding: choice
-  lora: {rank: 16, alpha: 32, layers: 4}
+  lora: {rank: 16, alpha: 32, layers: 6}
   warmup:
     policy: heuristic
     rounds: 4
@@ -15,12 +15,14 @@ training:
     batch_size: 24
     learning_rate: 0.002
     label_smoothing: 0.2
-  steps: 70
-  groups: 10
+  steps: 60
+  groups: 8
   group_size: 8
-  epochs: 2
-  learning_rate: 0.0003
-  entropy: 0.01
+  epochs: 4
+  clip: 0.3
+  learning_rate: 0.0005
+  entropy: 0.04
   step_weight: 1.0
   min_reward_std: 5
+  save_every: 5
   output: runs/forge-curriculum

@@ -1,4 +1,4 @@
-# forge_t4.yaml for SmolLM2-135M on a CPU: it writes its moves freely, from the compact view.
+# The recipe of forge_t4.yaml for SmolLM2-135M on a CPU, in the compact view of tier 1.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   lora: {layers: 4}

@@ -1,6 +1,7 @@
 """Everything that a training run can be told. `docs/training.md` explains each key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -132,7 +133,7 @@ class RunConfig(Section):
     """For the server that is started when there is no `url`, as are the next two."""
     datasets: dict[str, str] = {}
     """Each source is served as `data/<its key>`."""
-    data_dir: str | None = None
+    data_dir: str = ".forgerl"
     """Its repositories are served as `repo/<name>`."""
     seed: int = Field(0, ge=0, lt=2**32)
     groups: int = Field(4, ge=1)
@@ -220,6 +221,18 @@ class RunConfig(Section):
             nested = isinstance(value, Mapping) and isinstance(data.get(key), dict)
             data[key] = data[key] | dict(value) if nested else value
         return parse_config(data)
+
+
+def locate_datasets(datasets: Mapping[str, Any] | Sequence[str], base: Path) -> dict[str, str]:
+    """From a mapping or from `NAME=SOURCE`, with paths that hold in any working folder."""
+    if isinstance(datasets, Mapping):
+        datasets = [f"{name}={source}" for name, source in datasets.items()]
+    if not datasets:
+        return {}
+    from forgerl_envs.data import absolute
+
+    located = (absolute(dataset, base).partition("=") for dataset in datasets)
+    return {name: source for name, _, source in located}
 
 
 def parse_config(data: Any) -> RunConfig:

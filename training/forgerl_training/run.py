@@ -99,7 +99,7 @@ def _own_server(config: RunConfig, folder: RunFolder) -> Iterator[LocalServer]:
     datasets = [f"--dataset={dataset}" for dataset in config.sources().datasets]
     link = folder.server_data / REPOSITORIES
     link.unlink(missing_ok=True)
-    if config.data_dir and (repositories := Path(config.data_dir, REPOSITORIES)).is_dir():
+    if (repositories := Path(config.data_dir, REPOSITORIES)).is_dir():
         folder.server_data.mkdir(exist_ok=True)
         link.symlink_to(repositories.resolve())
     try:

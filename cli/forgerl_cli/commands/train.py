@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def command(
     config: Annotated[Path | None, typer.Argument(help="A YAML file. Flags override it.")] = None,
     env: Annotated[
-        list[str] | None, typer.Option(help="One, or several to mix. Default: forge.")
+        list[str] | None,
+        typer.Option(help="One, or several to mix. Default: the data sets, or forge."),
     ] = None,
     level: Annotated[int | None, typer.Option("--level", "--tier", min=1)] = None,
     model: Annotated[
@@ -37,23 +38,35 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the resolved config as JSON, and stop.")
     ] = False,
+    dataset: options.Datasets = None,
+    data_dir: Annotated[
+        str | None, typer.Option(help="Where added repositories are kept. Default: .forgerl.")
+    ] = None,
 ) -> None:
     """Train a model with GRPO."""
     # Read when torch loads. Its idle threads would spin on the cores that the server needs.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
-    from forgerl_training.config import RunConfig
+    from forgerl_training.config import RunConfig, Source, locate_datasets
     from forgerl_training.config_file import read_config
     from forgerl_training.errors import require_train_extra
     from forgerl_training.run_folder import RunFolder
 
-    run = read_config(config, plugin or (), remote=bool(url)) if config else RunConfig()
+    datasets = locate_datasets(dataset or (), Path())
+    if config:
+        run = read_config(config, plugin or (), bool(url), datasets=datasets, data_dir=data_dir)
+    else:
+        run = RunConfig(
+            environments=[Source(env=f"data/{name}") for name in datasets] or [Source()]
+        )
     if resume and not config:
         run = RunFolder(Path(output or run.output)).config() or run
     flags = {"model": model, "steps": steps, "output": output, "seed": seed, "url": url}
+    flags |= {"data_dir": data_dir}
     params = options.reset_params(set_) | ({"level": level} if level else {})
     run = run.with_changes(
         **{key: value for key, value in flags.items() if value is not None},
         plugins=list(dict.fromkeys([*run.plugins, *(plugin or ())])),
+        datasets=datasets,
         environments=_environments(run, options.names(env), params),
     )
     require_train_extra()

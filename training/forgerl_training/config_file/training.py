@@ -1,105 +1,116 @@
 """From a file's `training:` section to a `RunConfig`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from yaml import Node, ScalarNode
-
-from forgerl_envs import registry
-from forgerl_envs.errors import quoted
-from forgerl_training.config import RunConfig, parse_config
-from forgerl_training.config_file.arenas import PLURALS, SHARED, Member, read_member
+from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.sources import Sources
+from forgerl_training.config import RunConfig, locate_datasets, parse_config
+from forgerl_training.config_file.arenas import PLURALS, SHARED, Entry, Member, read_member
 from forgerl_training.config_file.document import (
-    Entry,
     Mistake,
+    Text,
+    as_dict,
+    as_list,
     blaming,
-    compose,
-    entries,
-    items,
-    located,
+    load,
     repeated,
     spelling,
 )
-from forgerl_training.config_file.values import known_key, model_of, read
+from forgerl_training.config_file.values import fields_of, known_key, model_of, read
 from forgerl_training.mix_members import unsupported_reward
 
 # Other names for a key: Gymnasium's, and the ways to give the mix.
 _ALIASES = {"backend_model": "model", "max_iterations": "steps"}
 _ALIASES |= dict.fromkeys(("arenas", "environment", "environment_mix", "env"), "environments")
-_FIELDS = {key: field.annotation for key, field in RunConfig.model_fields.items()}
+_FIELDS = fields_of(RunConfig)
 _KEYS = _FIELDS | dict.fromkeys([*_ALIASES, *SHARED, *PLURALS])
-# These are checked against each other, once all are read.
-_LEVEL_KEYS = ("difficulty_curve", "curriculum", "max_level")
+# What a key needs beside it to be checked alone.
+_NEEDS = {"max_level": {"difficulty_curve": "linear"}, "vllm": {"sampler": "vllm"}}
+# These are checked against others, once all are read.
+_RELATED = ("vllm", "sampler", "finetune", "difficulty_curve", "curriculum", "max_level")
 
 
-def read_config(path: Path, plugins: Sequence[str] = (), remote: bool = False) -> RunConfig:
+def read_config(
+    path: Path,
+    plugins: Sequence[str] = (),
+    remote: bool = False,
+    *,
+    datasets: Mapping[str, str] | None = None,
+    data_dir: str | None = None,
+) -> RunConfig:
     """Raises a `RequestError` that names the line of the first mistake.
 
-    `plugins` are loaded beside the file's own. With `remote`, or a `url` in the file, the mix may
-    name environments that only the server has.
+    `plugins` and `datasets` are loaded beside the file's own, and `data_dir` replaces its own. With
+    `remote`, or a `url` in the file, the mix may name environments that only the server has.
     """
-    with located(path):
-        training = _training(compose(path))
-        given, shared = _sort(entries(training.value, "`training`"))
+    try:
+        training, given, shared = _sort(load(path), path)
         data = {
-            key: _read_key(key, entry)
-            for key, entry in given.items()
-            if key not in ("environments", "reward")
+            name: _read_key(name, *entry, path)
+            for name, entry in given.items()
+            if name not in ("environments", "reward")
         }
-        data["plugins"] = [_beside(path, plugin) for plugin in data.get("plugins", ())]
-        for plugin in plugins:
-            registry.load_plugin(plugin)
-        for plugin in data["plugins"]:
-            with blaming(given["plugins"].key):
-                registry.load_plugin(plugin)
-        mixed = given.get("environments")
-        members = _members(mixed, shared, training.key, remote or bool(data.get("url")))
+        data["datasets"] = data.get("datasets", {}) | dict(datasets or {})
+        data |= {"data_dir": data_dir} if data_dir else {}
+        Sources(plugins).load()
+        with blaming(given.get("plugins", (training,))[0]):
+            Sources(data.get("plugins", ())).load()
+        sources = {name: data[name] for name in ("datasets", "data_dir") if name in data}
+        parse_config(sources).sources().load()
+        default: list[Any] = [Text(f"data/{name}") for name in data["datasets"]] or [{}]
+        key, mixed = given.get("environments", (training, default))
+        remote = remote or bool(data.get("url"))
+        members = [read_member(key, value, shared, remote) for value in as_list(mixed)]
+        if not members:
+            raise Mistake(key, f"{quoted(key)} names no environment.")
         data["environments"] = [member.source for member in members]
-        if mixed and spelling(mixed.name, ["arenas", "environment_mix"]):
+        if spelling(key, ["arenas", "environment_mix"]):
             data.setdefault("mix", "progress")
         if "reward" in given:
-            data["reward"] = _reward(given["reward"].value, members)
-        with blaming(next((given[key].key for key in _LEVEL_KEYS if key in given), training.key)):
+            data["reward"] = _reward(*given["reward"], members)
+        with blaming(next((given[name][0] for name in _RELATED if name in given), training)):
             return parse_config(data)
+    except Mistake as mistake:
+        raise RequestError("bad_config", f"{path}, {mistake}") from None
 
 
-def _training(root: Node) -> Entry:
-    found = entries(root, "a config") if not isinstance(root, ScalarNode) else []
-    for entry in found:
-        if not spelling(entry.name, ["training"]):
+def _sort(root: Any, path: Path) -> tuple[Text, dict[str, Entry], list[Entry]]:
+    """The key `training`, its keys by their proper names, and every arena's reset parameters."""
+    if not root or not isinstance(root, dict):
+        problem = "is no config" if root else "is empty"
+        raise RequestError("bad_config", f"{path} {problem}. A config begins with `training:`.")
+    for key in root:
+        if not spelling(key, ["training"]):
             advice = "A config has one top-level key, `training:`, with the rest indented below it."
-            raise Mistake(entry.key, f"{quoted(entry.name)} cannot stand here. {advice}")
-    if not found:
-        raise Mistake(root, "a config begins with `training:`.")
-    return found[0]
-
-
-def _sort(found: Sequence[Entry]) -> tuple[dict[str, Entry], list[Entry]]:
-    """The config's keys by their proper names, and the reset parameters for every arena."""
+            raise Mistake(key, f"{quoted(key)} cannot stand here. {advice}")
+    ((training, section),) = root.items()
     given: dict[str, Entry] = {}
     shared = []
-    for entry in found:
-        key = known_key(entry, _KEYS, "`training`")
-        key = _ALIASES.get(key, key)
-        if key not in _FIELDS:
-            shared.append(entry)
-        elif key in given:
-            raise repeated(entry, given[key])
+    for key, value in as_dict(section, training).items():
+        name = known_key(key, _KEYS, "`training`")
+        name = _ALIASES.get(name, name)
+        if name not in _FIELDS:
+            shared.append((key, value))
+        elif name in given:
+            raise repeated(key, given[name][0])
         else:
-            given[key] = entry
-    return given, shared
+            given[name] = key, value
+    return training, given, shared
 
 
-def _read_key(key: str, entry: Entry) -> Any:
-    value = read(entry.value, _FIELDS[key], key)
-    if key == "warmup" and ":" not in value.get("policy", ":"):
+def _read_key(name: str, key: Text, given: Any, path: Path) -> Any:
+    value = read(key, given, _FIELDS[name])
+    if name == "warmup" and ":" not in value.get("policy", ":"):
         value["policy"] = value["policy"].lower()
-    if key == "twins" and isinstance(value, list):
+    if name == "twins" and isinstance(value, list):
         value = ["_".join(domain.lower().replace("-", " ").split()) for domain in value]
-    with blaming(entry.key):
-        parse_config({key: value} | ({"difficulty_curve": "linear"} if key == "max_level" else {}))
-    return value
+    if name == "plugins":
+        value = [_beside(path, plugin) for plugin in value]
+    with blaming(key):
+        parse_config({name: value} | _NEEDS.get(name, {}))
+        return locate_datasets(value, path.parent) if name == "datasets" else value
 
 
 def _beside(config: Path, plugin: str) -> str:
@@ -108,30 +119,21 @@ def _beside(config: Path, plugin: str) -> str:
     return str(file.resolve()) if plugin.endswith(".py") and file.is_file() else plugin
 
 
-def _members(mixed: Entry | None, shared: Sequence[Entry], at: Node, remote: bool) -> list[Member]:
-    default = ScalarNode("tag:yaml.org,2002:str", "forge", at.start_mark, at.end_mark)
-    nodes = items(mixed.value) if mixed else [default]
-    if mixed and not nodes:
-        raise Mistake(mixed.key, f"{quoted(mixed.name)} names no environment.")
-    return [read_member(node, shared, remote) for node in nodes]
-
-
-def _reward(node: Node, members: Sequence[Member]) -> dict[str, Any]:
+def _reward(section: Text, given: Any, members: Sequence[Member]) -> dict[str, Any]:
     """Each key is read and checked by an environment of the mix that supports it."""
     supporters = {
         key: env for member in members for env in member.envs for key in env.reward_keys()
     }
     reward = {}
-    for entry in entries(node, "`reward`"):
-        with blaming(entry.key):
-            if key := spelling(entry.name, supporters):
-                env = supporters[key]
-                model = model_of(env.params_type.model_fields["reward"].annotation)
-                field = model.model_fields.get(key) if model else None
-                reward[key] = read(entry.value, field.annotation if field else Any, key)
-                env.parse({"env": env.name, "seed": 0, "reward": {key: reward[key]}})
+    for key, value in as_dict(given, section).items():
+        with blaming(key):
+            if name := spelling(key, supporters):
+                env = supporters[name]
+                model = model_of(fields_of(env.params_type)["reward"])
+                reward[name] = read(key, value, fields_of(model).get(name, Any) if model else Any)
+                env.parse({"env": env.name, "seed": 0, "reward": {name: reward[name]}})
             elif all(member.envs for member in members):
-                raise unsupported_reward(entry.name, list(supporters))
+                raise unsupported_reward(key, list(supporters))
             else:
-                reward[entry.name] = read(entry.value, Any, entry.name)
+                reward[str(key)] = read(key, value, Any)
     return reward

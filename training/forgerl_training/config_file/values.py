@@ -1,83 +1,72 @@
-"""A scalar means what its key needs: `no` is false for a switch, and Norwegian for a language."""
+"""A scalar means the first reading that its key's type accepts: `no` is false, or Norwegian."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
-from types import NoneType, UnionType
+from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from pydantic import BaseModel
-from yaml import MappingNode, Node, ScalarNode, SequenceNode
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from forgerl_envs.errors import quoted, suggest
 from forgerl_envs.params import check
 from forgerl_training.config import Section
-from forgerl_training.config_file.document import (
-    Entry,
-    Mistake,
-    blaming,
-    entries,
-    is_null,
-    items,
-    spelling,
-)
+from forgerl_training.config_file.document import Mistake, Text, as_dict, as_list, blaming, spelling
 
-_SWITCHES = dict.fromkeys(("true", "yes", "on", "enabled", "enable", "1"), True)
-_SWITCHES |= dict.fromkeys(("false", "no", "off", "disabled", "disable", "0"), False)
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "enabled", "enable", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "off", "disabled", "disable", "0"), False)
 _NUMBER = re.compile(r"[-+]?(?:\d{1,30}(?:_\d{3}){0,9}\.?\d{0,30}|\.\d{1,30})(?:[eE][-+]?\d{1,2})?")
-_UPDATES = "(?:step|update|iteration)s?"
 # What may follow the number of a key, as in `20_steps`.
 _UNITS = dict.fromkeys(
-    ("journal_interval", "interval", "steps", "save_every", "patience"), _UPDATES
+    ("journal_interval", "interval", "steps", "save_every", "patience"),
+    "(?:step|update|iteration)s?",
 )
 _UNITS |= {"rounds": "rounds?", "epochs": "epochs?", "episodes": "episodes?", "timeout_ms": "ms"}
-# Text comes last: it takes anything.
-_ORDER = (int, float, bool, str)
+_WORDS = {int: "a whole number", float: "a number such as 0.05", bool: "true or false", str: "text"}
+_SHAPES: dict[type, str] = {list: "a list", dict: "keys of its own", type(None): "nothing"}
 
 
-def read(node: Node, wanted: Any, name: str) -> Any:
-    """The value of the key `name`, as the annotation `wanted` has it. Its range is not checked."""
+def read(key: Text, value: Any, wanted: Any) -> Any:
+    """A key's value, as the annotation `wanted` has it. Its range is not checked."""
     options = _options(wanted)
-    if is_null(node) and NoneType in options:
-        return None
     if Any in options:
-        return _untyped(node, name)
-    if isinstance(node, ScalarNode) and not is_null(node):
-        text = re.sub(r"^[“‘](.*)[”’]$", r"\1", node.value.strip())
-        if (found := _scalar(text, options, name)) is not None:
-            return found
+        return _untyped(key, value)
+    choices = {str(c): c for o in options if get_origin(o) is Literal for c in get_args(o)}
+    for reading in _readings(key, value, choices):
+        for option in options:
+            with suppress(ValidationError):
+                return TypeAdapter(option).validate_python(reading, strict=True)
     for option in options:
         if get_origin(option) is list:
-            return [read(item, get_args(option)[0], name) for item in items(node)]
+            return [read(key, item, get_args(option)[0]) for item in as_list(value)]
         if get_origin(option) is dict:
-            pairs = entries(node, quoted(name))
-            return {pair.name: read(pair.value, get_args(option)[1], pair.name) for pair in pairs}
+            return {str(k): read(k, v, get_args(option)[1]) for k, v in as_dict(value, key).items()}
         if model := model_of(option):
-            return read_section(node, model, name)
-    raise Mistake(node, _refusal(node, options, name))
+            return _read_section(key, value, model)
+    takes = ", or ".join([*(_WORDS[kind] for kind in _WORDS if kind in options), *choices])
+    given = _SHAPES.get(type(value)) or quoted(value)
+    raise Mistake(place(value, key), f"{quoted(key)} takes {takes}, and is given {given}.")
 
 
-def read_section(node: Node, model: type[BaseModel], name: str) -> dict[str, Any]:
-    fields = {key: field.annotation for key, field in model.model_fields.items()}
-    section = {}
-    for entry in entries(node, quoted(name)):
-        key = known_key(entry, fields, quoted(name))
-        section[key] = read(entry.value, fields[key], key)
-        if issubclass(model, Section):
-            with blaming(entry.key):
-                check(model, {key: section[key]}, quoted(name))
-    return section
+def place(value: Any, key: Text) -> Text:
+    """What gives a value its line."""
+    return value if isinstance(value, Text) else key
 
 
-def known_key(entry: Entry, keys: Mapping[str, Any], subject: str) -> str:
-    if key := spelling(entry.name, keys):
-        return key
-    advice = suggest(entry.name, keys)
+def fields_of(model: type[BaseModel]) -> dict[str, Any]:
+    return {key: field.annotation for key, field in model.model_fields.items()}
+
+
+def known_key(key: Text, keys: Mapping[str, Any], subject: str) -> str:
+    if name := spelling(key, keys):
+        return name
+    advice = suggest(key, keys)
     for section, wanted in keys.items():
-        if (model := model_of(wanted)) and spelling(entry.name, model.model_fields):
+        if (model := model_of(wanted)) and spelling(key, model.model_fields):
             advice = f"It belongs under `{section}:`."
             break
-    raise Mistake(entry.key, f"{subject} takes no {quoted(entry.name)}. {advice}")
+    raise Mistake(key, f"{subject} takes no {quoted(key)}. {advice}")
 
 
 def model_of(wanted: Any) -> type[BaseModel] | None:
@@ -86,59 +75,57 @@ def model_of(wanted: Any) -> type[BaseModel] | None:
 
 
 def takes_a_list(wanted: Any) -> bool:
-    return any(o is Any or get_origin(o) in (list, tuple) for o in _options(wanted))
+    return any(option is Any or get_origin(option) is list for option in _options(wanted))
+
+
+def _read_section(section: Text, value: Any, model: type[BaseModel]) -> dict[str, Any]:
+    fields, found = fields_of(model), {}
+    for key, item in as_dict(value, section).items():
+        name = known_key(key, fields, quoted(section))
+        found[name] = read(key, item, fields[name])
+        if issubclass(model, Section):
+            with blaming(key):
+                check(model, {name: found[name]}, quoted(section))
+    return found
 
 
 def _options(wanted: Any) -> list[Any]:
-    if get_origin(wanted) is Annotated:
+    origin = get_origin(wanted)
+    if origin is Annotated:
         return _options(get_args(wanted)[0])
-    if get_origin(wanted) in (Union, UnionType):
+    if origin in (Union, UnionType):
         return [option for member in get_args(wanted) for option in _options(member)]
-    plain = wanted in (*_ORDER, NoneType) or get_origin(wanted) in (list, dict, Literal)
+    plain = wanted in (*_WORDS, type(None)) or origin in (list, dict, Literal)
     # Of a plugin's own types, YAML's reading is the best guess.
     return [
         wanted if plain or (isinstance(wanted, type) and issubclass(wanted, BaseModel)) else Any
     ]
 
 
-def _choices(options: list[Any]) -> dict[str, Any]:
-    literals = (option for option in options if get_origin(option) is Literal)
-    return {str(choice): choice for literal in literals for choice in get_args(literal)}
-
-
-def _scalar(text: str, options: list[Any], name: str) -> Any:
-    """None where the text is nothing that the key takes."""
-    choices = _choices(options)
+def _readings(key: str, value: Any, choices: Mapping[str, Any]) -> Iterator[Any]:
+    """What a scalar may mean. Text comes last, since it takes anything."""
+    if value is None:
+        yield None
+    if not isinstance(value, Text):
+        return
+    text = re.sub(r"^[“‘](.*)[”’]$", r"\1", value.strip())
     if choice := spelling(text, choices):
-        return choices[choice]
-    digits = re.sub(rf"(?i)(?<=\d)[ _-]?{_UNITS[name]}$", "", text) if name in _UNITS else text
-    number = Decimal(digits) if _NUMBER.fullmatch(digits) else None
-    readers: dict[type, Callable[[], Any]] = {
-        int: lambda: int(number) if number is not None and number == int(number) else None,
-        float: lambda: None if number is None else float(number),
-        bool: lambda: _SWITCHES.get(text.casefold()),
-        str: lambda: text,
-    }
-    found = (readers[kind]() for kind in _ORDER if kind in options)
-    return next((value for value in found if value is not None), None)
+        yield choices[choice]
+    unit = _UNITS.get(spelling(key, _UNITS) or "")
+    digits = re.sub(rf"(?i)(?<=\d)[ _-]?{unit}$", "", text) if unit else text
+    if _NUMBER.fullmatch(digits):
+        number = Decimal(digits)
+        yield int(number) if number == int(number) else float(number)
+    if text.casefold() in _BOOLEANS:
+        yield _BOOLEANS[text.casefold()]
+    yield text
 
 
-def _untyped(node: Node, name: str) -> Any:
+def _untyped(key: Text, value: Any) -> Any:
     """For a parameter that only the server knows. Quoted text stays text."""
-    if isinstance(node, MappingNode):
-        return read(node, dict[str, Any], name)
-    if isinstance(node, SequenceNode):
-        return read(node, list[Any], name)
-    if is_null(node) or node.style:  # type: ignore[attr-defined]
-        return None if is_null(node) else node.value
-    kinds = [float] if re.search(r"[.eE]", node.value) else [int]
-    return _scalar(node.value, [*kinds, bool, str], "")
-
-
-def _refusal(node: Node, options: list[Any], name: str) -> str:
-    words = {int: "a whole number", float: "a number such as 0.05", bool: "true or false"}
-    takes = [*(words.get(kind, "text") for kind in _ORDER if kind in options), *_choices(options)]
-    given = "a list" if isinstance(node, SequenceNode) else "keys of its own"
-    if isinstance(node, ScalarNode):
-        given = "nothing" if is_null(node) else quoted(node.value)
-    return f"{quoted(name)} takes {', or '.join(takes)}, and is given {given}."
+    if isinstance(value, dict | list):
+        return read(key, value, dict[str, Any] if isinstance(value, dict) else list[Any])
+    if value is None or value.in_quotes:
+        return value if value is None else str(value)
+    first = next(_readings("", value, {}))
+    return float(first) if type(first) is int and re.search(r"[.eE]", value) else first

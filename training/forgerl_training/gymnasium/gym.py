@@ -2,13 +2,14 @@
 
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
 from forgerl.wire import EnvInfo
 from forgerl_envs import mix, registry
-from forgerl_training.config import DEFAULT_INTERVAL, Curve, Meta, RunConfig
+from forgerl_training.config import DEFAULT_INTERVAL, Curve, Meta, RunConfig, locate_datasets
 from forgerl_training.errors import TrainingError, require_train_extra
 from forgerl_training.gymnasium.sources import Mix, read_mix
 from forgerl_training.mix_members import spread_reward
@@ -40,8 +41,9 @@ class Gymnasium:
         sources, plugins = read_mix(environment_mix)
         meta = {key: settings.pop(key) for key in Meta.model_fields if key in settings}
         meta = {**settings.pop("meta", {}), **meta}
-        if "output" in settings:
-            settings["output"] = str(settings["output"])
+        settings |= {key: str(settings[key]) for key in ("output", "data_dir") if key in settings}
+        if "datasets" in settings:
+            settings["datasets"] = locate_datasets(settings["datasets"], Path())
         self.config = RunConfig.model_validate(_DEFAULTS).with_changes(
             **{"model": backend_model and str(backend_model), "environments": sources}
             | settings
@@ -52,8 +54,8 @@ class Gymnasium:
         """The latest run, from the moment that it starts."""
         self._token = token
         self._output_given = "output" in settings
-        for plugin in settings.get("plugins", ()):
-            registry.load_plugin(str(plugin))
+        given = [str(plugin) for plugin in settings.get("plugins", ())]
+        replace(self.config.sources(), plugins=given).load()
         self._check(self.config)
 
     def set_reward_architecture(self, **reward: float | bool | str) -> Self:

@@ -48,7 +48,8 @@ class Collector:
         session, config = self._session, self._session.config
         ahead = self._ahead.pop(step, None)
         mine = ahead.assignments if ahead else self._plan(step, config.groups * session.processes)
-        played = retry_rollouts(partial(self._play, session, mine, step), ahead and ahead.played)
+        started = ahead.played if ahead else None
+        played = retry_rollouts(partial(self._play, session, mine, step), started)
         planned, waited = len(mine), played.server_seconds
         groups, seen = played.groups, list(played.groups)
         for attempt in range(1, config.replace_flat_groups + 1):

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import torch
 
-from forgerl_training.sampling import Completion, Request
+from forgerl_training.sampling import Completion, Request, Tokens
 
 # Without gradients, this many times `batch_tokens` fit in memory.
 _ROOM = 16
@@ -19,6 +19,10 @@ class Draft:
         self.done = False
         self._ends = ends
         self._log_probs: list[float] = []
+
+    @property
+    def sequence(self) -> Tokens:
+        return (*self.prompt, *self.tokens)
 
     def add(self, token: int, log_prob: float) -> None:
         if not self.done:

@@ -1,7 +1,8 @@
 """`sampler: local`: the model in this process, through its forward pass and key-value cache.
 
 Equal sequences share a row of the batch, and a finished reply leaves it. What has been read with
-the present weights is kept, so a conversation's next turn reads only its new tokens.
+the present weights is kept, so a conversation's next turn reads only its new tokens,
+and a short reply to a prompt that comes again needs no pass at all.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -17,6 +18,8 @@ from forgerl_training.sampling.prefix_cache import PrefixCache, shared_length
 
 # A pass of its own costs about as much as reading this many more tokens.
 _PASS_TOKENS = 16
+# Logits are kept for this many first tokens of a reply, and for this many sequences.
+_KEPT_TOKENS, _KEPT_LOGITS = 4, 512
 
 
 class LocalSampler:
@@ -25,32 +28,37 @@ class LocalSampler:
         self._config = config
         self._ends = ends
         self._prefixes = PrefixCache(config.cache_gib * 2**30)
+        self._logits: dict[Tokens, torch.Tensor] = {}
 
     def sample(self, requests: Sequence[Request], temperature: float) -> list[Completion]:
         drafts = [Draft(request, self._ends) for request in requests]
         dtype = getattr(torch, self._config.precision)
         autocast = torch.autocast(self._model.device.type, dtype, dtype != torch.float32)
         with torch.no_grad(), autocast, evaluating(self._model):
-            for batch in batches(drafts, self._config.batch_tokens):
+            while known := [d for d in drafts if not d.done and d.sequence in self._logits]:
+                draw(known, torch.stack([self._logits[d.sequence] for d in known]), temperature)
+            for batch in batches([d for d in drafts if not d.done], self._config.batch_tokens):
                 self._complete(batch, temperature)
         return [draft.completion() for draft in drafts]
 
     def forget(self) -> None:
         self._prefixes.clear()
+        self._logits.clear()
 
     def _complete(self, drafts: list[Draft], temperature: float) -> None:
-        prompts = list(dict.fromkeys(draft.prompt for draft in drafts))
+        prompts = list(dict.fromkeys(draft.sequence for draft in drafts))
         self._read_ahead(prompts)
         logits, cache, mask = self._read(prompts)
-        rows = [prompts.index(draft.prompt) for draft in drafts]
+        rows = [prompts.index(draft.sequence) for draft in drafts]
         while True:
+            self._keep_logits(drafts, rows, logits)
             draw(drafts, logits[rows], temperature)
             going_on: dict[Draft, tuple[int, int]] = {}
             for draft, row in zip(drafts, rows, strict=True):
                 if not draft.done:
                     going_on[draft] = row, draft.tokens[-1]
                 elif self._config.history == "conversation":
-                    self._prefixes.keep((*draft.prompt, *draft.tokens[:-1]), cache, row)
+                    self._prefixes.keep(draft.sequence[:-1], cache, row)
             if not going_on:
                 return
             branches = list(dict.fromkeys(going_on.values()))
@@ -60,6 +68,11 @@ class LocalSampler:
                 cache.reorder_cache(parents)
             mask = torch.nn.functional.pad(mask[parents], (0, 1), value=1)
             logits, cache = self._forward(tokens[:, None], mask, cache)
+
+    def _keep_logits(self, drafts: list[Draft], rows: list[int], logits: torch.Tensor) -> None:
+        for row, draft in dict(zip(rows, drafts, strict=True)).items():
+            if len(draft.tokens) < _KEPT_TOKENS and len(self._logits) < _KEPT_LOGITS:
+                self._logits[draft.sequence] = logits[row].clone()
 
     def _read_ahead(self, prompts: Sequence[Tokens]) -> None:
         """Read what all prompts share once, and the rest in passes that need little padding."""

@@ -1,0 +1,57 @@
+"""What a run leaves for other programs."""
+
+import pytest
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from forgerl_cli.main import main
+from forgerl_training.hooks import Hook
+from forgerl_training.policies import load_policy
+from forgerl_training.run import train
+
+IDS = torch.tensor([[1, 2, 3]])
+
+
+def merge(*arguments):
+    with pytest.raises(SystemExit) as exit_:
+        main(["merge", *map(str, arguments)])
+    return exit_.value.code
+
+
+def logits(folder):
+    return AutoModelForCausalLM.from_pretrained(folder)(IDS).logits
+
+
+@pytest.mark.parametrize("finetune", ["lora", "full"])
+def test_a_merged_run_is_a_plain_model_that_acts_as_the_run(configure, tiny, tmp_path, finetune):
+    class Probe(Hook):
+        def after_update(self, session, step, row):
+            self.logits = session.actor.model(IDS).logits
+
+    config = configure(finetune=finetune, learning_rate=0.02 if finetune == "lora" else 3e-3)
+    run, output = train(config, [probe := Probe()]), tmp_path / "new" / "merged"
+    assert merge(run.path, "--output", output) == 0
+    assert not list(output.glob("adapter*"))
+    trained, played = probe.logits, load_policy(f"hf:{run.path}").actor.model(IDS).logits
+    torch.testing.assert_close(played.float(), trained, atol=0.1, rtol=0)
+    torch.testing.assert_close(logits(output), trained, atol=1e-4, rtol=0)
+    assert not torch.allclose(trained, logits(tiny), atol=0.1)
+    for folder in (output, run.adapter if finetune == "lora" else run.model):
+        assert "<|im_start|>" in AutoTokenizer.from_pretrained(folder).chat_template
+
+
+def test_merge_overwrites_nothing_and_names_a_wrong_folder(tmp_path, capsys):
+    (tmp_path / "notes.txt").write_text("mine")
+    assert merge(tmp_path, "--output", tmp_path) == merge(tmp_path, "--output", tmp_path / "a") == 1
+    said = capsys.readouterr().err
+    assert "is not an empty folder" in said and "no run or adapter in" in said
+    assert [file.name for file in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_full_fine_tuning_changes_every_weight_and_resumes(configure, tiny):
+    whole = train(configure("whole", finetune="full", kl=0.1))
+    train(configure(finetune="full", kl=0.1, steps=1))
+    resumed = train(configure(finetune="full", kl=0.1), resume=True)
+    torch.testing.assert_close(logits(resumed.model), logits(whole.model), atol=1e-2, rtol=0)
+    before, after = (AutoModelForCausalLM.from_pretrained(f) for f in (tiny, whole.model))
+    assert not any(map(torch.equal, before.parameters(), after.parameters()))
