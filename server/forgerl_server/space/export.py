@@ -25,9 +25,11 @@ _PROJECT_FILES = (
 )
 """A wheel carries these as extra metadata: see pyproject.toml."""
 _SOURCE_SUFFIXES = frozenset(
-    {".css", ".html", ".jinja", ".js", ".md", ".po", ".pot", ".py", ".svg", ".typed"}
+    {".css", ".html", ".jinja", ".js", ".lark", ".md", ".po", ".pot", ".py", ".svg", ".typed"}
 )
 """Only these leave a package's folder, so that no stray run data or key file does."""
+_DATA_FILES = frozenset({"keywords.json", "starter.txt"})
+"""By name, since a key file may have either suffix."""
 
 
 def export(folder: Path, title: str = DEFAULT_TITLE) -> int:
@@ -98,5 +100,6 @@ def _sources(place: str) -> Iterator[tuple[str, bytes]]:
     for path in sorted(package.rglob("*")):
         inner = path.relative_to(package)
         hidden = any(part.startswith(".") for part in inner.parts)
-        if path.suffix in _SOURCE_SUFFIXES and path.is_file() and not hidden:
+        is_source = path.suffix in _SOURCE_SUFFIXES or path.name in _DATA_FILES
+        if is_source and path.is_file() and not hidden:
             yield f"{place}/{inner.as_posix()}", path.read_bytes()
