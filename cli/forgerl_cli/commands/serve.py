@@ -1,5 +1,7 @@
 """`forgerl serve`."""
 
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -82,6 +84,7 @@ def command(
     llm_scale: llm_flags.Scale = None,
     max_stored_bytes: Annotated[int, _limit("For episodes and caches.")] = Limits.stored_bytes,
     max_json_values: Annotated[int, _limit("In a request or a frame.")] = Limits.json_values,
+    url_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run the environment server. Each flag is also read from FORGERL_<FLAG>."""
     from forgerl_server import serve
@@ -128,13 +131,16 @@ def command(
     )
     if stop_with_stdin:
         serve.stop_when_stdin_closes()
+    announce = partial(_announce, url_file)
     if ray:
         from forgerl_server.cluster.launch import serve_on_ray
 
-        serve_on_ray(settings, host, port, _announce, replicas or _RAY_REPLICAS, ray_address)
+        serve_on_ray(settings, host, port, announce, replicas or _RAY_REPLICAS, ray_address)
     else:
-        serve.serve(settings, host, port, _announce)
+        serve.serve(settings, host, port, announce)
 
 
-def _announce(url: str) -> None:
+def _announce(url_file: Path | None, url: str) -> None:
     print(f"ForgeRL is serving at {url} (playground: /web, routes: /docs)", flush=True)
+    if url_file:
+        url_file.write_text(url + "\n")
