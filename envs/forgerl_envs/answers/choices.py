@@ -7,15 +7,17 @@ from typing import Generic, NamedTuple, TypeVar
 
 from forgerl_envs.answers.explicit import Form, Marked, marked_answers
 from forgerl_envs.answers.markup import unwrap
-from forgerl_envs.answers.sentences import LONGEST_SENTENCE, SENTENCE_END
+from forgerl_envs.answers.sentences import LONGEST_SENTENCE, NUMBERING, SENTENCE_END
 from forgerl_envs.answers.vocabulary import Vocabulary
 
 T = TypeVar("T", bound=Hashable)
 
 _MAX_SENTENCES = 30
 """Besides its first sentence, only so many of a text's last ones are read."""
-_NUMBERING = re.compile(r"^ *\d+[.)] +(?=[\w*])", re.MULTILINE)
-_CLAUSE_END = re.compile(r"[,;，、；،]| (?=but |and not )")
+_LATER = re.compile(r"\W*(?:then|after that|afterwards|next (?:turn|move|time)|finally)\b", re.I)
+_CORRECTS = re.compile(r"\b(?:actually|instead|wait|no|rather)\b", re.IGNORECASE)
+_SPEECH = re.compile(r"\W{0,3}\w{1,20}\W{0,2}: ")
+_CLAUSE_END = re.compile(r"[,;，、；،]|(?<!thing) (?=but |and not )")
 _ASIDE = re.compile(r"\s\((?!\w{1,3}\))|\s[-–—]\s")
 _JSON_FIELD = re.compile(r"""["'](\w{1,12})["'] ?: ?["']?([^"'{}\n]{1,80})["']?""")
 
@@ -78,9 +80,12 @@ class ChoiceReader(Generic[T]):
         if not said:
             return Statement()
         last, earlier = said[-1], said[:-1]
+        if last.named and _LATER.match(sentences[-1]):  # It plans a later turn.
+            return last._replace(named=_union(one.named for one in said[-3:]))
         if last.named and (last.bare or last.decided or len(last.named) < self.parts):
             before = earlier[-1] if earlier else Statement[T]()
-            listed = (last.bare and before.bare) or len(last.named) < self.parts
+            planned = last.decided and before.decided and not _CORRECTS.search(sentences[-1])
+            listed = (last.bare and before.bare) or planned or len(last.named) < self.parts
             return last._replace(named=last.named | before.named) if listed else last
         firm = [at for at, one in enumerate(earlier) if one.named and (one.bare or one.decided)]
         if not firm:
@@ -120,7 +125,8 @@ class ChoiceReader(Generic[T]):
             main = plain
         if named := self.bare(main):
             return Statement(frozenset(named), bare=plain.startswith(main), decided=True)
-        return self._weigh([clause.strip() for clause in _CLAUSE_END.split(main)])
+        weighed = self._weigh([clause.strip() for clause in _CLAUSE_END.split(main)])
+        return weighed._replace(decided=False) if _SPEECH.match(plain) else weighed
 
     def _main_clause(self, sentence: str) -> str:
         """Without its reason: "Since X, Y", "X, so Y" and "Y because X" all state Y."""
@@ -174,7 +180,7 @@ def _union(groups: Iterable[Collection[T]]) -> frozenset[T]:
 def _sentences(text: str) -> list[str]:
     """An empty string stands for the gap between paragraphs."""
     text = re.sub(r"^[ \t]*(?:```\w*|\$\$|\\[\[\]])[ \t]*$", "", text, flags=re.MULTILINE).strip()
-    text = re.sub(r"\n\s*\n", "\n\n", _NUMBERING.sub("", text))
+    text = re.sub(r"\n\s*\n", "\n\n", NUMBERING.sub("", text))
     found = [sentence.strip() for sentence in SENTENCE_END.split(text)] if text else []
     while found and not any(map(str.isalnum, found[-1][:200])):
         found.pop()

@@ -21,6 +21,7 @@ _BOX_OPENING = re.compile(r"\\boxed ?\{")
 _BRACES = re.compile(r"\\[{}\\]|[{}]")
 _TAG_OPENING = re.compile(r"< ?(/?) ?(?:final[_ ])?\Z", re.IGNORECASE)
 _TAG_CLOSING = re.compile(r" ?>")
+_CUT_TAG = re.compile(r"</\w{0,6}\Z")
 _TALK_OF_TAGS = re.compile(r" tag|`| and </")
 _HEADING = re.compile(
     r"(?:^[ \t>#-]{0,8}|[.!?] |。)[*_]{0,3}(?:(?:the|my) )?(?:(?:final|next) )?\Z", re.I | re.M
@@ -30,12 +31,13 @@ _PLACEHOLDERS = frozenset(["", "...", "…", "answer here", "your answer", "your
 _COMMENT = re.compile(
     r" *(?:(?:indeed|also|now|still) )?(?:not |correct\b|wrong\b|incorrect\b|consistent|unique|"
     r"reasonable|final\b|right[.!,]|\w+(?:ed|en) (?:on|by|from|in|to|as|with|using|above)\b|"
-    r"(?:confirmed|verified)\b|in (?:the|its|lowest|simplest)\b)",
+    r"(?:confirmed|verified)\b|in (?:the|its|lowest|simplest|line|agreement)\b)",
     re.IGNORECASE,
 )
 _WITHDRAWAL = re.compile(
     r"\W{0,8}(?:(?:but|no|wait|oops)\W{1,3}){0,2}(?:that|this|which)(?: is| was|['’]s) "
-    r"(?:wrong|incorrect|not right|not correct|a mistake)\b[.!,:]?",
+    r"(?:wrong|incorrect|not right|not correct|a mistake)\b[.!,:]?"
+    r"|\W{0,8}(?:wait,? no\b[.!,]?|no,? wait\b[.!,]?|correction:|actually,(?= it[^\n.]{2,12} \d))",
     re.IGNORECASE,
 )
 _GAP = re.compile(r"(?:[\s$*,.;(]|\\[()\[\]]|\\text\{|\\q?quad){0,10}")
@@ -161,8 +163,10 @@ def _unclosed(text: str, opening: _Mark, earlier: list[_Mark], words: Vocabulary
     """A sampler that stops at `</answer>` leaves it out. After a whole tag, it was cut off."""
     if _TALK_OF_TAGS.match(text, opening.end):
         return None
+    if earlier and earlier[-1].kind == "open" and opening.end == len(text):  # A lost slash.
+        return _tagged(text, opening, earlier, words)
     cut_off = any(mark.kind == "close" for mark in earlier)
-    content = "" if cut_off else _within_tag(text[opening.end :].strip(), words)
+    content = "" if cut_off else _within_tag(_CUT_TAG.sub("", text[opening.end :]), words)
     return Marked(content, Form.ENCLOSED, opening.start)
 
 
@@ -171,7 +175,8 @@ def _within_tag(content: str, words: Vocabulary) -> str:
     marks = _marks(content, ("answer",), words)
     if boxes := [mark for mark in marks if mark.kind == "box"]:
         found = _boxed(content, boxes.pop(), boxes, words)
-        return found.content if found else content
+        listed = found and boxes and not content[: found.start].rpartition("}")[2].strip(" $\n;")
+        return found.content if found and not listed else content
     labelled = marks and marks[0].kind in ("heading", "phrase") and marks[0].start < 20
     return content[marks[0].end :] if labelled else content
 
@@ -234,13 +239,20 @@ def _labelled(
 
 
 def opens_alternative(text: str, at: int, words: Vocabulary) -> bool:
-    """Whether the text goes on with "or", "maybe" or the like."""
+    """Whether the text goes on with "or", "maybe" or the like, and a rival answer.
+
+    A new sentence of some length, such as "Alternatively, one could...", offers only a method.
+    """
     gap = _GAP.match(text, at)
-    return bool(gap and words.alternative.match(text[gap.end() : gap.end() + 20]))
+    start = gap.end() if gap else at
+    rest = text[start : start + _NEAR]
+    is_long = rest[:1].isupper() and len(re.split(r"[.\n]", rest)[0].split()) > 6
+    return not is_long and bool(words.alternative.match(rest))
 
 
 def _follows_alternative(text: str, at: int, words: Vocabulary) -> bool:
     if _RESTATED.search(text, max(at - _NEAR, 0), at):
         return False
     before = _OPENERS.sub("", text[max(at - 30, 0) : at].rstrip().removesuffix("the"))
-    return any(word.end() == len(before) for word in words.alternative.finditer(before))
+    found = words.alternative.finditer(before)
+    return any(word.start() and word.end() == len(before) for word in found)

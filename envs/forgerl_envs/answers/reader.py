@@ -16,6 +16,8 @@ _MAX_LINES = 400
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _RUNS = re.compile(r"([^\W\d_]+)|(-?\d+)|[*.\s]+")
+_ONE_TOKEN = re.compile(r"[*$`]{0,2}-?\w[\w.,/]{0,30}(?<!,)[*$`.]{0,3} *")
+_CORRECTION = re.compile(r"\W{0,3}(?:correction|actually|wait,? no|no,? wait)\b", re.IGNORECASE)
 _ROW = re.compile(r"[^a-zA-Z=]*")
 _AFTERWORD = re.compile(
     r"[ *#_]{0,8}(?:explanation|reasoning|reason|justification|verification|note|check)"
@@ -24,7 +26,7 @@ _AFTERWORD = re.compile(
 )
 _FAREWELL = re.compile(
     r"(?:\n|(?<=[.!] ))(?:Let me know|(?:I h|H)ope (?:this|that|it)|Feel free|Would you like|"
-    r"If you (?:need|have|want|would)|Done[.!]?\Z)[^\n]*\Z"
+    r"If you (?:need|have|want|would)|Done[.!]?\Z|-{3,}\Z)[^\n]*\Z"
 )
 _SHORT_ANSWER = re.compile(r"(\S{1,40}?)(?:\. +(?=[A-Z][a-z]* )|,? (?=because |since ))")
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
@@ -36,6 +38,7 @@ class Answer(NamedTuple):
     explicit: bool
     last_line: str = ""
     """Of a reply with no explicit answer. It may follow `text`, where that is a code block."""
+    first_line: str = ""
 
 
 def find_answer(
@@ -48,7 +51,8 @@ def find_answer(
         text = marked.content.strip() if marked else text
         if farewell := _FAREWELL.search(text, max(len(text) - 300, 0)):
             text = text[: farewell.start()].rstrip()
-        return Answer(_closing(text), False, text.rpartition("\n")[2]) if text else None
+        first, last = text.partition("\n")[0], text.rpartition("\n")[2]
+        return Answer(_closing(text), False, last, first) if text else None
     content = marked.content if marked.form is Form.ENCLOSED else _opening(marked.content, words)
     return Answer(content.strip(), True) if content.strip() else None
 
@@ -93,9 +97,12 @@ def _opening(content: str, words: Vocabulary) -> str:
     first, *others = content[:_WINDOW].split("\n", _MAX_LINES)[:_MAX_LINES]
     end, previous = len(first), first
     for line in others:
-        prose = _is_prose(line) and not _is_prose(first) and not _alike(line, first)
-        apart = not previous.strip() and line.strip() and _is_prose(line)
+        comments = _is_prose(line) or (line.strip() and _ONE_TOKEN.fullmatch(first))
+        prose = comments and not _is_prose(first) and not _alike(line, first)
+        apart = not previous.strip() and line.strip() and (_is_prose(line) or _is_prose(first))
         ends = _AFTERWORD.match(line) or prose or (apart and not first.rstrip("* ").endswith(":"))
+        if ends and _CORRECTION.match(line):
+            return ""
         if ends and not opens_alternative(line, 0, words):
             content = content[:end].rstrip()
             break

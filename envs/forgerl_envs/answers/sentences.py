@@ -10,6 +10,7 @@ from forgerl_envs.answers.reader import Answer, find_answer
 from forgerl_envs.answers.vocabulary import vocabulary
 
 SENTENCE_END = re.compile(r"(?<=[^\s][.!?।۔؟])[ \t]+(?![a-z])|(?<=[。！？])|\n")
+NUMBERING = re.compile(r"^ *\d+[.)] +(?=[\w*])", re.MULTILINE)
 LONGEST_SENTENCE = 600
 
 _NUMERAL = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
@@ -17,17 +18,19 @@ _NUMBER = re.compile(
     rf"(?:(?<![\w)])[-−])?[$£€]?(?:{_NUMERAL})"
     r"(?:[eE][-+]?\d+| *[x×*·] *10(?:\^\(?[-+]?\d+\)?|[⁻⁰¹²³⁴-⁹]+)| ?/ ?\d+)?(?: ?%| percent\b)?"
 )
-_RESULT = re.compile(r"[=≈]|\b(?:is|are|equals|gives|makes|be|get|was)\b|:(?= )", re.IGNORECASE)
+_RESULT = re.compile(
+    r"[=≈]|\b(?:is|are|equals|gives|makes|be|get|was|total of)\b|:(?= )", re.IGNORECASE
+)
 # Beside one of these, a number is only a part of the value, or a bound on it.
 _CHANGES_BEFORE = re.compile(
     r"(?:[-+*/^×÷√<>≤≥≠±]|\w\(|\b(?:not|than|least|most|over|under|above|below|minus|negative|"
     r"twice|(?:half|root|square|third|quarter) of|up to)|n['’]t(?: be)?|\bnot be)"
-    r" ?\(?\Z|[A-Za-z_]\Z",
+    r" {0,4}\(?\Z|[A-Za-z_]\Z",
     re.IGNORECASE,
 )
 _CHANGES_AFTER = re.compile(
     r"[A-Za-z_²³]|!\S| ?[-+*/^×÷√<>≤≥±π\\](?![a-z]{3})| (?:hundred|thousand|[mb]illion|dozen|"
-    r"squared|cubed|factorial|pi|and a half|or|is (?:wrong|not|incorrect))\b",
+    r"squared|cubed|factorial|pi|and a half|or|(?:is|was)(?: wrong| not| incorrect|n['’]t))\b",
     re.IGNORECASE,
 )
 _BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,80})\*\*(?![\w(])")
@@ -92,7 +95,10 @@ def _sentence(answer: Answer, candidate: re.Pattern[str]) -> str | None:
     after_block = answer.text.startswith("```") and candidate.search(answer.last_line[-2000:])
     text = answer.last_line if after_block else answer.text
     text = unwrap(text) if text.startswith(("```", "$$", "\\[")) else text
-    parts = [part.strip() for part in SENTENCE_END.split(text[-4 * LONGEST_SENTENCE :])]
+    parts = [
+        part.strip()
+        for part in SENTENCE_END.split(NUMBERING.sub("", text[-4 * LONGEST_SENTENCE :]))
+    ]
     *earlier, last = [part for part in parts if candidate.search(part)] or [""]
     if not answer.explicit and not text.endswith(last):
         return None

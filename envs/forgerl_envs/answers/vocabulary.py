@@ -13,7 +13,7 @@ _ENGLISH = (
     "or alternatively otherwise either maybe perhaps possibly;"
     "not *n't *n’t never neither nor cannot avoid* without instead_of rather_than wrong incorrect"
     " if unless could might says said claims lies lying liar dead_end fails falls loses later"
-    " already ruled_out rule_out rules_out;"
+    " trap blocked locked anything_but already ruled_out rule_out rules_out;"
     "because since as_it so_that in_order_to to_open to_unlock which_opens which_unlocks;"
     "so therefore thus hence;"
     "choose pick select take play go i'll i’ll i_will let's let’s flip toggle turn call it_is"

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from forgerl_envs.environment import Environment
+from forgerl_envs.environment import Environment, ScriptedPolicy
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError
 from forgerl_envs.keyed import Key
@@ -61,9 +61,16 @@ Player = Callable[[Episode, Runner], Awaitable[str]]
 oracle: Player = Episode.best_reply
 
 
+def scripted(policy: ScriptedPolicy) -> Player:
+    async def decide(episode: Episode, runner: Runner) -> str:
+        key = Key().fold("audit", episode.params.seed, len(episode.steps))
+        return policy(episode.observation(), key)
+
+    return decide
+
+
 async def guesser(episode: Episode, runner: Runner) -> str:
-    key = Key().fold("audit", episode.params.seed, len(episode.steps))
-    return episode.env.guess(episode.observation(), key)
+    return await scripted(episode.env.guess)(episode, runner)
 
 
 def saying(text: str) -> Player:

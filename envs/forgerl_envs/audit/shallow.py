@@ -8,7 +8,15 @@ from statistics import fmean
 from typing import NamedTuple
 
 from forgerl_envs.answers import final_answer, normalise
-from forgerl_envs.audit.checks import AuditScope, begin_if_any, failure, guesser, play
+from forgerl_envs.audit.checks import (
+    AuditScope,
+    Player,
+    begin_if_any,
+    failure,
+    guesser,
+    play,
+    scripted,
+)
 from forgerl_envs.environment import AnyEnvironment, View
 from forgerl_envs.episode import Episode
 from forgerl_envs.runner import Runner
@@ -120,7 +128,13 @@ async def _wins(start: Episode, policy: Policy, runner: Runner) -> bool:
 
 
 async def _chance(problems: Sequence[_Problem], runner: Runner) -> float:
-    """The success of a uniform guess among the legal actions, or among the possible answers."""
+    """The success of a uniform guess among the legal actions, or among the possible answers.
+
+    Where the world's luck alone can win, an environment names its `chance_policy` instead.
+    """
+    env = problems[0].start.env
+    if name := getattr(env, "chance_policy", None):
+        return await _success(problems, scripted(env.policies[name]), runner)
     views = [problem.start.view for problem in problems]
     if not views[0].legal_actions:
         among = [{*map(normalise, _numbers(view))} for view in views]
@@ -130,5 +144,9 @@ async def _chance(problems: Sequence[_Problem], runner: Runner) -> float:
         return fmean(1 / max(size, 2) for size in sizes)
     if (await problems[0].start.step(problems[0].reply, runner)).done:
         return fmean(1 / max(len(view.legal_actions), 2) for view in views)
-    ends = [(await play(problem.start, guesser, runner))[-1] for problem in problems]
+    return await _success(problems, guesser, runner)
+
+
+async def _success(problems: Sequence[_Problem], player: Player, runner: Runner) -> float:
+    ends = [(await play(problem.start, player, runner))[-1] for problem in problems]
     return fmean(bool(end.success) for end in ends)

@@ -8,6 +8,12 @@ from forgerl_envs.rg.item import Judge
 from forgerl_envs.rg.judges import algebra, values
 
 _LONGEST_EQUATION = 30_000
+_MEASURE = re.compile(
+    r"\d ?(?:[kmc]?m|[km]?g|ml|lbs?|oz|ft|(?:kilo|centi)?(?:met(?:er|re)|gram)s?|lit(?:er|re)s?|"
+    r"miles?|feet|inches|pounds?|dollars?)\W*\Z"
+)
+_OPENING_VERDICT = re.compile(r"\W{0,3}(yes|no|true|false)\W{0,3}(?:[,.—]|\Z)", re.IGNORECASE)
+_VERDICT = re.compile(r"\b(?:yes|no|true|false|or|maybe|wait|actually|however)\b", re.IGNORECASE)
 _POINT = re.compile(r"\(?-?[\d.]+, ?-?[\d.]+\)?\Z")
 
 
@@ -17,6 +23,18 @@ def as_written(answer: Answer) -> str | None:
 
 def number(answer: Answer) -> str | None:
     return number_in(answer) or as_written(answer)
+
+
+def count(answer: Answer) -> str | None:
+    """As `number`, for a task in which nothing is weighed or measured."""
+    return None if _MEASURE.search(answer.text[-200:]) else number(answer)
+
+
+def yes_or_no(answer: Answer) -> str | None:
+    """A reply may also open with its verdict, if it closes on none."""
+    opening = _OPENING_VERDICT.match(answer.first_line)
+    closing = answer.last_line[-2000:].removeprefix(opening[0] if opening else "")
+    return opening[1] if opening and not _VERDICT.search(closing) else word(answer)
 
 
 def word(answer: Answer) -> str | None:
@@ -43,10 +61,12 @@ def right_side(answer: Answer) -> str | None:
 
 
 OF_JUDGE: dict[Judge, Callable[[Answer], str | None]] = {
-    **dict.fromkeys([values.number, values.quotient, values.probability, values.power], number),
+    **dict.fromkeys([values.quotient, values.probability, values.power], number),
     **dict.fromkeys([values.decimal_result, values.extreme, values.lowest_terms], number),
-    **dict.fromkeys([values.truth, values.word, values.relation, values.name_in_haystack], word),
+    **dict.fromkeys([values.word, values.relation, values.name_in_haystack], word),
     **dict.fromkeys([algebra.antiderivative, algebra.expanded, values.complex_number], right_side),
+    values.number: count,
+    values.truth: yes_or_no,
     values.calendar: word_or_number,
     values.geometry: point_or_number,
 }
