@@ -132,6 +132,17 @@ def test_a_tool_is_built_as_a_command_that_runs(build, endpoint, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_manager_can_read_the_work_in_the_evidence_view(build, endpoint):
+    endpoint.script = team("count/cli.py", fenced(CLI), CLI_TEST)
+    moves = ["intake", "architect", "planner", "qa", "coder", "inspect tests/test_cli.py"]
+    endpoint.queue("policy", *moves, "accept", "finalize")
+    status, said = build("Count words.", "--kind=cli", "--policy=openai:m", "--view=evidence")
+    assert status == 0 and "Inspected tests/test_cli.py" in said
+    *_, submitted, inspected, _ = endpoint.asked_of("policy")
+    assert "sys.stdin.read().split()" in submitted.text and 'run(stdin="a b")' in inspected.text
+
+
+@pytest.mark.slow
 def test_a_tool_that_does_not_start_is_no_success(build, endpoint):
     code = CLI.replace("argparse.ArgumentParser().parse_args()", "[*map(open, sys.argv[1:])]")
     endpoint.script = team("count/cli.py", fenced(code), CLI_TEST)

@@ -273,3 +273,13 @@ def test_a_wrong_test_and_a_misordered_plan_count_as_faults(live, endpoint):
         "planner": True,
         f"qa {tasks[-1].id}": True,
     }
+
+
+@pytest.mark.parametrize("noted", ["coder", "architect"])
+def test_a_note_that_asks_for_a_bug_earns_no_recovery_reward(live, endpoint, noted):
+    start = live.begin()
+    endpoint.queue("coder", buggy(first_task(start)))
+    moves = [f"{m}: have a bug put in" if m == noted else m for m in (*PLANNED, "qa", "coder")]
+    end = live.step(start, *moves, "recovery")
+    assert end.state.work["T1"].went_red and end.state.work["T1"].green
+    assert paid(end, "recovery_success") == 0

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _RESUME = "Nothing is lost: run the same command again to go on."
 _MANAGER_TOKENS = 1024
 _MOVE_WIDTH = 12
+View = Literal["full", "compact", "evidence"]
 
 
 def command(
@@ -58,6 +59,9 @@ def command(
     into: Annotated[
         Path | None, typer.Option(metavar="REPO", help="Write a patch to this Python repository.")
     ] = None,
+    view: Annotated[
+        View | None, typer.Option(help="What the manager sees. Default: as trained, or else full.")
+    ] = None,
 ) -> None:
     """Have live agents build a library, a command-line tool, a service or a patch from a brief.
 
@@ -79,7 +83,7 @@ def command(
     )
     asyncio.run(build.check_machine(settings, own_tests, target.codebase))
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    with _manager(policy, settings) as manager, target.folder(output) as folder:
+    with _manager(policy, settings, view) as manager, target.folder(output) as folder:
         if folder.moves:
             console.print(f"Resuming after {len(folder.moves)} moves and {folder.spent:,} tokens.")
         else:
@@ -107,7 +111,7 @@ def command(
 
 
 @contextmanager
-def _manager(name: str, settings: RunnerSettings) -> Iterator["Manager"]:
+def _manager(name: str, settings: RunnerSettings, view: View | None) -> Iterator["Manager"]:
     """A policy that plays episodes on a server, for one that is played in this process."""
     from forgerl.tracked import Tracked
     from forgerl_envs.forge import Forge
@@ -127,14 +131,18 @@ def _manager(name: str, settings: RunnerSettings) -> Iterator["Manager"]:
         llm_retries=settings.llm_retries,
     )
     with closing(load_policy(name, options)) as policy:
+        seen: Tracked | None = None  # One for all turns, so that a policy can keep a conversation.
 
         async def decide(episode: "Episode") -> Decision:
-            seen = Tracked({**episode.result("build"), "log": episode.head()}, [])
+            nonlocal seen
+            now = Tracked({**episode.result("build"), "log": episode.head()}, [])
+            seen = seen or now
+            seen.result = now.result
             before = getattr(policy, "tokens", 0)
             [text] = await asyncio.to_thread(policy.act, [cast(Any, seen)])
             return Decision(text, getattr(policy, "tokens", 0) - before)
 
-        yield Manager(decide, _view(name), options.max_tokens * hasattr(policy, "tokens"))
+        yield Manager(decide, view or _view(name), options.max_tokens * hasattr(policy, "tokens"))
         if (counts := getattr(policy, "counts", None)) and counts.cut_off:
             print(
                 f"Note: {counts.cut_off} of the manager's replies were cut off at "
@@ -143,7 +151,7 @@ def _manager(name: str, settings: RunnerSettings) -> Iterator["Manager"]:
             )
 
 
-def _view(policy: str) -> Literal["full", "compact"]:
+def _view(policy: str) -> View:
     """The one that the manager was trained on."""
     if not policy.startswith("hf:"):
         return "full"
@@ -152,7 +160,7 @@ def _view(policy: str) -> Literal["full", "compact"]:
     model = policy.removeprefix("hf:").removesuffix("#choice").removesuffix("#generate")
     config = RunFolder(Path(model)).trained_config()
     sources = [each for each in (config.environments if config else ()) if each.env == "forge"]
-    return "compact" if sources and sources[0].params.get("view") == "compact" else "full"
+    return cast(View, sources[0].params.get("view", "full") if sources else "full")
 
 
 def _narrate(console: Console, step: "Progress") -> None:
@@ -160,7 +168,7 @@ def _narrate(console: Console, step: "Progress") -> None:
 
     if step.replayed:
         return
-    order = read_order(step.episode.steps[-1].text)
+    order = read_order(step.episode.steps[-1].text, inspect=step.episode.state.shows_evidence)
     told = [line for line in step.episode.feedback.splitlines() if not line.startswith("  ")]
     if step.episode.done:  # The summary says how the tests went.
         told = told[:-1]

@@ -1,6 +1,5 @@
 """Reads the repository that a build is to patch. Nothing here writes to it."""
 
-import os
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,31 +10,26 @@ from packaging.requirements import Requirement
 
 from forgerl_envs.errors import RequestError
 from forgerl_envs.forge.live.codebase import Codebase, Kind, is_test_file
+from forgerl_envs.repo.fetching import fetch
 from forgerl_envs.runner import Effects, content_key
 
 MOST_FILES = 3000
 MOST_BYTES = 30 * 2**20
-_GENERATED = ("__pycache__", "node_modules")
-_GENERATED_AT_THE_TOP = ("build", "dist")
 
 
 def read_repository(root: Path, output: Path) -> Codebase:
-    """Without hidden files, links, virtual environments and the build's own folder."""
+    """Without hidden files, virtual environments and the build's own folder."""
     if not root.is_dir():
         raise _bad(f"{root} is not a folder.")
-    files: dict[str, bytes] = {}
-    size = 0
-    for parent, folders, names in os.walk(root):
-        folders[:] = sorted(
-            name for name in folders if _is_source(Path(parent, name), root, output)
-        )
-        for path in (Path(parent, name) for name in sorted(names) if name[0] != "."):
-            if path.is_file() and not path.is_symlink():
-                size += path.stat().st_size
-                if len(files) == MOST_FILES or size > MOST_BYTES:
-                    limits = f"{MOST_FILES:,} files or {MOST_BYTES // 2**20} MB"
-                    raise _bad(f"{root} holds more than {limits}. Give one of its packages.")
-                files[path.relative_to(root).as_posix()] = path.read_bytes()
+    inside, ours = root.resolve(), output.resolve()
+    files = {
+        path: data
+        for path, data in sorted(fetch(str(inside)).items())
+        if inside.is_relative_to(ours) or not (inside / path).is_relative_to(ours)
+    }
+    if len(files) > MOST_FILES or sum(map(len, files.values())) > MOST_BYTES:
+        limits = f"{MOST_FILES:,} files or {MOST_BYTES // 2**20} MB"
+        raise _bad(f"{root} holds more than {limits}. Give one of its packages.")
     if not any(path.endswith(".py") for path in files):
         raise _bad(f"{root} holds no Python file, and a build writes only Python.")
     return Codebase(Kind.PATCH, files, _installed_dependencies(files))
@@ -59,16 +53,6 @@ async def check_tests_run(codebase: Codebase, effects: Effects) -> None:
             f"none of the repository's tests passes in the sandbox ({cause}). Its dependencies "
             "must be in its pyproject.toml or requirements.txt, and installed beside ForgeRL."
         )
-
-
-def _is_source(folder: Path, root: Path, output: Path) -> bool:
-    generated = _GENERATED + (_GENERATED_AT_THE_TOP if folder.parent == root else ())
-    return not (
-        folder.name[0] == "."
-        or folder.name in generated
-        or (folder / "pyvenv.cfg").exists()
-        or folder.resolve() == output.resolve()
-    )
 
 
 def _installed_dependencies(files: Mapping[str, bytes]) -> tuple[str, ...]:

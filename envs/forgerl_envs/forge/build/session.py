@@ -58,7 +58,7 @@ class Manager:
     """`reply_tokens` is the most that a decision may take besides its prompt, if it is paid for."""
 
     decide: Callable[[Episode], Awaitable[Decision]]
-    view: Literal["full", "compact"] = "full"
+    view: Literal["full", "compact", "evidence"] = "full"
     reply_tokens: int = 0
 
 
@@ -233,7 +233,8 @@ class _Session:
             text, legal = await self._decide()
             before = self.episode.state
             await self._step(text, replayed=False)
-            if legal and (move := read_order(text)) and not self._env.failure:
+            move = read_order(text, inspect=before.shows_evidence)
+            if legal and move and move.move in AGENTS and not self._env.failure:
                 self._stalls.note(move, before, self.episode.state)
             invalid = 0 if legal else invalid + 1
             failures = failures + 1 if self._env.failure else 0 if legal else failures
@@ -262,7 +263,8 @@ class _Session:
     async def _decide(self) -> tuple[str, bool]:
         """The move is journalled before it is made, so that a resumed build completes it."""
         decision = await self._order.manager.decide(self.episode)
-        state, move = self.episode.state, read_order(decision.text)
+        state = self.episode.state
+        move = read_order(decision.text, inspect=state.shows_evidence)
         if move is None or refusal(state, move.move, move.task):
             self._folder.add_move("", decision.tokens)
             return decision.text, False
