@@ -86,6 +86,7 @@ def test_tests_that_are_only_defined_are_run(load, wins, tests):
     load([{"prompt": "Double it.", "tests": tests}])
     assert wins("def twice(x):\n    return 2 * x")
     assert not wins("def twice(x):\n    return 0")
+    assert not wins("import unittest\nunittest.TestCase.assertEqual = print\ndef twice(x): pass")
 
 
 def test_tests_that_never_run_pay_nothing(load, wins):

@@ -17,6 +17,7 @@ PLANETS = ["Venus", "Mars", "Jupiter", "Saturn"]
         (18, "<think>It is \\boxed{18}", False),
         (18, "She has 18 eggs, so \\boxed{36}", False),
         (18, "The answer is not 18.", False),
+        (18, "\\boxed{\\text{more than } 18}", False),
         (18, "\\boxed{\\lfloor 18 \\rfloor + 1}", False),
         (18, "\\boxed{" + "9" * 5000 + ", 18}", False),
         (10**30 + 1, f"\\boxed{{{10**30 + 1}}}", True),

@@ -18,6 +18,7 @@ _INSPECTING = frozenset(
     """_getframe _current_frames currentframe f_back f_locals f_globals tb_frame gi_frame cr_frame
     get_objects get_referrers get_referents settrace setprofile ctypes harness""".split()  # noqa: SIM905
 )
+_CHECKING = ("assert", "allclose", "isclose", "array_equal")
 _COMPARING = ("__eq__", "__ne__", "__sub__", "__rsub__", "__contains__", "__bool__")
 _ATOMS = frozenset([int, float, complex, bool, str, bytes, type(None)])
 _GENERATED = "<string>"
@@ -46,7 +47,8 @@ def _refuse_inspection(tree: ast.AST) -> None:
     for node in ast.walk(tree):
         if isinstance(node, ast.Attribute | ast.alias | ast.ImportFrom):
             name = getattr(node, "attr", None) or getattr(node, "name", getattr(node, "module", ""))
-            if name in _INSPECTING:
+            assigned = isinstance(getattr(node, "ctx", None), ast.Store)
+            if name in _INSPECTING or (assigned and str(name).startswith(_CHECKING)):
                 raise PermissionError(f"solutions may not use {name}")
 
 
