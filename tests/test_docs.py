@@ -1,10 +1,12 @@
 """The README's examples run as written, and the docs' links lead somewhere."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -61,3 +63,15 @@ def test_the_sites_menu_lists_every_page():
 def test_the_readme_lists_every_page():
     listed = prose(README)
     assert [page.name for page in PAGES if f"(docs/{page.name})" not in listed] == []
+
+
+@pytest.mark.model
+def test_the_tutorial_leads_to_a_model_and_its_report(small_model, tmp_path):
+    """Its install is `make test-installs`. Variables shorten the run and the evaluations."""
+    text = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.S))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = {**os.environ, "PATH": path, "FORGERL_STEPS": "1", "FORGERL_EPISODES": "4"}
+    subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=variables, check=True)
+    assert "What changed" in (tmp_path / "runs/first/report.html").read_text(encoding="utf-8")
+    assert list((tmp_path / "first-model").glob("model*.safetensors"))
