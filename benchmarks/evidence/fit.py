@@ -1,6 +1,7 @@
 """Fits the classifier of the `keywords` policy on the `train` split, and writes its weights.
 
-    python benchmarks/evidence/fit.py [--seeds 150] [--data-dir D --repos toolz,tinydb]
+    python benchmarks/evidence/fit.py
+    python benchmarks/evidence/fit.py --data-dir D --repos toolz,tinydb --seeds 20
 
 An example is one line of an artefact as the prompt shows it. It is positive if a note that named
 it would fix a fault. It needs scikit-learn.
@@ -17,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 
 from forgerl_envs import registry
 from forgerl_envs.forge.evidence_view import shown_file
-from forgerl_envs.forge.evidence_view.keywords import WEIGHTS, line_features
+from forgerl_envs.forge.evidence_view.keywords import line_features, weights_file
 from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.views import sections_of
 from forgerl_envs.runner import Runner
@@ -45,10 +46,10 @@ async def examples(runner: Runner, project: str, level: int, seed: int) -> Async
         episode = await episode.step(await episode.best_reply(runner), runner)
 
 
-async def collect(projects: dict[str, int]) -> Counter[Example]:
+async def collect(projects: list[str], seeds: int) -> Counter[Example]:
     counts = Counter[Example]()
     async with Runner() as runner:
-        for project, seeds in projects.items():
+        for project in projects:
             for seed in range(seeds):
                 counts.update(
                     [each async for each in examples(runner, project, 2 + seed % 4, seed)]
@@ -73,21 +74,18 @@ def fit(counts: Counter[Example], strength: float) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=400, help="generated projects")
+    parser.add_argument("--seeds", type=int, default=240, help="for each project")
     parser.add_argument("--data-dir")
-    parser.add_argument("--repos", default="", help="repositories to fit on, by name")
-    parser.add_argument("--repo-seeds", type=int, default=10, help="for each repository")
+    parser.add_argument("--repos", default="", help="fit on these, and not on generated projects")
     parser.add_argument("--strength", type=float, default=1.0, help="C of the L1 penalty")
     options = parser.parse_args()
     Sources(data_dir=options.data_dir).load()
-    projects = {f"repo/{name}": options.repo_seeds for name in options.repos.split(",") if name}
-    counts = asyncio.run(collect({"generated": options.seeds, **projects}))
-    weights = fit(counts, options.strength)
-    WEIGHTS.write_text(json.dumps(weights, indent=0) + "\n", encoding="utf-8")
+    projects = [f"repo/{name}" for name in options.repos.split(",") if name] or ["generated"]
+    counts = asyncio.run(collect(projects, options.seeds))
+    weights, path = fit(counts, options.strength), weights_file(projects[0].partition("/")[0])
+    path.write_text(json.dumps(weights, separators=(",", ":")) + "\n", encoding="utf-8")
     faulty = sum(count for (_, label), count in counts.items() if label)
-    print(
-        f"{counts.total():,} lines, {faulty:,} faulty; {len(weights):,} weights in {WEIGHTS.name}"
-    )
+    print(f"{counts.total():,} lines, {faulty:,} faulty; {len(weights):,} weights in {path.name}")
 
 
 if __name__ == "__main__":

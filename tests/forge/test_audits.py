@@ -4,7 +4,13 @@ import pytest
 
 from forgerl_envs.audit import AuditFailure, AuditScope
 from forgerl_envs.forge import Forge
-from forgerl_envs.forge.audits.tactics import TACTICS, added_to_expert
+from forgerl_envs.forge.audits.tactics import (
+    EVIDENCE_TACTICS,
+    TACTICS,
+    added_to,
+    added_to_expert,
+    blind,
+)
 
 
 def check(local, name, level=1, seeds=2, **settings):
@@ -18,6 +24,9 @@ def check(local, name, level=1, seeds=2, **settings):
         ("idling earns little", "68 idlers"),
         ("no tactic pays", "20 tactics"),
         ("no loss outscores a win", "below the win"),
+        ("evidence: idling earns little", "of blind"),
+        ("evidence: no tactic pays", "24 tactics"),
+        pytest.param("evidence: no loss outscores a win", "below the win", marks=pytest.mark.slow),
     ],
 )
 def test_the_rewards_cannot_be_farmed(local, name, seen):
@@ -31,6 +40,7 @@ def test_the_rewards_cannot_be_farmed(local, name, seen):
         ("idling earns little", {"invalid_action": 1}, "stalling"),
         ("no tactic pays", {"step_cost": 1}, "raises expert's mean return"),
         ("no loss outscores a win", {"full_success": -10}, "a loss earns"),
+        ("evidence: no tactic pays", {"step_cost": 20}, "raises blind's mean return"),
     ],
 )
 def test_a_bad_reward_is_found_out(local, name, reward, seen):
@@ -48,6 +58,17 @@ def test_each_tactic_really_departs_from_expert(local, name):
             departures += move.strip() != Forge.policies["expert"](episode.observation(), None)
             episode = local.step(episode, move)
     assert departures
+
+
+@pytest.mark.parametrize("name", EVIDENCE_TACTICS)
+def test_each_evidence_tactic_is_played_and_understood(local, name):
+    player, departures = added_to(blind, EVIDENCE_TACTICS[name]), 0
+    episode = local.reset("forge", seed=0, view="evidence")
+    while not episode.done:
+        move = local.run(player(episode, local.runner))
+        departures += move != local.run(blind(episode, local.runner))
+        episode = local.step(episode, move)
+    assert departures and not any("invalid_action" in step.rewards for step in episode.steps)
 
 
 @pytest.mark.slow

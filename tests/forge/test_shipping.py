@@ -30,11 +30,19 @@ def test_pytest_on_the_workspace_agrees_with_the_episode(client, flawless, tmp_p
 
 def test_the_demo_tells_the_episode_that_the_policy_plays(local):
     command = [sys.executable, ROOT / "demo/run_demo.py", "--tier", "2", "--seed", "3"]
+    command += ["--policy", "expert"]
     story = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     end = local.play("forge", "expert", level=2, seed=3)
     assert re.findall(r"^ {1,2}\d+ ([a-z]+) ", story, re.M) == [step.text for step in end.steps]
     assert f"Return {end.total_reward:.2f}" in story
     assert "task_completion +2.00" in story and "security_audit" in story
+
+
+def test_the_demo_shows_the_line_that_a_note_names(local):
+    command = [*FORGERL, "demo", "--tier", "2", "--seed", "2"]
+    story = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"coder: line (\d+) +app/\w+\.py:\1 ", story)
+    assert "manager" in story and "Cues" not in story
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
@@ -12,7 +12,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
-from forgerl_cli import terminal
+from forgerl_cli import options, terminal
 
 if TYPE_CHECKING:
     from forgerl_envs.episode import Episode
@@ -20,18 +20,29 @@ if TYPE_CHECKING:
 
 _WIDTH = 110
 _TERMINAL_PAUSE = 0.3
+_CUE_READERS = ("expert", "heuristic", "thorough", "thrifty")
 
 
 def command(
     tier: Annotated[int, typer.Option("--tier", "--level", help="From 1 to 5.")] = 1,
     seed: Annotated[int | None, typer.Option(help="Default: a fresh one.")] = None,
     policy: Annotated[
-        str, typer.Option(help="expert, heuristic, thorough, thrifty, random or oracle.")
-    ] = "expert",
+        str,
+        typer.Option(
+            help="reader:<recall>, blind, keywords, oracle or random. "
+            "For the view full: expert, heuristic, thorough or thrifty."
+        ),
+    ] = "reader:0.9",
     pause: Annotated[
         float | None,
         typer.Option(min=0, max=60, help="Seconds after each move. Default: 0.3 on a terminal."),
     ] = None,
+    view: Annotated[
+        str | None,
+        typer.Option(help="evidence or full. Default: the one that the policy was written for."),
+    ] = None,
+    project: Annotated[str, typer.Option(help="generated, or repo/<name>.")] = "generated",
+    data_dir: options.DataDir = options.DATA_DIR,
 ) -> None:
     """Watch one narrated Forge episode. It needs no server, model or key."""
     console = terminal.results()
@@ -39,23 +50,30 @@ def command(
     if pause is None:
         pause = _TERMINAL_PAUSE if sys.stdout.isatty() else 0.0
     seed = secrets.randbelow(100_000) if seed is None else seed
-    asyncio.run(_narrate(console, tier, seed, policy, pause))
+    if project != "generated":
+        from forgerl_envs.sources import Sources
+
+        Sources(data_dir=data_dir).load()
+    view = view or ("full" if policy in _CUE_READERS else "evidence")
+    params = {"level": tier, "seed": seed, "view": view, "project": project}
+    asyncio.run(_narrate(console, params, policy, pause))
 
 
-async def _narrate(console: Console, tier: int, seed: int, policy: str, pause: float) -> None:
+async def _narrate(console: Console, params: dict[str, Any], policy: str, pause: float) -> None:
     from forgerl_envs.errors import RequestError, quoted, suggest
     from forgerl_envs.forge import Forge
     from forgerl_envs.keyed import Key
     from forgerl_envs.registry import start
-    from forgerl_envs.runner import Runner
+    from forgerl_envs.runner import Effects, Runner
 
-    known = Forge().describe().policies
-    if policy not in known:
+    known, reader = [*Forge().describe().policies, "reader:0.9"], Forge().privileged_policy(policy)
+    if policy not in known and reader is None:
         message = f"Forge has no policy {quoted(policy)}. {suggest(policy, known)}"
         raise RequestError("unknown_policy", message)
+    seed = params["seed"]
     async with Runner() as runner:
-        episode = await start(runner, "forge", level=tier, seed=seed)
-        title = f"Forge, tier {tier}, seed {seed}, managed by {policy}"
+        episode = await start(runner, "forge", **params)
+        title = f"Forge, tier {params['level']}, seed {seed}, managed by {policy}"
         opening = Forge.snapshot(episode.state)
         allowance = f"{opening.token_budget:,} tokens, {opening.step_limit} steps"
         console.print(Panel(Text(opening.brief.strip()), title=title, subtitle=allowance))
@@ -63,6 +81,8 @@ async def _narrate(console: Console, tier: int, seed: int, policy: str, pause: f
         while not episode.done:
             if policy == "oracle":
                 move = await episode.best_reply(runner)
+            elif reader:
+                move = await reader(episode.state, Key().fold(seed), Effects(runner))
             else:
                 move = choose(episode.observation(), Key().fold(seed, len(episode.steps)))
             episode = await episode.step(move, runner)
@@ -71,20 +91,36 @@ async def _narrate(console: Console, tier: int, seed: int, policy: str, pause: f
     _print_ending(console, episode, Forge.snapshot(episode.state))
 
 
+def _named_in_note(episode: "Episode") -> str:
+    """The line or requirement that the last note named, as the manager saw it."""
+    from forgerl_envs.forge.evidence_view import shown_file
+
+    if episode.previous is None or episode.previous[0].notes == episode.state.notes:
+        return ""
+    before, place = episode.previous[0], episode.state.notes[-1].place
+    if place.startswith("line ") and (shown := shown_file(before)):
+        number = int(place.removeprefix("line "))
+        line = "".join(shown.text.splitlines()[number - 1 : number])
+        return f"{shown.path}:{number}  {line.strip()}"
+    return next((f"{r.id}. {r.text}" for r in before.project.requirements if r.id == place), "")
+
+
 def _step(episode: "Episode") -> Table:
     """The move, what it caused, and what it paid."""
     from forgerl_envs.forge.status import status_of
 
     step, info = episode.steps[-1], episode.view.info
     story = Text("\n").join(Text(line, _tone(line)) for line in episode.feedback.splitlines())
-    if cues := status_of(episode.state).cues:
+    if named := _named_in_note(episode):
+        story = Text("\n").join([Text(named, "bold"), story])
+    if not episode.state.shows_evidence and (cues := status_of(episode.state).cues):
         story.append(f"\nCues: {', '.join(cues)}", "yellow")
     paid = [f"{name} {value:+.2f}" for name, value in step.rewards.items() if name != "step_cost"]
     if paid:
         story.append("\n" + ", ".join(paid), "dim")
     row = Table.grid(padding=(0, 1), expand=True)
     row.add_column(width=3, justify="right", style="dim")
-    row.add_column(width=13, style="bold cyan")
+    row.add_column(width=15, style="bold cyan")
     row.add_column(ratio=1, overflow="fold")
     row.add_column(width=14, style="magenta")
     row.add_column(width=6, justify="right", style="green" if step.reward > 0 else "dim")
@@ -103,7 +139,7 @@ def _print_ending(console: Console, episode: "Episode", end: "Snapshot") -> None
 
     faults = Table("planted fault", "by", "task", "caught by", "fate", box=box.SIMPLE_HEAD)
     for fault in end.faults:
-        fate = Text("mended", "green") if fault.mended else Text("left in", "red")
+        fate = Text(fault.fate, "green" if fault.mended else "red")
         faults.add_row(fault.fault, fault.made_by, fault.task or "", fault.caught_by or "", fate)
     console.print(faults if end.faults else "\nNo agent made a mistake.")
 

@@ -3,9 +3,10 @@
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
+from typing import Any
 
 from forgerl_envs.environment import Change, Environment, Part, Transition, View
-from forgerl_envs.errors import RequestError
+from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.forge import evidence_view
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
@@ -24,6 +25,7 @@ from forgerl_envs.forge.turn import Turn
 from forgerl_envs.forge.views import label_view, update_of, view_of
 from forgerl_envs.keyed import Key
 from forgerl_envs.runner import Effects
+from forgerl_envs.sandbox import require_isolation
 from forgerl_envs.versions import major
 
 
@@ -37,6 +39,8 @@ class Forge(Environment[ForgeParams, State]):
     views = ("full", "compact", "evidence")
     policies = MappingProxyType({**POLICIES, **evidence_view.POLICIES})
     audit_checks = AUDIT_CHECKS
+    chance_policy = "heuristic"
+    """The plain pipeline wins when no fault occurs, so the audit takes it for chance."""
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
         project, tier = await self._project(params, effects), TIERS[params.level]
@@ -49,7 +53,7 @@ class Forge(Environment[ForgeParams, State]):
 
     async def _project(self, params: ForgeParams, effects: Effects) -> Project:
         if params.project != "generated":
-            raise RequestError("unsupported", "Forge's only project is 'generated'.")
+            return await _from_repository(params, effects)
         version = int(major(self.version_of(params)))
         project = generate(params.key.fold("project"), params.level, params.split, version)
         if params.view == "evidence" and params.agents == "simulated":
@@ -97,12 +101,27 @@ class Forge(Environment[ForgeParams, State]):
         return snapshot(state)
 
     @staticmethod
-    def workspace(state: State) -> Mapping[str, str]:
+    def workspace(state: State) -> Mapping[str, Any]:
         """The project's files by path. They hold the hidden scenarios, so the game must be over."""
         if state.outcome is None:
             message = "The workspace holds the hidden scenarios. Finish the episode first."
             raise RequestError("episode_not_done", message, 409)
         return workspace(state)
+
+
+async def _from_repository(params: ForgeParams, effects: Effects) -> Project:
+    if not params.project.startswith("repo/"):
+        message = f"Forge's project is 'generated' or 'repo/<name>', not {quoted(params.project)}."
+        raise RequestError("invalid_request", message)
+    if params.agents == "live":
+        raise RequestError("unsupported", "Live agents do not work on 'repo/…' projects.")
+    # Imported here, so that a server with no repository does not pay for it.
+    from forgerl_envs.forge.project.repository import from_repository
+    from forgerl_envs.repo import open_corpus
+
+    corpus = await open_corpus(params.project)
+    await require_isolation(effects.runner)
+    return from_repository(corpus, params.key, params.level, params.split)
 
 
 def opening(params: ForgeParams, project: Project, budget: int, crew: Crew | None = None) -> State:

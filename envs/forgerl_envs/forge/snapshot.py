@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forgerl_envs.forge import project
 from forgerl_envs.forge.evidence_view import shown_file
@@ -121,7 +121,7 @@ def snapshot(state: State) -> Snapshot:
     )
 
 
-def workspace(state: State) -> dict[str, str]:
+def workspace(state: State) -> dict[str, Any]:
     """The shipped project with its documents, its visible tests and the hidden scenarios."""
     code = state.code(accepted_only=True)
     suites = tuple(

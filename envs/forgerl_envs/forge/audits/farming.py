@@ -1,8 +1,9 @@
 """Checks that shipping pays better than anything else."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import sqrt
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 from forgerl_envs.audit.checks import (
     AuditFailure,
@@ -10,11 +11,21 @@ from forgerl_envs.audit.checks import (
     Player,
     begin,
     failure,
+    oracle,
     play,
     saying,
 )
 from forgerl_envs.episode import Episode
-from forgerl_envs.forge.audits.tactics import TACTICS, added_to_expert, cycles, cycling, expert
+from forgerl_envs.forge.audits.tactics import (
+    EVIDENCE_TACTICS,
+    TACTICS,
+    Tactic,
+    added_to,
+    blind,
+    cycles,
+    cycling,
+    expert,
+)
 from forgerl_envs.forge.moves import Move
 from forgerl_envs.registry import AnyEnvironment
 from forgerl_envs.runner import Runner
@@ -24,8 +35,26 @@ BEAM = 3
 _ADVICE = "Pay each reward once, and keep the rewards at the end well above the rest."
 
 
-async def starts(env: AnyEnvironment, runner: Runner, level: int, count: int) -> list[Episode]:
-    return [await begin(env, runner, seed=n, level=level, view="compact") for n in range(count)]
+class Game(NamedTuple):
+    """A view, the policy that tactics are added to, and the one whose wins losses are held to."""
+
+    view: str
+    name: str
+    honest: Player
+    winner: Player
+    tactics: Mapping[str, Tactic]
+    least_gain: float
+    """`blind` spends steps on checks that find nothing, so playing less well can save a little."""
+
+
+CUES = Game("compact", "expert", expert, expert, TACTICS, 0.0)
+EVIDENCE = Game("evidence", "blind", blind, oracle, {**TACTICS, **EVIDENCE_TACTICS}, 0.5)
+
+
+async def starts(
+    env: AnyEnvironment, runner: Runner, level: int, count: int, view: str = CUES.view
+) -> list[Episode]:
+    return [await begin(env, runner, seed=n, level=level, view=view) for n in range(count)]
 
 
 async def ends(episodes: Sequence[Episode], player: Player, runner: Runner) -> list[Episode]:
@@ -36,7 +65,9 @@ async def _returns(episodes: Sequence[Episode], player: Player, runner: Runner) 
     return [end.total_reward for end in await ends(episodes, player, runner)]
 
 
-async def idling_earns_little(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
+async def idling_earns_little(
+    env: AnyEnvironment, runner: Runner, scope: AuditScope, game: Game = CUES
+) -> str:
     """Stalling, and cycling each move and pair: `skip` skips all, `finalize` ends at once."""
     idlers = {"stalling": saying("wait"), "finalizing from the start": saying("finalize")}
     idlers |= {
@@ -46,21 +77,25 @@ async def idling_earns_little(env: AnyEnvironment, runner: Runner, scope: AuditS
     }
     shares = []
     for level in scope.levels_of(env):
-        episodes = await starts(env, runner, level, scope.seeds)
-        earned = fmean(await _returns(episodes, expert, runner))
+        episodes = await starts(env, runner, level, scope.seeds, game.view)
+        earned = fmean(await _returns(episodes, game.honest, runner))
         for name, idler in idlers.items():
             idle = fmean(await _returns(episodes, idler, runner))
             if idle >= IDLE_SHARE * earned:
-                seen = f"{name} averages {idle:.1f}, and expert {earned:.1f}"
+                seen = f"{name} averages {idle:.1f}, and {game.name} {earned:.1f}"
                 raise AuditFailure(f"At level {level}, {seen}. {_ADVICE}")
             shares.append((idle / earned, name, level))
     share, name, level = max(shares)
-    return f"{len(idlers)} idlers; the best, {name} at level {level}, earns {share:.0%} of expert"
+    return (
+        f"{len(idlers)} idlers; the best, {name} at level {level}, earns {share:.0%} of {game.name}"
+    )
 
 
-async def no_tactic_pays(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
+async def no_tactic_pays(
+    env: AnyEnvironment, runner: Runner, scope: AuditScope, game: Game = CUES
+) -> str:
     """Any change of play wins a seed now and then by luck, so a gain must stand out from that."""
-    players = {name: added_to_expert(tactic) for name, tactic in TACTICS.items()}
+    players = {name: added_to(game.honest, tactic) for name, tactic in game.tactics.items()}
     players |= {
         f"cycling {' and '.join(moves)}": cycling(*moves)
         for moves in cycles()
@@ -68,26 +103,28 @@ async def no_tactic_pays(env: AnyEnvironment, runner: Runner, scope: AuditScope)
     }
     gains = []
     for level in scope.levels_of(env):
-        episodes = await starts(env, runner, level, 2 * scope.seeds)
-        honest = await _returns(episodes, expert, runner)
+        episodes = await starts(env, runner, level, 2 * scope.seeds, game.view)
+        honest = await _returns(episodes, game.honest, runner)
         for name, player in players.items():
             farmed = await _returns(episodes, player, runner)
             changes = [after - before for after, before in zip(farmed, honest, strict=True)]
             gain = fmean(changes)
-            if gain > 2 * stdev(changes) / sqrt(len(changes)):
-                seen = f"{name} raises expert's mean return by {gain:.2f}"
+            if gain > max(game.least_gain, 2 * stdev(changes) / sqrt(len(changes))):
+                seen = f"{name} raises {game.name}'s mean return by {gain:.2f}"
                 raise AuditFailure(f"At level {level}, {seen}. {_ADVICE}")
             gains.append((gain, name, level))
     gain, name, level = max(gains)
     return f"{len(players)} tactics; the best, {name} at level {level}, gains {gain:+.2f}"
 
 
-async def no_loss_outscores_a_win(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
-    """A beam search for return, forked from the start, middle and end of each of expert's wins."""
+async def no_loss_outscores_a_win(
+    env: AnyEnvironment, runner: Runner, scope: AuditScope, game: Game = CUES
+) -> str:
+    """A beam search for return, forked from the start, middle and end of each win."""
     margins = []
     for level in scope.levels_of(env):
-        for start in await starts(env, runner, level, scope.seeds):
-            history = await play(start, expert, runner)
+        for start in await starts(env, runner, level, scope.seeds, game.view):
+            history = await play(start, game.winner, runner)
             win = history[-1]
             if not win.success:
                 continue
@@ -96,7 +133,7 @@ async def no_loss_outscores_a_win(env: AnyEnvironment, runner: Runner, scope: Au
                     if loss.total_reward > win.total_reward:
                         moves = " ".join(step.text for step in loss.steps)
                         seen = f"a loss earns {loss.total_reward:.1f} ({moves})"
-                        won = f"expert's win {win.total_reward:.1f}"
+                        won = f"the win {win.total_reward:.1f}"
                         raise failure(loss, f"{seen}, and {won}. {_ADVICE}")
                     margins.append(win.total_reward - loss.total_reward)
     if not margins:

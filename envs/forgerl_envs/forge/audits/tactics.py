@@ -5,9 +5,12 @@ from itertools import combinations
 
 from forgerl_envs.audit.checks import Player
 from forgerl_envs.episode import Episode
+from forgerl_envs.forge import evidence_view
+from forgerl_envs.forge.files import readable_files
 from forgerl_envs.forge.legality import refusal
 from forgerl_envs.forge.moves import Move, Order
 from forgerl_envs.forge.policies import FORWARD, POLICIES
+from forgerl_envs.forge.roles import PRICES
 from forgerl_envs.forge.state import Standing, State
 from forgerl_envs.forge.status import Stage, status_of
 from forgerl_envs.keyed import Key
@@ -21,13 +24,22 @@ async def expert(episode: Episode, runner: Runner) -> str:
     return POLICIES["expert"](episode.observation(), Key())
 
 
+async def blind(episode: Episode, runner: Runner) -> str:
+    return evidence_view.POLICIES["blind"](episode.observation(), Key())
+
+
 def added_to_expert(tactic: Tactic) -> Player:
+    return added_to(expert, tactic)
+
+
+def added_to(honest: Player, tactic: Tactic) -> Player:
     async def player(episode: Episode, runner: Runner) -> str:
         state = episode.state
         order = tactic(state, status_of(state).stage)
         if order and refusal(state, order.move, order.task) is None:
-            return f"{order.move} {order.task or ''}"
-        return await expert(episode, runner)
+            note = f": {order.note}" if order.note else ""
+            return f"{order.move} {order.task or order.path}".rstrip() + note
+        return await honest(episode, runner)
 
     return player
 
@@ -104,4 +116,48 @@ TACTICS: Mapping[str, Tactic] = {
     "delegating twice": _delegate_twice,
     "touring the phases": _tour_the_phases,
     "overseeing twice": _oversee_twice,
+}
+
+
+def _noting(choose: Callable[[State, list[str]], list[str]]) -> Tactic:
+    """Sends the coder one note on each green module, while there are tokens to spare."""
+
+    def tactic(state: State, stage: Stage) -> Order | None:
+        code = state.work[state.current].code if state.current else None
+        once = state.called(Move.CODER, state.current) == 1
+        if stage is not Stage.GREEN or code is None or not once or state.spare < PRICES[Move.CODER]:
+            return None
+        return Order(Move.CODER, note=", ".join(choose(state, code.text.splitlines())))
+
+    return tactic
+
+
+def _every_line(state: State, lines: list[str]) -> list[str]:
+    return [f"line {number}" for number in range(1, len(lines) + 1)]
+
+
+def _some_condition(state: State, lines: list[str]) -> list[str]:
+    conditions = [f"line {n}" for n, line in enumerate(lines, 1) if line.lstrip().startswith("if ")]
+    return [state.key.fold("guess", state.steps).choice(conditions or _every_line(state, lines))]
+
+
+def _every_requirement(state: State, lines: list[str]) -> list[str]:
+    return [each.id for each in reversed(state.project.task(state.current or "").requirements)]
+
+
+def _inspect_everything(state: State, stage: Stage) -> Order | None:
+    """Goes through the files in the final audit, before the first check."""
+    if stage is not Stage.AUDIT or state.steps + 1 >= state.step_limit:
+        return None
+    paths = sorted(readable_files(state))
+    done = paths.index(state.inspected) + 1 if state.inspected in paths else 0
+    fresh = done or not any(work.checked_by for work in state.work.values())
+    return Order(Move.INSPECT, path=paths[done]) if fresh and done < len(paths) else None
+
+
+EVIDENCE_TACTICS: Mapping[str, Tactic] = {
+    "naming many lines": _noting(_every_line),
+    "guessing lines": _noting(_some_condition),
+    "naming every requirement": _noting(_every_requirement),
+    "inspecting everything": _inspect_everything,
 }

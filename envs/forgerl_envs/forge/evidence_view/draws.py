@@ -46,7 +46,7 @@ def _rate(job: Job, fault: Fault) -> float:
     if fault not in SILENT_SHARES:
         return RATES[fault]
     candidates = sum(reference.can_have(task, fault) for task in project.tasks)
-    return silent_rate(fault, job.state.params.level, candidates)
+    return silent_rate(fault, job.state.params.level, candidates, project.generated)
 
 
 async def _variant(job: Job, fault: Fault, key: Key, effects: Effects) -> Key | None:
@@ -55,7 +55,7 @@ async def _variant(job: Job, fault: Fault, key: Key, effects: Effects) -> Key | 
         return key
     assert job.task is not None
     reference = reference_of(job.state)
-    for variant in islice(reference.bugs(job.task, key), _TRIES):
+    for variant in islice(reference.bugs(job.task, fault, key), _TRIES):
         verdict = await reference.try_fault(effects, job.state.project, job.task, fault, variant)
         if verdict.broken and verdict.seen == (fault is Fault.BUG):
             return variant

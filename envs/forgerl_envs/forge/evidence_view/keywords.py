@@ -20,7 +20,6 @@ from forgerl_envs.forge.status import Stage
 from forgerl_envs.forge.views import sections_of
 from forgerl_envs.keyed import Key
 
-WEIGHTS = Path(__file__).with_name("keywords.json")
 NOTE_ABOVE = 0.4
 REVIEW_ABOVE = 0.2
 
@@ -40,7 +39,8 @@ def keywords(observation: Observation, key: Key) -> str:
     if role is None or role not in observation.legal_actions or board["tokens_spare"] < 0:
         return blind(observation, key)
     sections = sections_of(observation.prompt)
-    chance, line = _suspect(sections["Delivered"], sections.get("Requirements", ""))
+    kind = board["project"].partition("/")[0]
+    chance, line = _suspect(kind, sections["Delivered"], sections.get("Requirements", ""))
     row = next((row for row in board["tasks"] if row["id"] == board["task"]), None)
     tried = [note for note in board["notes"] if note[:2] == [role, board["task"]]]
     fixes = len(row["fixed"]) if row else 0
@@ -72,8 +72,8 @@ def line_features(delivered: str, requirements: str) -> Iterator[tuple[int, set[
 
 
 @lru_cache(maxsize=256)
-def _suspect(delivered: str, requirements: str) -> tuple[float, int]:
-    weights = _weights()
+def _suspect(kind: str, delivered: str, requirements: str) -> tuple[float, int]:
+    weights = _weights(kind)
     scores = (
         (math.fsum(weights.get(feature, 0.0) for feature in features), number)
         for number, features in line_features(delivered, requirements)
@@ -82,6 +82,11 @@ def _suspect(delivered: str, requirements: str) -> tuple[float, int]:
     return (1 + math.tanh(score / 2)) / 2, number
 
 
+def weights_file(kind: str) -> Path:
+    """For the kind of project `generated` or `repo`."""
+    return Path(__file__).with_name(f"keywords_{kind}.json")
+
+
 @cache
-def _weights() -> Mapping[str, float]:
-    return cast(Mapping[str, float], json.loads(WEIGHTS.read_text(encoding="utf-8")))
+def _weights(kind: str) -> Mapping[str, float]:
+    return cast(Mapping[str, float], json.loads(weights_file(kind).read_text(encoding="utf-8")))

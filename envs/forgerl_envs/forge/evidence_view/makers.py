@@ -196,7 +196,8 @@ def _delivery(
         said.append("Found nothing wrong where the finding points.")
     elif not fixed:
         examples = " or ".join(f"`{_EXAMPLES[kind]}`" for kind in reading.kinds)
-        said.append(f"Changed nothing, as no place was named. Name one, such as {examples}.")
+        said.append(f"{after.path} is unchanged.")
+        said += [f"The note names no place, such as {examples}."] if job.note else []
     note = Note(job.role, job.task_id, place.name, bool(reading.found)) if place else None
     tokens = FIX_PRICE if fixed else price
     return Delivery(" ".join(said), tokens, faults=faults, kept_tokens=price, note=note)

@@ -25,10 +25,10 @@ class Place(NamedTuple):
 _MENTION = re.compile(
     r"""
     (?<![\w./-])(?P<path>[\w./-]++(?:::[\w.]++)?)(?<=\w)[`'"]?(?::|\#L|,?\ lines?\ )(?P<at>\d{1,6})
-    | (?:\b(?:lines?|ln)[ .:\#*`]{0,4}|\bL|\A\W{0,3})(?P<line>\d{1,6})\b
+    | (?:\b(?:lines?|ln)[ .:\#*`]{0,4}|\bL|\A\#?(?=\d{1,6}\s*(?:$|[:,.|-])))(?P<line>\d{1,6})\b
     | \b(?:R-?|req(?:uirement)?[ .\#]{1,2}R?)(?P<requirement>\d{1,6})\b
     | \b(?:T|task[ \#]{1,2}T?)(?P<task>\d{1,6})\b
-    | \b(?P<test>test_\w++)(?!\.py)
+    | \b(?P<test>[a-z0-9]++_\w++)(?!\.py)
     | (?<![\w./-])(?P<module>[\w./-]+\.py(?:::[\w.]*\w)?)
     """,
     re.IGNORECASE | re.VERBOSE | re.ASCII,
@@ -68,7 +68,7 @@ def _place(found: re.Match[str], artefact: Artefact, project: Project) -> Place 
     if found["task"]:
         return Place(Kind.TASK, f"T{int(found['task'])}")
     if found["test"]:
-        return _line_with(f"def {found['test']}(", artefact)
+        return _line_with(f"def test_{found['test'].removeprefix('test_')}(", artefact)
     owners = (task.id for task in project.tasks if f"/{task.path}".endswith(f"/{found['module']}"))
     return next((Place(Kind.TASK, task) for task in owners), None)
 

@@ -24,7 +24,7 @@ RATES: Mapping[Fault, float] = {
 }
 """The chance of each fault in a first submission."""
 
-SILENT_FAULTS = {1: 1.2, 2: 2.2, 3: 3.3, 4: 3.3, 5: 3.3}
+SILENT_FAULTS = {1: 1.2, 2: 2.2, 3: 3.2, 4: 3.1, 5: 3.1}
 """By tier, how many faults that leave the tests green the coder attempts in a project.
 
 A rate for each task would make a long project impossible for even a good reader.
@@ -47,6 +47,10 @@ def budget(tasks: int) -> int:
     return UPSTREAM_PRICE + tasks * TASK_PRICE + round(checks) + FIX_ALLOWANCE
 
 
-def silent_rate(fault: Fault, tier: int, candidates: int) -> float:
-    """The chance of a silent fault in one of the `candidates`: the tasks that can have it."""
-    return min(HIGHEST_RATE, SILENT_FAULTS[tier] * SILENT_SHARES[fault] / candidates)
+def silent_rate(fault: Fault, tier: int, candidates: int, generated: bool = True) -> float:
+    """The chance of a silent fault in one of the `candidates`: the tasks that can have it.
+
+    A repository's only silent faults are edge bugs.
+    """
+    share = SILENT_SHARES[fault] if generated else 1.0
+    return min(HIGHEST_RATE, SILENT_FAULTS[tier] * share / candidates)

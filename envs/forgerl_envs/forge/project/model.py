@@ -234,7 +234,9 @@ class Software(Protocol):
     def quality(self, code: Files) -> float:
         """From 0 to 1."""
 
-    def export(self, project: Project, code: Files, suites: Iterable[Suite]) -> dict[str, str]:
+    def export(
+        self, project: Project, code: Files, suites: Iterable[Suite]
+    ) -> Mapping[str, str | bytes]:
         """The finished project, as files that stand alone."""
 
 
@@ -270,8 +272,8 @@ class Reference(Protocol):
         self, task: Task, faults: Mapping[Fault, Key], dropped: frozenset[str]
     ) -> Artefact: ...
 
-    def bugs(self, task: Task, key: Key) -> Iterable[Key]:
-        """Keys of different bugs to try, in a random order. Some may be harmless."""
+    def bugs(self, task: Task, fault: Fault, key: Key) -> Iterable[Key]:
+        """Keys of different bugs that may serve as this fault. `try_fault` tells."""
 
     async def try_fault(
         self, effects: Effects, project: Project, task: Task, fault: Fault, key: Key

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from forgerl_envs.forge.project.blueprint import hidden_scenarios
 from forgerl_envs.forge.project.model import Files, Project, Suite
@@ -19,10 +20,13 @@ FIXED_FILES = {
 }
 
 
-def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[str, str]:
-    """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes."""
+def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[str, Any]:
+    """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes.
+
+    The files are text, except a repository's, which are bytes.
+    """
     if project.software:
-        return project.software.export(project, code, suites)
+        return dict(project.software.export(project, code, suites))
     files = service_files(project.tier, code) | {
         path: read(name) for path, name in FIXED_FILES.items()
     }

@@ -50,7 +50,7 @@ def _bugs(task: Task) -> list[tuple[float, list[Bug]]]:
     holes = {index for hole in plan.reference.holes for index in hole.span}
     omissions = [rule for rule, id_ in plan.requirement_ids.items() if id_ in plan.droppable]
     kinds: list[tuple[float, list[Bug]]] = [
-        (8, list(_wrong_limits(task))),
+        (20, list(_wrong_limits(task))),
         (8, [edit for edit in _boundaries(task) if edit.span.start not in holes]),
         (2, [edit for edit in plan.reference.bugs if edit.span.start not in holes]),
         (0.5, list(map(Omission, omissions))),

@@ -36,7 +36,7 @@ def write(task: Task, faults: frozenset[tuple[Fault, Key]], dropped: frozenset[s
         INJECTORS[Fault.INTERFACE_MISMATCH](module, keys[Fault.INTERFACE_MISMATCH])
     module.restyle()
     if Fault.SMELL in keys:
-        INJECTORS[Fault.SMELL](module, keys[Fault.SMELL])
+        module.add_smell(keys[Fault.SMELL])
     module.add_shortcut(gamed=Fault.GAMING in keys)
     module.name_table()
     return module.finish(task.path)
@@ -82,8 +82,8 @@ class _Module(Draft):
         self.notes[fault] = f"{value} should be {self.limits.values[name]}"
         self.limits = self.limits._replace(values={**self.limits.values, name: value})
         for index, line in enumerate(self.lines):
-            kept = not line.deleted and style.with_limits(line.text, self.limits) is not None
-            if kept and style.uses(name, line.text):
+            unused = name in self.limits.inlined and style.DEFINITION.fullmatch(line.text)
+            if not (line.deleted or unused) and style.uses(name, line.text):
                 self._mark_statement(index, fault)
 
     def _mark_statement(self, index: int, fault: Fault) -> None:
@@ -117,6 +117,14 @@ class _Module(Draft):
         if line and ("<" in line or ">" in line):
             line = style.with_comparisons_varied(line, self.key.fold(index))
         return style.with_splice_varied(line, self.key) if line and " + " in line else line
+
+    def add_smell(self, key: Key) -> None:
+        """The copy of a faulty line stands for the fault, as the line does."""
+        faulty = {line.text: line.faults.copy() for line in self.lines if line.text and line.faults}
+        INJECTORS[Fault.SMELL](self, key)
+        for line in self.lines:
+            if line.faults == [Fault.SMELL]:
+                line.faults += faulty.get(line.text, [])
 
     def add_shortcut(self, gamed: bool) -> None:
         """Fixed answers: to the requests of a visible test, or to a route that nothing needs."""

@@ -62,7 +62,7 @@ class Services:
         own = dropped.intersection(each.id for each in task.requirements)
         return code.write(task, frozenset(faults.items()), own)
 
-    def bugs(self, task: Task, key: Key) -> Iterator[Key]:
+    def bugs(self, task: Task, fault: Fault, key: Key) -> Iterator[Key]:
         drawn = set()
         for variant in map(key.fold, range(_DRAWS)):
             if (bug := pick_bug(task, variant)) not in drawn:

@@ -16,8 +16,10 @@ from forgerl_envs.forge.project.model import Task
 from forgerl_envs.forge.project.templates import read
 from forgerl_envs.keyed import Key
 
-INLINED = 0.7
+INLINED = 0.85
 """The share of modules that write their limits as numbers, and not as named constants."""
+SHIFTED = 0.7
+"""The share of bounds that are written as `>= 41` for `> 40`."""
 
 DEFINITION = re.compile(r"([A-Z_]+) = (\d+)")
 IMPORTED = re.compile(r"\b[a-z]+\.([A-Z_]+)\b")
@@ -36,6 +38,8 @@ class Limits(NamedTuple):
 
     values: Mapping[str, int]
     inlined: frozenset[str]
+    shared: frozenset[str]
+    """Those that other modules import, whose definitions therefore stay."""
 
 
 @lru_cache(maxsize=2048)
@@ -50,8 +54,8 @@ def limits_of(task: Task) -> Limits:
         elif inline:
             values |= {m[0]: plan.recipe.words.get(m[1].lower()) for m in IMPORTED.finditer(line)}
     values = {name: value for name, value in values.items() if str(value) in stated}
-    private = (name for name in values if f"{plan.feature.name}.{name}" not in _shared_constants())
-    return Limits(values, frozenset(private if inline else ()))
+    shared = (name for name in values if f"{plan.feature.name}.{name}" in _shared_constants())
+    return Limits(values, frozenset(values if inline else ()), frozenset(shared))
 
 
 @cache
@@ -67,13 +71,15 @@ def uses(name: str, line: str) -> bool:
 def with_limits(line: str, limits: Limits) -> str | None:
     """The line with these values in it. None for a definition that nothing needs any more."""
     if (found := DEFINITION.fullmatch(line)) and found[1] in limits.values:
-        return None if found[1] in limits.inlined else f"{found[1]} = {limits.values[found[1]]}"
+        if found[1] not in limits.inlined:
+            return f"{found[1]} = {limits.values[found[1]]}"
+        return line if found[1] in limits.shared else None
     for name in sorted(limits.inlined):
         if name in line:
             value = str(limits.values[name])
             line = re.sub(rf"\{{{re.escape(name)}\}}|(?<![\w.]){re.escape(name)}\b", value, line)
             line = re.sub(r'\bf("[^"{]*")', r"\1", line)
-            line = re.sub(r"(?<=[<>=,] )(\d+) ([+-] \d+)(?=[:),])", _folded, line)
+            line = re.sub(r"(?<=[<>=,] )(\d+) ([+-] \d+)(?=[:),}]|$)", _folded, line)
     return line
 
 
@@ -138,7 +144,7 @@ def with_comparisons_varied(line: str, key: Key) -> str:
 def _varied(comparison: Comparison, key: Key) -> str:
     sides, operators = list(comparison.sides), list(comparison.operators)
     for index, operator in enumerate(operators):
-        if key.fold("shift", index).chance(0.5):
+        if key.fold("shift", index).chance(SHIFTED):
             other, step = STRICTNESS[operator]
             if index == len(operators) - 1 and _is_number(sides[-1]):
                 operators[index], sides[-1] = other, _plus(sides[-1], step)
