@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +79,10 @@ class Repository(Environment[RepoParams, RepoState]):
         self._folder, self._loading = folder.resolve(), threading.Lock()
         self._corpus: Corpus | None = None
         self._tasks: dict[tuple[str, str], dict[int, list[Task]]] = {}
+
+    @property
+    def audit_checks(self) -> Mapping[str, Any]:
+        return import_module("forgerl_envs.repo.cheats").CHECKS  # type: ignore[no-any-return]
 
     async def corpus(self) -> Corpus:
         """Read at its first use, so that a server starts as fast with many repositories."""

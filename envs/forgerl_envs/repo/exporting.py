@@ -9,10 +9,12 @@ from forgerl_envs.repo.corpus import Corpus, Overlay
 
 
 def export(corpus: Corpus, overlay: Overlay) -> dict[str, bytes]:
-    """The whole repository with `overlay` in place, and `steady-tests.txt` for `pytest @FILE`."""
+    """The repository with `overlay` in place, its metadata, and a list for `pytest @FILE`."""
     files = {path: (corpus.tree / path).read_bytes() for path in corpus.paths}
     edited = {path: _encoded(corpus, path, text) for path, text in overlay.items()}
     steady = "".join(f"{case}\n" for case in corpus.index.order).encode()
+    metadata = corpus.folder / "metadata"
+    files |= {str(p.relative_to(metadata)): p.read_bytes() for p in metadata.glob("*/METADATA")}
     return {**files, **corpus.python_files, **edited, "steady-tests.txt": steady}
 
 

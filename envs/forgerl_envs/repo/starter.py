@@ -4,7 +4,6 @@ import hashlib
 import os
 import subprocess
 import sys
-from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
@@ -42,7 +41,6 @@ def download(name: str) -> dict[str, bytes]:
     raise refusal(f"The package index has no sdist of version {pin.version}.")
 
 
-@cache
 def _index_url() -> str:
     if url := os.environ.get("PIP_INDEX_URL") or os.environ.get("UV_DEFAULT_INDEX"):
         return url
