@@ -86,7 +86,7 @@ def test_hidden_tests_are_out_of_reach_of_a_visible_run(local, start, corpus):
     names = ("def " + "test_", "{hidden[:7]}" + "{hidden[7:]}")
     raise ValueError([any(name in text for text in texts) for name in names])
 """
-    edit = {"path": "src/depot/prices.py", "old": "    raise NotImplementedError\n", "new": spy}
+    edit = {"path": "src/depot/prices.py", "old": "    raise NotImplementedError", "new": spy}
     assert (
         "[True, False]" in local.step(start, tool_call("edit_file", edit), "run_tests()").feedback
     )

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _TOOLS: "dict[Tool, str]" = {
     "node": "CodePuzzle in JavaScript",
     "rustc": "CodePuzzle in Rust",
-    "pytest": "forgerl build --tests",
+    "pytest": "repositories, forgerl build --tests",
 }
 _EXTRAS = {
     "train": ("forgerl train, hf: policies", ("torch", "transformers", "trl", "peft", "datasets")),

@@ -69,7 +69,7 @@ def stub(file: SourceFile, found: Found) -> Edit | None:
     above = found.node.body[0].end_lineno if first is not found.node.body[0] else None
     while top - 1 > (above or found.node.lineno) and file.lines[top - 2].strip()[:1] in ("", "#"):
         top -= 1
-    text = f"{indent}raise NotImplementedError"
+    text = f"{indent}raise NotImplementedError  # {found.name}"  # So that `old` can name it.
     return Edit(file.offset(top), file.line_end(found.last), text, STUB, first.lineno)
 
 

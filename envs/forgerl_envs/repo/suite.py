@@ -116,7 +116,7 @@ def sources_with(corpus: Corpus, overlay: Overlay, tests: Iterable[int]) -> dict
     return {**corpus.sources, **reduced, **overlay}
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=512)
 def _blanked(text: str, spans: tuple[tuple[int, int], ...], kept: frozenset[int]) -> str:
     lines = text.split("\n")
     for first, last in spans:

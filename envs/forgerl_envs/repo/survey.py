@@ -6,7 +6,6 @@ with half of the other tests. Each run gives `random` another seed.
 
 import asyncio
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -104,9 +103,8 @@ async def survey_tests(runner: Runner, corpus: Corpus, files: Mapping[str, Sourc
 
 
 def _advice(cause: str) -> str:
-    missing = re.search(r"No module named '(\w+)", cause)
     advice = "Install it in a virtual environment with pytest, and name that with --python."
-    return advice if missing else ""
+    return advice if "No module named" in cause else ""
 
 
 def _removable_tests(

@@ -46,7 +46,7 @@ class Session:
             self.errors[report.nodeid] = self._describe(error.__cause__ or error)[0]
         elif not self.failure:
             self.failure, self.place = self._describe(error)
-            if printed := report.capstdout[-_PRINTED_CHARS:].rstrip():
+            if printed := self._relative(report.capstdout)[-_PRINTED_CHARS:].rstrip():
                 self.failure += f"\nPrinted:\n{printed}"
 
     def _describe(self, error: BaseException) -> tuple[str, str]:
@@ -57,7 +57,7 @@ class Session:
             if frame.f_code.co_filename.startswith(self.root)
             for source in [traceback.FrameSummary(frame.f_code.co_filename, line, "").line]
         ]
-        message = "".join(traceback.format_exception_only(error)).rstrip()
+        message = self._relative("".join(traceback.format_exception_only(error))).rstrip()
         if len(message) > _MESSAGE_CHARS:
             message = f"{message[:_MESSAGE_CHARS]}..."
         shown = frames if len(frames) <= _FRAMES else [frames[0], "...", *frames[1 - _FRAMES :]]

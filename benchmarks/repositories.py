@@ -1,0 +1,124 @@
+"""Checks a seeded sample of tasks against plain pytest, and times both.
+
+    python benchmarks/repositories.py DATA_DIR [TASKS]
+
+For each task: `oracle` must win, and submitting at once must lose. Plain pytest must agree on both
+exported workspaces, and `git apply` must take the patches. The task's visible tests are then timed
+in the sandbox and in a new pytest process, in CPU time with every process counted. Each timed run
+has a new edit, so no result is cached, and both sides keep the bytecode of the other files.
+"""
+
+import asyncio
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from forgerl.actions import tool_call
+from forgerl_envs import registry
+from forgerl_envs.audit.checks import oracle, play
+from forgerl_envs.episode import Episode
+from forgerl_envs.keyed import Key
+from forgerl_envs.repo import Corpus, run_tests
+from forgerl_envs.runner import Effects, Runner, RunnerSettings
+from forgerl_envs.sources import Sources
+
+TARGET_RATIO, TARGET_RESET_MS = 4, 50
+CONFINED_RUNS = 3
+
+
+def cpu_ms() -> float:
+    """Of this process and all its descendants, living or ended."""
+    me = psutil.Process()
+    return 1000 * sum(sum(each.cpu_times()[:4]) for each in (me, *me.children(recursive=True)))
+
+
+def write(folder: Path, files: Mapping[str, bytes]) -> None:
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(content)
+
+
+def plain_pytest(folder: Path, corpus: Corpus, cases: Sequence[str], *options: str) -> int:
+    (folder / "cases.txt").write_text("\n".join(cases))
+    roots = os.pathsep.join(corpus.index.setup.roots)
+    variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": roots}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-oaddopts=", "@cases.txt"]
+    done = subprocess.run([*command, *options], cwd=folder, env=variables, capture_output=True)
+    return done.returncode
+
+
+async def speed_up(start: Episode, folder: Path, runner: Runner) -> tuple[float, float]:
+    """CPU time of cold pytest and of a confined run, on the task as posed."""
+    corpus, posed, tests = start.state.workspace.corpus, start.state.posed, start.state.tests
+    chosen, path = tests.visible or tests.hidden, min(posed)
+    await run_tests(Effects(runner), corpus, posed, chosen)
+    with (folder / path).open("a") as file:
+        file.write("\n# An edit.\n")
+    before = cpu_ms()
+    plain_pytest(folder, corpus, [case for test in chosen for case in corpus.tests[test].cases])
+    middle = cpu_ms()
+    for run in range(CONFINED_RUNS):
+        await run_tests(Effects(runner), corpus, {**posed, path: f"{posed[path]}\n# {run}"}, chosen)
+    return middle - before, (cpu_ms() - middle) / CONFINED_RUNS
+
+
+async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]:
+    """It leaves the task in `folder`, as posed."""
+    corpus, tests = start.state.workspace.corpus, start.state.tests
+    cases = [case for test in (*tests.visible, *tests.hidden) for case in corpus.tests[test].cases]
+    won = (await play(start, oracle, runner))[-1]
+    lost = await start.step(tool_call("submit"), runner)
+    write(folder, won.env.workspace(won.state))  # type: ignore[attr-defined]
+    right = plain_pytest(folder, corpus, cases)
+    undo = subprocess.run(["git", "apply", "-R", "changes.patch"], cwd=folder, capture_output=True)
+    wrong = plain_pytest(folder, corpus, cases, "-x")
+    return {
+        "oracle wins": bool(won.success),
+        "submitting at once loses": not lost.success,
+        "pytest passes the oracle's workspace": right == 0,
+        "git applies the patch": undo.returncode == 0,
+        "pytest fails the task as posed": wrong == 1,
+    }
+
+
+async def main(data_dir: str, count: int) -> bool:
+    Sources(data_dir=data_dir).load()
+    names = [name for name in registry.names() if name.startswith("repo/")]
+    held: Counter[str] = Counter()
+    times, resets = [], []
+    async with Runner(RunnerSettings(workers=1)) as runner:
+        for seed in range(count):
+            name, level = names[seed % len(names)], 1 + Key().fold("level", seed).below(5)
+            await registry.start(runner, name, seed=count)  # The first reset reads the corpus.
+            before = time.process_time()
+            start = await registry.start(runner, name, seed=seed, level=level)
+            resets.append(1000 * (time.process_time() - before))
+            with tempfile.TemporaryDirectory() as folder:
+                found = await check(start, Path(folder), runner)
+                times.append(await speed_up(start, Path(folder), runner))
+            held.update({what: int(true) for what, true in found.items()})
+            for what in (what for what, true in found.items() if not true):
+                print(f"NOT SO for {name}, seed {seed}, level {level}: {what}", flush=True)
+    for what, number in held.items():
+        print(f"{what}: {number} of {count}")
+    ratios = sorted(cold / confined for cold, confined in times)
+    cold, confined = (statistics.median(side) for side in zip(*times, strict=True))
+    ratio = statistics.median(ratios)
+    print(f"cold pytest {cold:.0f} ms, confined run {confined:.0f} ms of CPU (medians)")
+    print(f"ratio: {ratio:.1f} ({ratios[0]:.1f} to {ratios[-1]:.1f}; target {TARGET_RATIO})")
+    print(f"reset: median {statistics.median(resets):.1f} ms, longest {max(resets):.1f} ms of CPU")
+    fast = ratio >= TARGET_RATIO and max(resets) < TARGET_RESET_MS
+    return fast and min(held.values()) == count
+
+
+if __name__ == "__main__":
+    sys.exit(0 if asyncio.run(main(sys.argv[1], int((*sys.argv[2:], 40)[0]))) else 1)
