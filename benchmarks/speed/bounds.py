@@ -14,7 +14,7 @@ from benchmarks.speed.processes import Server, serving
 
 from forgerl import Client
 
-STORED_BYTES = 64 * 2**20
+STORED_BYTES = 128 * 2**20
 BODY_BYTES = 64 * 2**20
 FORGE = {"env": "forge", "level": 2}
 
@@ -25,13 +25,13 @@ def reasoning(size: int) -> str:
 
 
 def long_replies() -> Iterator[Figure]:
-    """Forge groups are played to the end and never deleted, until the replies are 4 bounds long."""
+    """Forge groups are played to the end and never deleted, until twice the bound has been sent."""
     seconds = {}
     for size in (30_000, 300_000):
         with serving("ours", f"--max-stored-bytes={STORED_BYTES}") as server:
             play_wordily(server, "", range(1000, 1002))  # Imports, templates and workers.
             memory, cpu, steps, seed = server.resident_bytes(), server.own_cpu_seconds(), 0, 0
-            while steps * size < 4 * STORED_BYTES:
+            while steps * size < 2 * STORED_BYTES:
                 steps += play_wordily(server, reasoning(size), range(seed, seed + 1))
                 seed += 1
             seconds[size] = (server.own_cpu_seconds() - cpu) / steps

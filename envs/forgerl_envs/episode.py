@@ -122,7 +122,7 @@ class Episode(NamedTuple):
         if not math.isfinite(reward):
             raise Outage("bad_reward", f"{self.env.name} gave a reward that is no number.", 500)
         view = self.env.observe(moved.state)
-        encoded, inputs = text.encode(errors="surrogatepass"), tuple(effects.inputs)
+        encoded, inputs = _compact(text), tuple(effects.inputs)
         digest = _checksum(self.digest, encoded, view.prompt)
         step = Step(encoded, reward, moved.rewards, digest, inputs, moved.trace)
         return Episode(
@@ -201,6 +201,14 @@ def __getattr__(name: str) -> Any:
     if name != "start":  # Its first home. It needs the registry, which depends on this module.
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return import_module("forgerl_envs.registry").start
+
+
+def _compact(text: str) -> bytes:
+    if text.isascii():
+        return text.encode()
+    # The encoder takes room for the worst case and then shrinks it. Kept as they are, such blocks
+    # leave holes in the heap that are too small for the next one, so keep an exact copy.
+    return bytes(memoryview(text.encode(errors="surrogatepass")))
 
 
 def _checksum(previous: int, cause: bytes, prompt: str) -> int:
