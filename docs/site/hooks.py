@@ -24,6 +24,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         source = ROOT / path
         if path.endswith(_PICTURES):
             files.append(File.generated(config, _copy_of(path), abs_src_path=str(source)))
+        elif source.is_dir():
+            listing = "".join(f"\n- `{entry.name}`" for entry in sorted(source.iterdir()))
+            files.append(File.generated(config, _copy_of(path), content=f"# {path}\n{listing}\n"))
         else:
             code = source.read_text(encoding="utf-8")
             text = f"# {path}\n\n``````{source.suffix[1:]}\n{code}\n``````\n"
@@ -38,4 +41,4 @@ def on_page_markdown(markdown: str, page: Page, **_: object) -> str:
 
 
 def _copy_of(path: str) -> str:
-    return f"source/{path}" if path.endswith(_PICTURES) else f"source/{path}.md"
+    return f"source/{path}" if path.endswith(_PICTURES) else f"source/{path.rstrip('/')}.md"
