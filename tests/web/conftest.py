@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from forgerl_training.local_server import LocalServer
+from repo_support import sample_data_dir
 from support import ROOT, require
 
 QUIET = [
@@ -20,10 +21,17 @@ PATIENCE_MS = 60_000  # Only keeps a broken test from hanging.
 
 
 @pytest.fixture(scope="session")
-def open_server():
+def open_server(tmp_path_factory):
     """Room for one episode, so that a page which held any would block the next."""
+    data_dir = tmp_path_factory.mktemp("playground")
+    shutil.copytree(sample_data_dir() / "repos", data_dir / "repos")
+    sums = data_dir / "sums_train.csv"
+    sums.write_text(
+        "question,answer\n" + "".join(f"What is {n} + 1000?,{n + 1000}\n" for n in range(40))
+    )
+    args = ["--max-episodes=1", f"--dataset=sums={sums}"]
     plugins = [str(ROOT / "tests" / "web" / name) for name in ("parrot.py", "notebook.py")]
-    with LocalServer(plugins=plugins, args=["--max-episodes=1"]) as server:
+    with LocalServer(data_dir, plugins, args) as server:
         yield server
 
 

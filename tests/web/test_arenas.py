@@ -1,11 +1,12 @@
 """The Arenas tab in Chromium, on a phone's screen."""
 
 import json
+import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
-from web.driving import PHONE, choose, open_tab, press, slow_double_click
+from web.driving import PHONE, choose, download, open_tab, press, slow_double_click
 
 pytestmark = pytest.mark.browser
 
@@ -127,3 +128,48 @@ def test_any_environments_tools_get_a_form(visit, open_server):
     tab.locator("summary", has_text="close").first.click()
     press(tab, "Call close")
     expect(tab.locator(".verdict b")).to_have_text("Solved")
+
+
+def call(tab, tool, **arguments):
+    """Through the tool's form. Returns the result."""
+    form, before = tab.locator(f"[data-tool={tool}]"), tab.locator(".turns .reply").count()
+    if not form.is_visible():
+        tab.locator(".tools summary code").get_by_text(tool, exact=True).click()
+    for name, value in arguments.items():
+        form.locator(f"[name={name}]").fill(value)
+    press(form, f"Call {tool}")
+    expect(tab.locator(".turns .reply")).to_have_count(before + 1)
+    return tab.locator(".card > .result").inner_text()
+
+
+def test_a_data_sets_row_and_a_repositorys_task_are_solved(visit, open_server):
+    page = visit(open_server.url)
+    tab = open_tab(page, "Arenas")
+    choose(tab, "Environment", "data/sums")
+    expect(tab.locator("h2")).to_contain_text("data/sums")
+    tab.get_by_label("More parameters").fill('{"row": 7}')
+    press(tab, "New problem")
+    expect(tab.locator(".prompt")).to_contain_text("What is 7 + 1000?")
+    send(tab, "Adding 7 and 1000, the answer is 1007.")
+    expect(tab.locator(".reading")).to_contain_text("Read as 1007")
+    expect(tab.locator(".verdict b")).to_have_text("Solved")
+
+    choose(tab, "Environment", "repo/sample")
+    expect(tab.locator("h2")).to_contain_text("repo/sample")
+    choose(tab, "Task kind", "repair")
+    pose(tab, "repo/sample", 1)
+    expect(tab.locator(".tools form")).to_have_count(6)
+    press(tab, "Fill in the best reply")
+    expect(tab.get_by_label("Your reply")).not_to_be_empty()
+    edit = json.loads(tab.get_by_label("Your reply").input_value())["arguments"]
+    path, line = edit["path"], edit["old"].strip().splitlines()[0]
+    assert path in call(tab, "list_files")
+    assert path in call(tab, "search", text=line)
+    assert line in call(tab, "read_file", path=path, start="1")
+    assert "failed" in call(tab, "run_tests").lower()
+    call(tab, "edit_file", **edit)
+    call(tab, "submit")
+    expect(tab.locator(".verdict b")).to_have_text("Solved")
+    with zipfile.ZipFile(download(page, "Download the workspace")) as archive:
+        assert edit["new"] in archive.read(path).decode()
+        assert path in archive.read("changes.patch").decode()

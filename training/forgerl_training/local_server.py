@@ -1,7 +1,6 @@
 """A server as a child process on loopback, for when no URL is given."""
 
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -40,7 +39,8 @@ class LocalServer:
             scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="forgerl-")))
             self._log = scratch / "server.log"
             command = [sys.executable, "-m", "forgerl_cli", "serve", "--stop-with-stdin"]
-            command += ["--host=127.0.0.1", f"--data-dir={self._data_dir or scratch}", *self._args]
+            command += ["--host=127.0.0.1", f"--url-file={scratch / 'url'}"]
+            command += [f"--data-dir={self._data_dir or scratch}", *self._args]
             process = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
@@ -50,7 +50,7 @@ class LocalServer:
                 start_new_session=True,  # Ctrl-C is for us: we may still need it for a checkpoint.
             )
             cleanup.callback(_stop, process)
-            self.pid, self.url = process.pid, self._await_url(process)
+            self.pid, self.url = process.pid, self._await_url(process, scratch / "url")
             self._cleanup = cleanup.pop_all()
         return self
 
@@ -60,8 +60,8 @@ class LocalServer:
     def log(self) -> str:
         return self._log.read_text(errors="replace")
 
-    def _await_url(self, process: "subprocess.Popen[bytes]") -> str:
-        while not (found := re.search(r"serving at (http://\S+) ", self.log())):
+    def _await_url(self, process: "subprocess.Popen[bytes]", file: Path) -> str:
+        while not (file.is_file() and file.read_text().endswith("\n")):
             try:
                 process.wait(0.02)
             except subprocess.TimeoutExpired:
@@ -69,7 +69,7 @@ class LocalServer:
             cause = (self.log().strip().splitlines() or ["it printed nothing"])[-1]
             message = f"The local server did not start: {cause.removeprefix('Error: ')}"
             raise ServerFailure("cannot_start", message, 500)
-        return found[1]
+        return file.read_text().strip()
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:

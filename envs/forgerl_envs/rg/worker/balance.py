@@ -29,8 +29,10 @@ class Balance:
     """Only these answers are ranked. Any other is taken at once."""
     among: Sequence[str] = ()
     """All the answers that there are. The seed picks one."""
-    spread_up_to: int = 0
-    """At this level and below, every answer is ranked."""
+    spread: bool = False
+    """Every answer is ranked."""
+    up_to: float = math.inf
+    """Above this level the library's answers are even enough, and nothing is ranked."""
     draws: int = 60
     config: Mapping[str, Any] = field(default_factory=dict)
     """As in `levels.MENDED`."""
@@ -39,11 +41,13 @@ class Balance:
     rewrite: Callable[[Item, Key], Item] | None = None
 
     def rank(self, item: Item, level: int, luck: Key) -> float:
+        if level > self.up_to:
+            return 0.0
         if self.among:
             return float(item.answer != luck.fold("answer").choice(self.among))
         copied = COPY in self.capped and _words(item.answer) in _words(item.question)
         answer = COPY if copied else item.answer
-        if answer in self.capped or level <= self.spread_up_to:
+        if answer in self.capped or self.spread:
             return luck.fold("rank", answer).uniform()
         return 0.0
 
@@ -59,18 +63,19 @@ def _with_common_factor(item: Item, key: Key) -> Item:
     return with_numbers(item, [number - number % factor for number in numbers])
 
 
-_EVERY_LEVEL = 100
-_SPREAD = Balance(spread_up_to=_EVERY_LEVEL)
+_SPREAD = Balance(spread=True)
 _NO_COPIES = Balance(capped=[COPY], draws=200)
 
 _VERSION_2: dict[str, Balance] = {
     **dict.fromkeys(["count_bits", "family_relationships", "letter_counting"], _SPREAD),
     **dict.fromkeys(["rotate_matrix", "string_insertion", "string_manipulation"], _NO_COPIES),
-    "aiw": Balance(spread_up_to=3),
+    "aiw": Balance(spread=True, up_to=3),
     "binary_alternation": Balance(capped=["-1"]),
     "calendar_arithmetic": Balance(capped=["No"]),
     "circuit_logic": Balance(among=["0", "1"]),
-    "coin_flip": Balance(capped=["1"]),
+    "coin_flip": Balance(
+        capped=["1"], config={"min_trials": tuple(range(3, 16)), "max_trials": tuple(range(10, 23))}
+    ),
     "emoji_mystery": Balance(config={"min_words_in_sentence": (5, 10, 20, 25, 28)}),
     "gcd": Balance(rewrite=_with_common_factor),
     "knight_swap": Balance(
@@ -78,12 +83,14 @@ _VERSION_2: dict[str, Balance] = {
         drawn={"impossible_ratio": [1.0, *[0.0] * 9]},
     ),
     "largest_island": Balance(
-        spread_up_to=2, config={"min_island_size": (2, 3, 5, 8), "max_island_size": (7, 15, 25, 40)}
+        spread=True,
+        up_to=2,
+        config={"min_island_size": (2, 3, 5, 8), "max_island_size": (7, 15, 25, 40)},
     ),
-    "leg_counting": Balance(spread_up_to=1),
-    "mahjong_puzzle": Balance(among=["Peng", "Chi", "Pass"]),
+    "leg_counting": Balance(spread=True, up_to=1),
+    "mahjong_puzzle": Balance(among=["Peng", "Chi", "Pass"], up_to=2),
     "maze": Balance(config={"min_dist": (4, 10, 15), "max_dist": (13, 21, 28)}),
-    "modulo_grid": Balance(spread_up_to=1),
+    "modulo_grid": Balance(spread=True, up_to=1),
     "n_queens": Balance(config={"n": (5, 7, 8, 9, 10)}),  # Six queens have only four solutions.
     "number_sequence": Balance(capped=["0", "1", "-1"]),
     "polynomial_equations": Balance(capped=["0.0"]),

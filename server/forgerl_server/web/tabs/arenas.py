@@ -122,7 +122,8 @@ def build(wiring: Wiring) -> None:
         trail = await event.trail(_PLACE)
         if trail.now.done:
             raise RequestError("episode_done", "This episode has ended. Start a new problem.", 409)
-        return {reply: await trail.reply_of("oracle")}
+        best = await trail.reply_of("oracle")
+        return {reply: best} if best else wiring.tell("This problem has no reference solution.")
 
     form, shown = [picker, seed, *fields.values()], [*parts.values(), reply]
     wiring.keep_episodes(_PLACE)

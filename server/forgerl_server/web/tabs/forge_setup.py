@@ -21,7 +21,9 @@ class ForgeSetup:
             list(TIERS), value=tier, label="Tier", min_width=250, elem_classes="segments"
         )
         self.view = gr.Dropdown(["evidence", "full"], label="View", min_width=110)
-        self.project = gr.Dropdown(projects, label="Project", visible=len(projects) > 1)
+        self.project = gr.Dropdown(
+            projects, label="Project", min_width=110, visible=len(projects) > 1
+        )
         self.seed = seed_box(seed)
         self.fields = [self.seed, self.tier, self.view, self.project]
 
