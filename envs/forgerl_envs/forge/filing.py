@@ -169,8 +169,7 @@ def _planted(job: Job, delivery: Delivery) -> tuple[Planted, ...]:
             entry = replace(entry, caught_by=entry.caught_by or job.role)
         redone = not entry.mended and entry.fault in own and entry.task == job.task_id
         if redone and present.pop(entry.fault, None) is None:
-            finder = job.role if job.role is Move.RECOVERY else None
-            finder = entry.caught_by or finder
+            finder = entry.caught_by or (job.role if job.role is Move.RECOVERY else None)
             entry = replace(entry, caught_by=finder, mended=True, noted=_by_note(delivery))
         ledger.append(entry)
     new = (Planted(f, job.task_id, key, at=_place(f, delivery)) for f, key in present.items())
@@ -182,7 +181,7 @@ def _place(fault: Fault, delivery: Delivery) -> Finding | None:
         where = "too late" if delivery.plan.displaced in delivery.plan.order else "missing"
         return Finding("PLAN.md", 1, f"{delivery.plan.displaced} is {where}")
     made = delivery.spec.document if delivery.spec else delivery.design or delivery.code
-    for artefact in filter(None, (made, delivery.tests)):
+    for artefact in [each for each in (made, delivery.tests) if each]:
         for mark in artefact.marks:
             if mark.fault is fault:
                 return Finding(artefact.path, next(iter(mark.lines), 1), mark.note)

@@ -164,7 +164,7 @@ def _failed_tests(state: State) -> Iterator[FailedTest]:
         own = [cause for cause in left if task and cause.task in (task.id, None)]
         shipped = all(each.path in state.code(accepted_only=True) for each in suspects)
         yield FailedTest(
-            failure.scenario, failure.detail, task and task.id, tuple(own or left), shipped
+            failure.scenario, failure.detail, task.id if task else None, tuple(own or left), shipped
         )
 
 

@@ -93,7 +93,7 @@ def _wanted(path: str) -> bool:
 
 
 def _read(entries: Iterable[Entry], source: str) -> dict[str, bytes]:
-    files, total = {}, 0
+    files, total = dict[str, bytes](), 0
     for name, size, read in entries:
         path = PurePosixPath(name)
         if path.is_absolute() or ".." in path.parts:

@@ -21,9 +21,9 @@ def first_edit(text: str, target: str) -> tuple[str, str]:
     lines, wanted = text.splitlines(keepends=True), target.splitlines(keepends=True)
     start = _shared(lines, wanted)
     shared = _shared(reversed(lines[start:]), reversed(wanted[start:]))
-    middles = (side[start : len(side) - shared] for side in (lines, wanted))
-    matcher = difflib.SequenceMatcher(None, *middles)
-    hunk = next(matcher.get_grouped_opcodes(2))
+    before, after = (side[start : len(side) - shared] for side in (lines, wanted))
+    matcher = difflib.SequenceMatcher(None, before, after)
+    hunk = next(iter(matcher.get_grouped_opcodes(2)))
     end, replacement = start + hunk[-1][2], wanted[start : start + hunk[-1][4]]
     for margin in range(len(lines) + 1):
         before, after = lines[max(start - margin, 0) : start], lines[end : end + margin]

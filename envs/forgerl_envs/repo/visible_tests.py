@@ -51,7 +51,7 @@ def describe(run: SuiteRun) -> str:
         return "All the tests of this task are hidden. You can name others to run."
     summary = f"{len(run.passed)} of {len(run.cases)} tests passed."
     # Cases of one test, or files with one cause, mostly fail alike.
-    distinct = {text: name for name, text in reversed(run.failures.items())}
+    distinct = {text: name for name, text in reversed(list(run.failures.items()))}
     explained = [name for name in run.failures if name in distinct.values()][:_EXPLAINED]
     parts = [summary, *(f"FAILED {name[:200]}\n{run.failures[name]}" for name in explained)]
     if others := [name[:200] for name in run.failures if name not in explained]:

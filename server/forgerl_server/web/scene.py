@@ -105,14 +105,14 @@ class Scene:
         state = self.state
         authors = {"PLAN.md": "planner"}
         for role, artefact in (
-            ("intake", state.spec and state.spec.document),
+            ("intake", state.spec.document if state.spec else None),
             ("architect", state.design),
         ):
             if artefact:
                 authors[artefact.path] = role
         for task, work in state.work.items():
             for role, artefact in (
-                ("qa", work.tests and suite_file(work.tests)),
+                ("qa", suite_file(work.tests) if work.tests else None),
                 ("coder", work.code),
             ):
                 if artefact:

@@ -39,7 +39,8 @@ async def intake(job: Job, effects: Effects) -> Delivery:
     faults = await _faults(job, reading, effects)
     dropped = frozenset(project.pick_dropped(state.project, key)[1].id for key in faults.values())
     document = project.specification(state.project, dropped, numbered=False)
-    delivery = _delivery(job, state.spec and state.spec.document, document, faults, reading)
+    before = state.spec.document if state.spec else None
+    delivery = _delivery(job, before, document, faults, reading)
     return replace(delivery, spec=Spec(document, dropped))
 
 
@@ -67,9 +68,8 @@ async def planner(job: Job, effects: Effects) -> Delivery:
     faults = await _faults(job, reading, effects)
     plan = project.plan(state.project, *next(iter(faults.items()), (None, job.key)))
     written = plan_file(state._replace(plan=plan))
-    return replace(
-        _delivery(job, state.plan and plan_file(state), written, faults, reading), plan=plan
-    )
+    before = plan_file(state) if state.plan else None
+    return replace(_delivery(job, before, written, faults, reading), plan=plan)
 
 
 def _places_of_plan_fault(job: Job) -> Iterator[str]:
@@ -132,7 +132,7 @@ async def coder(job: Job, effects: Effects) -> Delivery:
 async def _breaking(job: Job, requirement: str, effects: Effects) -> list[Fault]:
     """The faults in the task's code that make a requirement's hidden test fail."""
     assert job.task is not None
-    state, found = job.state, []
+    state, found = job.state, list[Fault]()
     if requirement in state.dropped and requirement in (r.id for r in job.task.requirements):
         return [Fault.DROPPED_REQUIREMENT]
     for fault, key in state.faults(job.task.id).items():

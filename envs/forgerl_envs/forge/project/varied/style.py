@@ -8,7 +8,7 @@ import ast
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from forgerl_envs.forge.project.blueprint import blueprint
 from forgerl_envs.forge.project.features import catalogue
@@ -47,7 +47,7 @@ def limits_of(task: Task) -> Limits:
     plan = blueprint(task)
     stated = {*re.findall(r"\d+", " ".join(each.text for each in task.requirements))}
     inline = plan.recipe.key.fold("inline").chance(INLINED)
-    values: dict[str, int] = {}
+    values: dict[str, Any] = {}
     for line in plan.reference.lines:
         if found := DEFINITION.fullmatch(line):
             values[found[1]] = int(found[2])
