@@ -75,7 +75,8 @@ def test_eval_prints_a_row_for_each_level_and_policy(server_url):
     flags = ["--level=1-2", "--policy=random,heuristic", "--episodes=4", f"--url={server_url}"]
     table = run_forgerl("eval", *flags).stdout
     rows = [line.split()[:3] for line in table.splitlines() if line.strip().startswith("forge")]
-    assert rows == [["forge", n, policy] for n in "12" for policy in ("random", "heuristic")]
+    assert rows[:4] == [["forge", n, policy] for n in "12" for policy in ("random", "heuristic")]
+    assert rows[4:] == [["forge", n, "heuristic"] for n in "12"]  # The paired differences.
     assert all(heading in table for heading in ("success", "return", "steps", "tokens", "recovery"))
 
 

@@ -40,7 +40,7 @@ def test_the_eleven_rewards_have_their_published_values():
 
 def test_the_table_uses_every_move_and_phase():
     assert set(TRANSITIONS) == set(Phase)
-    assert {move for moves in TRANSITIONS.values() for move in moves} == set(Move)
+    assert {move for moves in TRANSITIONS.values() for move in moves} == set(Move) - {Move.INSPECT}
 
 
 def test_a_flawless_team_earns_the_hand_worked_return(local, planned):

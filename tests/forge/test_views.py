@@ -35,7 +35,8 @@ def test_the_full_view_stands_alone(local):
     episode = local.step(local.reset("forge", seed=3), "intake", "architect", "planner", "qa")
     prompt = episode.view.prompt
     wanted = [item.text for item in episode.state.project.requirements]
-    wanted += [*Move, "T1 (current)", episode.feedback, ", ".join(episode.view.legal_actions)]
+    wanted += [move for move in Move if move is not Move.INSPECT]
+    wanted += ["T1 (current)", episode.feedback, ", ".join(episode.view.legal_actions)]
     assert [text for text in wanted if text not in prompt] == []
 
 

@@ -14,7 +14,7 @@ _IMPORT = re.compile(r"import \w|from [\w.]+ import |use \w+::|const .{1,200} = 
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " "}
 _ENDLESS_MARGIN = re.compile(r"^[ \t]{500,}", re.M)  # `textwrap.dedent` compiles it as a pattern.
 _MAX_CHARS = 200_000
-_MAX_LINES = 5000
+_MAX_LINES = 25_000
 
 
 class Block(NamedTuple):
