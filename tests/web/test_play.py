@@ -31,20 +31,19 @@ def test_the_first_game_is_lost_without_reading_and_a_note_fixes_its_fault(visit
     expect(tab.locator(".files [aria-current]")).to_have_text("BRIEF.md")
     move(tab, *FIRST_TASK)
     expect(tab.locator(".board .chip").first).to_have_text("green")
-    expect(tab.locator(".requirements")).to_contain_text("at most 30 characters")
+    expect(tab.locator(".requirements")).to_contain_text("at most 57 characters")
     report, moves = (tab.locator(part).bounding_box() for part in (".report", ".moves"))
     assert 0 < moves["y"] + moves["height"] - report["y"] < PHONE["height"]
 
     press(tab, "Let blind finish")
     expect(tab.locator(".verdict b")).to_have_text("Failure")
-    expect(tab.locator(".failures")).to_contain_text("app/records.py:6: 57 should be 30")
-    expect(tab.get_by_role("heading", name="False alarms")).to_be_visible()
+    expect(tab.locator(".failures")).to_contain_text("app/records.py:6: 73 should be 57")
 
     tab.get_by_title("Go to step 5", exact=True).click()
-    tab.locator(".listing").get_by_text("MAX_LABEL = 57").click()
+    tab.locator(".listing").get_by_text("MAX_LABEL = 73").click()
     expect(tab.get_by_label("Reply")).to_have_value("coder T1: line 6")
     reply(tab)
-    expect(tab.locator(".listing")).to_contain_text("MAX_LABEL = 30")
+    expect(tab.locator(".listing")).to_contain_text("MAX_LABEL = 57")
 
     before = tokens_left(tab)
     tab.get_by_text("Inspect another file").click()
@@ -53,6 +52,10 @@ def test_the_first_game_is_lost_without_reading_and_a_note_fixes_its_fault(visit
     assert before - tokens_left(tab) == 100
     press(tab, "Let blind finish")
     expect(tab.locator(".faults li").first).to_contain_text("caught by manager")
+
+    new_episode(tab, 1, 88, "evidence")
+    press(tab, "Let blind finish")
+    expect(tab.get_by_role("heading", name="False alarms")).to_be_visible()
 
 
 def test_replies_are_read_once_and_prices_and_fates_are_true(visit, open_server):

@@ -15,9 +15,9 @@ from forgerl_server.web.tabs.forge_setup import ForgeSetup
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed
 
-FIRST_SEED = 88
+FIRST_SEED = 1380
 """At tier 1 in the evidence view: the first task's code passes its tests with a wrong limit,
-and `blind` meets a false alarm and loses."""
+and `blind` loses."""
 
 _PLACE = "forge"
 _OWN_MOVES = {
