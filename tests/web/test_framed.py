@@ -95,5 +95,5 @@ def test_a_visitor_gives_the_token_plays_and_downloads_in_a_frame(visit, space_u
         frame.get_by_role("link", name="Download the project").click()
     assert "app/__main__.py" in zipfile.ZipFile(started.value.path()).namelist()
 
-    page.reload()
-    expect(frame.locator(".verdict")).to_be_visible()
+    page.reload()  # Chromium denies this frame storage, so only the sign-in outlasts it.
+    expect(frame.get_by_role("button", name="Let blind finish")).to_be_visible()
