@@ -51,6 +51,7 @@ def install(folder, *requirements):
 def far_from_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each run compiles torch.
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
 
