@@ -21,14 +21,16 @@ RUN apt-get update \
 # The path of a mounted CA bundle, for a network that inspects TLS.
 ARG PIP_CERT
 # Debian's node is too old for toSorted, Object.groupBy and the Set methods, so take conda-forge's.
+# rattler can crash while Python shuts down, hence os._exit.
 RUN pip install --no-cache-dir --target /tmp/rattler py-rattler==0.30.0 \
     && env ${PIP_CERT:+SSL_CERT_FILE=$PIP_CERT} PYTHONPATH=/tmp/rattler python3 -c '\
-import asyncio, rattler; \
+import asyncio, os, rattler; \
 machine = rattler.VirtualPackage.detect(); \
 found = asyncio.run(rattler.solve(["conda-forge"], ["nodejs 24.*"], virtual_packages=machine)); \
-asyncio.run(rattler.install(found, "/opt/node", show_progress=False))' \
+asyncio.run(rattler.install(found, "/opt/node", show_progress=False)); \
+os._exit(0)' \
     && cd /opt/node && rm -rf include share lib/node_modules /tmp/rattler ~/.cache \
-    && find bin -mindepth 1 ! -name node -delete
+    && find bin -mindepth 1 ! -name node -delete && bin/node --version
 WORKDIR /source
 # Dependencies get a layer of their own, which a change to the source leaves alone.
 COPY pyproject.toml constraints.txt ./

@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from forgerl.wire import Record
+from forgerl.wire import OPTIONAL_FIELDS, Record
 from forgerl_server.requests import ForkRequest, ResetRequest, StepRequest
 
 _REFERENCE = "#/components/schemas/{model}"
@@ -32,6 +32,8 @@ def add_body_schemas(app: FastAPI) -> None:
         )
         components = document["components"]
         components["schemas"] = schemas["$defs"] | components["schemas"]
+        observation = components["schemas"]["Observation"]  # `?fields=` may leave some out.
+        observation["required"] = [f for f in observation["required"] if f not in OPTIONAL_FIELDS]
         return document
 
     app.openapi = with_bodies  # type: ignore[method-assign]

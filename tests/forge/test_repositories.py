@@ -24,11 +24,9 @@ def plain_pytest(episode, folder):
     for path, content in Forge.workspace(episode.state).items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(content if isinstance(content, bytes) else content.encode())
-    metadata = folder / "src/depot-1.2.0.dist-info/METADATA"  # As installing the package would.
-    metadata.parent.mkdir()
-    metadata.write_text("Name: depot\nVersion: 1.2.0\n")
-    command = [sys.executable, "-m", "pytest", "-q", "-o", "pythonpath=src", "@steady-tests.txt"]
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True).returncode
+    command = [sys.executable, "-B", "-m", "pytest", "-oaddopts=", "@steady-tests.txt"]
+    variables = {"PYTHONPATH": "src", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    return subprocess.run(command, cwd=folder, env=variables, capture_output=True).returncode
 
 
 def test_plain_pytest_agrees_with_the_verdict(local, start, flawless, tmp_path):

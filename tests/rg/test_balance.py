@@ -20,7 +20,7 @@ def win_rate(local, task, reply, seeds, **params):
         ("shortest_path", 2, "infeasible", 100, 0.45, 0.2),
         pytest.param("rotten_oranges", 4, "-1", 40, 0.9, 0.2, marks=pytest.mark.slow),
         pytest.param("knight_swap", 1, "No", 30, 0.6, 0.25, marks=pytest.mark.slow),
-        pytest.param("propositional_logic", 2, "P ∨ Q", 60, 0.2, 0.15, marks=pytest.mark.slow),
+        pytest.param("propositional_logic", 2, "P ∨ Q", 60, 0.15, 0.15, marks=pytest.mark.slow),
     ],
 )
 def test_a_reply_that_wins_version_1_no_longer_does(

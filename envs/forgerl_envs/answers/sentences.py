@@ -29,6 +29,7 @@ _CHANGES_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _CHANGES_AFTER = re.compile(
+    r", ?\[|"  # An element of a list.
     r"[A-Za-z_²³]|!\S| ?[-+*/^×÷√<>≤≥±π\\](?![a-z]{3})| (?:hundred|thousand|[mb]illion|dozen|"
     r"squared|cubed|factorial|pi|and a half|or|(?:is|was)(?: wrong| not| incorrect|n['’]t))\b",
     re.IGNORECASE,
