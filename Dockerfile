@@ -21,12 +21,13 @@ RUN apt-get update \
 # The path of a mounted CA bundle, for a network that inspects TLS.
 ARG PIP_CERT
 # Debian's node is too old for toSorted, Object.groupBy and the Set methods, so take conda-forge's.
+# Node 24 maps 512 MB for compiled code at its start, which is over the sandbox's memory limit.
 # rattler can crash while Python shuts down, hence os._exit.
 RUN pip install --no-cache-dir --target /tmp/rattler py-rattler==0.30.0 \
     && env ${PIP_CERT:+SSL_CERT_FILE=$PIP_CERT} PYTHONPATH=/tmp/rattler python3 -c '\
 import asyncio, os, rattler; \
 machine = rattler.VirtualPackage.detect(); \
-found = asyncio.run(rattler.solve(["conda-forge"], ["nodejs 24.*"], virtual_packages=machine)); \
+found = asyncio.run(rattler.solve(["conda-forge"], ["nodejs 22.*"], virtual_packages=machine)); \
 asyncio.run(rattler.install(found, "/opt/node", show_progress=False)); \
 os._exit(0)' \
     && cd /opt/node && rm -rf include share lib/node_modules /tmp/rattler ~/.cache \

@@ -26,7 +26,7 @@ class Toolchain:
 
 
 ADVICE = {
-    "node": "Install Node.js 18 or later (on Debian: apt-get install nodejs).",
+    "node": "Install Node.js 18 to 22 (on Debian: apt-get install nodejs).",
     "rustc": "Install Rust 1.63 or later and a C linker (on Debian: apt-get install rustc).",
     "pytest": "Install it with: pip install pytest",
 }
