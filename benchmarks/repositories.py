@@ -80,6 +80,9 @@ async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]
     write(folder, won.env.workspace(won.state))  # type: ignore[attr-defined]
     right = plain_pytest(folder, corpus, cases)
     undo = subprocess.run(["git", "apply", "-R", "changes.patch"], cwd=folder, capture_output=True)
+    for path in start.state.posed:  # Bytecode outlives an edit of equal size in the same second.
+        for stale in (folder / path).parent.glob(f"__pycache__/{Path(path).stem}.*"):
+            stale.unlink()
     wrong = plain_pytest(folder, corpus, cases, "-x")
     return {
         "oracle wins": bool(won.success),
