@@ -10,6 +10,7 @@ import os
 from abc import ABC, abstractmethod
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -108,12 +109,20 @@ class Runner:
         self._results: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._running: dict[Hashable, asyncio.Task[Any]] = {}
         self._resources: dict[object, Resource] = {}
+        self._computing = ThreadPoolExecutor(1, thread_name_prefix="compute")
 
     def resource(self, make: Callable[[RunnerSettings], R]) -> R:
         """This runner's one instance of a resource class, closed with the runner."""
         if make not in self._resources:
             self._resources[make] = make(self.settings)
         return cast(R, self._resources[make])
+
+    async def compute(self, work: Callable[..., T], *arguments: object) -> T:
+        """Run long Python code off the event loop.
+
+        One thread does it all: more would finish no sooner, and each would hold up the loop.
+        """
+        return await asyncio.get_running_loop().run_in_executor(self._computing, work, *arguments)
 
     async def run(self, effect: Effect[T]) -> T:
         content = effect.key()

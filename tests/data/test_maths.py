@@ -76,6 +76,12 @@ y > 2x | 2x < y
 East | \text{east}
 B | \text{(B)}
 4:30 PM | 4:30 \text{ p.m.}
+18 (9 * 2) | 18
+$18 (= 36/2) | 18
+2 (x + 4) | 2x + 8
+5m | 5 metres
+5 miles an hour | 5 mph
+5 dollars | $5 per hour
 """
 UNEQUAL = r"""
 18 | 180
@@ -126,6 +132,11 @@ on | no
 2 | 007
 4:30 a.m. | 4:30 p.m.
 1/0 | 2/0
+18 (9 * 3) | 18
+18 (9 * 2) | 324
+5m | 5
+5 m | 5 m/s
+5 miles | 5 mph
 """
 
 
@@ -159,6 +170,13 @@ def test_an_expression_copied_from_the_question_is_no_answer():
 
 def test_a_scale_that_the_question_asks_in_may_be_repeated():
     assert equal("5 million", "5", "How many millions of dollars is that?")
+
+
+def test_a_letter_on_a_number_is_a_unit_only_if_the_question_uses_that_unit():
+    assert equal("5m", "5", "A rope of 12 m loses 7 m. What is left?")
+    assert equal("5h", "5", "How many hours does it take?")
+    assert not equal("5m", "5", "Simplify 12m - 7m + 5 - 5m.")
+    assert equal("5m", "2m + 3m", "Each of five ropes is m meters long. And all?")
 
 
 def test_a_tolerance_is_relative():

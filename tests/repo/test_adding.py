@@ -20,7 +20,7 @@ from forgerl_envs.repo import Repository, fetching, starter
 from forgerl_envs.repo.adding import add_repository
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
 from repo_support import SAMPLE, sample_data_dir
-from support import run_forgerl
+from support import FORGERL, run_forgerl, wait_until
 
 pytestmark = pytest.mark.usefixtures("corpus")
 
@@ -176,6 +176,14 @@ def test_a_starter_package_comes_from_the_users_index_and_must_match_its_hash(
                 starter.download("halves")
         finally:
             index.shutdown()
+
+
+@pytest.mark.slow
+def test_a_terminated_command_leaves_nothing(tmp_path):
+    with subprocess.Popen([*FORGERL, "repo", "add", SAMPLE, "--data-dir", tmp_path]) as adding:
+        wait_until(lambda: any(tmp_path.glob("repos/.*/tree")))
+        adding.terminate()
+    assert adding.returncode != 0 and list((tmp_path / "repos").iterdir()) == []
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import shutil
+import signal
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -61,6 +62,7 @@ def add(
         name = name or layout.describe_package(files, _stem(source)).name
         wanted = {name.removeprefix("repo/"): lambda: files}
     settings = RunnerSettings(workers or usable_cores(), allow_unconfined=allow_unconfined)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up.
     asyncio.run(_add_each(wanted, repositories, _interpreter(python), settings))
 
 
@@ -110,7 +112,7 @@ def _summary(added: "Added") -> str:
         f"{made.functions:,} functions and {made.tests:,} tests"
     ]
     for what, reasons in (("tests", added.tests_left_out), ("functions", added.functions_left_out)):
-        lines += [f"  left out: {count:,} {what} that {why}" for why, count in reasons.items()]
+        lines += [f"  left out, {what} that {why}: {count:,}" for why, count in reasons.items()]
     lines += [f"  left out: {path} ({why})" for path, why in added.files_left_out.items()]
     if any("No module named" in why for why in added.files_left_out.values()):
         lines.append("  To use those files, give --python an environment with what they import.")

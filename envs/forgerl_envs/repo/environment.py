@@ -162,7 +162,7 @@ class Repository(Environment[RepoParams, RepoState]):
         return tools.SCHEMAS
 
     async def oracle(self, state: RepoState, effects: Effects) -> str:
-        return await asyncio.to_thread(oracle.next_call, state.workspace)
+        return await effects.runner.compute(oracle.next_call, state.workspace)
 
     def guess(self, observation: Observation, key: Key) -> str:
         return tool_call(key.choice(["list_files", "run_tests", "submit"]))
@@ -202,12 +202,12 @@ async def _perform(state: RepoState, call: tools.Call, effects: Effects) -> tupl
         case tools.ReadFile(path=path, start=start, end=end):
             return workspace, workspace.read_file(path, start, end)
         case tools.Search(text=text, path=path):
-            return workspace, await asyncio.to_thread(workspace.search, text, path)
+            return workspace, await effects.runner.compute(workspace.search, text, path)
         case tools.EditFile():
-            return await asyncio.to_thread(_edit, workspace, call)
+            return await effects.runner.compute(_edit, workspace, call)
         case tools.RunTests(tests=names):
             corpus, tests = workspace.corpus, state.tests
-            named = await asyncio.to_thread(visible_tests.select, corpus, names, tests.hidden)
+            named = await effects.runner.compute(visible_tests.select, corpus, names, tests.hidden)
             run = await run_tests(effects, corpus, workspace.overlay, named or tests.visible)
             return workspace, effects.keep("tests", visible_tests.describe(run))
     return workspace, ""

@@ -1,6 +1,5 @@
 """Decides whether a submission is right: the task's tests first, then the whole steady suite."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,7 +20,7 @@ class Verdict(NamedTuple):
 
 
 async def grade(effects: Effects, corpus: Corpus, overlay: Overlay, tests: TaskTests) -> Verdict:
-    if broken := await asyncio.to_thread(broken_rules, corpus, overlay):
+    if broken := await effects.runner.compute(broken_rules, corpus, overlay):
         return Verdict(False, f"Not solved: the code may reach the test runner. {broken[0]}")
     own = RunSuite(corpus, overlay, (*tests.visible, *tests.hidden), grading=True)
     first, failing, tampering = await _judge(effects, own)

@@ -1,6 +1,5 @@
 """CodePuzzle: write or repair a function, and pass hidden tests that really run."""
 
-import asyncio
 import random
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
@@ -65,7 +64,7 @@ class CodePuzzle(Puzzle[Problem]):
     async def pose(self, draw: Draw, effects: Effects) -> Problem:
         await sandbox.require_isolation(effects.runner)
         toolchain = await _toolchain(draw, effects)
-        problem = await _drawn(draw, partial(draw_recipe, draw.level), _TRIES, toolchain)
+        problem = await _drawn(draw, partial(draw_recipe, draw.level), _TRIES, toolchain, effects)
         if problem is None:
             raise Outage("no_problem", f"{self.name} made no problem. Try another seed.", 500)
         repair = draw.key.fold("repair").chance(_REPAIR_SHARE)
@@ -73,7 +72,7 @@ class CodePuzzle(Puzzle[Problem]):
 
     async def harder(self, solved: Problem, draw: Draw, effects: Effects) -> Problem:
         longer = await _drawn(
-            draw, partial(extended, solved.recipe), _FOLLOW_UP_TRIES, solved.toolchain
+            draw, partial(extended, solved.recipe), _FOLLOW_UP_TRIES, solved.toolchain, effects
         )
         return longer or await self.pose(draw, effects)
 
@@ -84,13 +83,14 @@ class CodePuzzle(Puzzle[Problem]):
         """
         recipe, toolchain = failed.recipe, failed.toolchain
         for propose in (part, retuned_part) if len(recipe) > 1 else (retuned_part,):
-            if problem := await _drawn(draw, partial(propose, recipe), _FOLLOW_UP_TRIES, toolchain):
+            proposal = partial(propose, recipe)
+            if problem := await _drawn(draw, proposal, _FOLLOW_UP_TRIES, toolchain, effects):
                 return problem if len(recipe) > 1 else await _to_repair(problem, effects)
         return await self.pose(draw, effects)
 
     async def find_traps(self, problem: Problem, effects: Effects) -> Collection[Trap]:
         inputs = [case.given for case in problem.hidden]
-        return await asyncio.to_thread(traps.find, problem.statement, inputs)
+        return await effects.runner.compute(traps.find, problem.statement, inputs)
 
     def show(self, problem: Problem) -> View:
         shape = problem.submission("")
@@ -127,7 +127,8 @@ class CodePuzzle(Puzzle[Problem]):
     async def judge(self, problem: Problem, text: str, effects: Effects) -> Verdict[Problem]:
         words, examples = locale(problem.draw.params.language), problem.statement.examples
         read = partial(self.read, problem, text)
-        code = (await asyncio.to_thread(read) if len(text) > _LONG_REPLY_CHARS else read()) or ""
+        long = len(text) > _LONG_REPLY_CHARS
+        code = (await effects.runner.compute(read) if long else read()) or ""
         shown, unseen = await _run(problem, code, effects) if code else (Results(), Results())
         passed = grading.passing(problem.hidden, unseen)
         examples_pass = len(grading.passing(examples, shown)) == len(examples)
@@ -165,9 +166,11 @@ async def _toolchain(draw: Draw, effects: Effects) -> str:
     return effects.keep("toolchain", ".".join(version.removeprefix("v").split(".")[:2]))
 
 
-async def _drawn(draw: Draw, propose: Proposal, tries: int, toolchain: str) -> Problem | None:
+async def _drawn(
+    draw: Draw, propose: Proposal, tries: int, toolchain: str, effects: Effects
+) -> Problem | None:
     """In a thread, since the models run many times before a recipe is accepted."""
-    problem = await asyncio.to_thread(draw_problem, draw, propose, tries)
+    problem = await effects.runner.compute(draw_problem, draw, propose, tries)
     return problem and replace(problem, toolchain=toolchain)
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from forgerl_envs.answers import normalise, read_number
 from forgerl_envs.data.maths.notation import tidy
-from forgerl_envs.data.maths.units import Quantity, split_unit
+from forgerl_envs.data.maths.units import Quantity, detach_unit, split_unit
 from forgerl_envs.data.maths.values import (
     INFINITY,
     Group,
@@ -38,6 +38,9 @@ _CALCULATION = re.compile(r"[\w)}] ?[-+*^!(]|\\(?:sqrt|binom|sin|cos|tan|log|ln)
 _FRACTION = re.compile(r"(?:\\frac\{)?(\d+)(?:\}\{|/)(\d+)\}?")
 _NAMED = re.compile(r"^(?:[^=<>,\d!]|[_^]\d)+= ?(?=[^=,]*$)")
 """What a lone result is said to equal, such as `AB =` or `x + y =`."""
+_WITH_WORKING = re.compile(
+    r"(?P<result>[^()]*\d[^()]*) \((?:= ?)?(?P<working>[^()]*[-+*/×÷^\\][^()]*)\)\.?"
+)
 _JOINT = re.compile(r",? +(?:and|or) +| ?; ?")
 
 
@@ -48,7 +51,8 @@ def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.
     """
     if max(len(answer), len(reference)) > MAX_CHARS:
         return "".join(answer.split()) == "".join(reference.split())
-    given, wanted = _quantity(answer), _quantity(reference)
+    wanted = _quantity(reference)
+    given = detach_unit(_quantity(_without_working(answer)), wanted, question)
     if not re.search("[=<>]", wanted.expression):
         given = given._replace(expression=_NAMED.sub("", given.expression))
     if given.conflicts_with(wanted):
@@ -91,6 +95,15 @@ def _quantity(text: str) -> Quantity:
     if text[:1].isalpha() and (spoken := read_number(text)) is not None:
         return Quantity(str(spoken))
     return split_unit(text)
+
+
+def _without_working(answer: str) -> str:
+    """`18 (9 * 2)` is a result and its working, and no product, if the two are equal."""
+    if found := _WITH_WORKING.fullmatch(answer):
+        result, working = (_value(_quantity(part)) for part in found.groups())
+        if result and working and _Comparison(0.0, False, 2).same(result, working):
+            return found["result"]
+    return answer
 
 
 def _value(quantity: Quantity) -> Value | None:

@@ -29,6 +29,8 @@ _TRAIL = re.compile(
     r"(?:(?<=[\d})\]])|(?<=\\pi))(?P<gap> *)"
     r"(?P<words>(?:[%°¤¢€£¥₹/]|[^\W\d_])(?:[^\W\d_]|[ %°/.'’-]|\^\{?[23]\}?)*)$"
 )
+_LENGTHS = ("mm", "cm", "m", "km", "in", "ft", "yd", "mi")
+_ATTACHED = re.compile(r"(?P<number>-?[\d.]+)(?P<letter>[a-zA-Z])")
 _POWERS = {"square": "2", "sq": "2", "squared": "2", "cubic": "3", "cubed": "3"}
 
 
@@ -42,8 +44,15 @@ class Quantity(NamedTuple):
     """The `h` of `km/h`."""
 
     def conflicts_with(self, other: "Quantity") -> bool:
+        if self.unit and other.unit and self._is_speed != other._is_speed:
+            return True
         pairs = ((self.unit, other.unit), (self.per, other.per))
         return any(mine and theirs and mine != theirs for mine, theirs in pairs)
+
+    @property
+    def _is_speed(self) -> bool:
+        """Other rates are often answered without their period: `$5` for `$5 per hour`."""
+        return self.unit in _LENGTHS and self.per in ("s", "min", "h")
 
     @property
     def factor(self) -> int:
@@ -68,9 +77,20 @@ def split_unit(text: str) -> Quantity:
     if not (named or noun) or _CHANGES_THE_NUMBER.search(phrase):
         return Quantity(text, currency)
     scale = words.pop(0) if first in _SCALES else ""
-    rate = re.search(r"(?:/|\bper ) ?([a-z]+)", phrase)
-    per = _unit(rate[1]) if rate else ""
+    rate = re.search(r"(?:/|\b(?:per|an?|each|every) ) ?([a-z]+)", phrase)
+    per = _unit(rate[1]) if rate else "h" if first in ("mph", "kph") else ""
     return Quantity(text[: trail.start()], currency or _leading_unit(words), scale, per)
+
+
+def detach_unit(given: Quantity, wanted: Quantity, question: str) -> Quantity:
+    """`5m` is five metres, and not five times `m`, where the reference or the question says so."""
+    if found := _ATTACHED.fullmatch(given.expression):
+        words = re.findall(r"[a-z]{4,}|(?<=\d )[a-z]\b", question[:4000].lower())
+        unit = _unit(found["letter"].replace("L", "l"))
+        plain = found["letter"] not in wanted.expression
+        if unit and plain and unit in (wanted.unit, *map(_unit, words)):
+            return Quantity(found["number"], given.unit or unit)
+    return given
 
 
 def _unit(word: str) -> str:

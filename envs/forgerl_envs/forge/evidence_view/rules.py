@@ -24,7 +24,7 @@ RATES: Mapping[Fault, float] = {
 }
 """The chance of each fault in a first submission."""
 
-SILENT_FAULTS = {1: 1.2, 2: 2.2, 3: 3.2, 4: 3.1, 5: 3.1}
+SILENT_FAULTS = {1: 1.2, 2: 2.2, 3: 3.2, 4: 3.1, 5: 3.8}
 """By tier, how many faults that leave the tests green the coder attempts in a project.
 
 A rate for each task would make a long project impossible for even a good reader.
