@@ -98,7 +98,7 @@ def _compact(status: Status) -> str:
 def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
     board = (_board_line(state, task) for task in state.order)
     sections = {
-        "Brief": indent(state.project.brief.strip(), "> ", lambda line: True),
+        "Brief": _quoted_brief(state.project.brief),
         "Board": "\n".join(board),
         "Open findings": "\n".join(map(describe_issue, state.issues)),
         "Latest report": indent(state.latest, "> "),
@@ -110,6 +110,11 @@ def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
         ),
     }
     return _prefix(state) + joined(sections)
+
+
+@lru_cache(maxsize=256)
+def _quoted_brief(brief: str) -> str:
+    return indent(brief.strip(), "> ", lambda line: True)
 
 
 def joined(sections: Mapping[str, str]) -> str:
