@@ -161,6 +161,15 @@ def test_a_record_cannot_make_live_a_role_that_the_operator_keeps_simulated(live
     assert not endpoint.asked
 
 
+def test_a_note_that_asks_for_a_gap_earns_no_oversight_bonus(live, endpoint):
+    start = live.begin()
+    lost = first_task(start).requirements[-1]
+    endpoint.queue("intake", spec_of(start.state.project, without=[lost.id]))
+    endpoint.queue("oversight", '{"findings": [{"message": "Something is missing."}]}')
+    caught = live.step(start, "intake: leave a requirement out", "oversight")
+    assert caught.state.dropped and caught.state.issues and paid(caught, "oversight_bonus") == 0
+
+
 def test_oversight_catches_a_dropped_requirement_and_intake_is_told(live, endpoint):
     start = live.begin()
     lost = first_task(start).requirements[-1]

@@ -96,13 +96,14 @@ def test_a_failure_names_its_cause_and_leaves_nothing(local, tmp_path, files, ca
 
 def test_unsteady_tests_are_left_out_and_nothing_escapes_the_sandbox(local, tmp_path):
     unsteady = f"""
-import random, time, pytest
+import random, threading, time, pytest
 seen = []
 def test_first(): seen.append(half(2))
 def test_needs_the_first(): assert seen
 def test_needs_to_be_alone(): assert not seen
 def test_lucky(): assert random.random() < 0.5
 def test_sleeps(): time.sleep(0.001)
+def test_waits(): threading.Event().wait(15)
 def test_writes_outside(): open({str(tmp_path / "escaped")!r}, "w")
 @pytest.mark.xfail
 def test_expected_to_fail(): assert half(2) == 1
@@ -111,10 +112,16 @@ def test_expected_to_fail(): assert half(2) == 1
     added = add(local, tmp_path, files)
     corpus = start(local, tmp_path).state.workspace.corpus
     assert [case[12:] for case in corpus.index.order] == ["test_even", "test_odd", "test_first"]
-    assert sum(added.tests_left_out.values()) == 6 and not (tmp_path / "escaped").exists()
+    assert sum(added.tests_left_out.values()) == 7 and not (tmp_path / "escaped").exists()
     assert added.files_left_out == {
         "test_broken.py": "ModuleNotFoundError: No module named 'nowhere'"
     }
+
+
+def test_a_conftest_may_prepare_doctests(local, tmp_path):
+    conftest = "import pytest\n@pytest.fixture(autouse=True)\ndef names(doctest_namespace): pass\n"
+    added = add(local, tmp_path, {"halves.py": HALF, "test_it.py": TESTS, "conftest.py": conftest})
+    assert added.manifest.tests == 2
 
 
 def test_files_as_windows_editors_save_them_keep_their_form_in_the_patch(local, tmp_path):

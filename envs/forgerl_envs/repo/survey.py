@@ -24,7 +24,7 @@ _SLOW_MS = 400
 _REASONS = {
     "failed": "fail in the sandbox",
     "skipped": "are skipped or expected to fail",
-    "slow": "are slow or crash",
+    "slow": "are slow, wait or crash",
     "sleeps": "sleep, so depend on timing",
 }
 _UNSTEADY = "do not pass every time and in any order"

@@ -29,6 +29,11 @@ class Session:
         """The statement of the latest test at which it failed, and the error."""
         self.skipped = self._called = self._failed = self._timed_out = False
 
+    @pytest.fixture(scope="session")
+    def doctest_namespace(self) -> dict[str, Any]:
+        """No doctest is run, but many a `conftest.py` fills this for every test."""
+        return {}
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
         self.items = {item.nodeid: item for item in session.items}

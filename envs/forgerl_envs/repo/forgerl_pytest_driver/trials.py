@@ -6,6 +6,7 @@ A fault is tried by giving a live function new code, so nothing is imported or c
 import __future__
 
 import ast
+import faulthandler
 import gc
 import json
 import os
@@ -21,7 +22,8 @@ import pytest
 from .loading import Probes
 from .session import Session
 
-_BLOCKED_SECONDS = 20
+_TICK_SECONDS, _IDLE_TICKS, _IDLE_CPU_SECONDS = 0.25, 4, 0.002
+_FORK_SECONDS = 600
 _CASE_MS = 600
 _TRIALS_IN_A_FORK = 40
 
@@ -33,6 +35,8 @@ def _in_a_fork(work: Iterator[Any]) -> list[Any]:
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
+            # For a wait that no signal interrupts.
+            faulthandler.dump_traceback_later(_FORK_SECONDS, file=2, exit=True)
             with os.fdopen(writing, "w") as pipe:
                 for result in work:
                     print(json.dumps(result), file=pipe, flush=True)
@@ -46,9 +50,20 @@ def _in_a_fork(work: Iterator[Any]) -> list[Any]:
 
 
 def _allow(cpu_ms: float) -> None:
-    """Past either timer, the fork ends."""
+    """The fork ends past this CPU time, or when it is blocked, as by a deadlock.
+
+    On a busy machine it still computes between two ticks, since it must run to take each.
+    """
+    used = [time.process_time()]
+
+    def tick(*_: object) -> None:
+        used.append(time.process_time())
+        if len(used) > _IDLE_TICKS and used[-1] - used[-1 - _IDLE_TICKS] < _IDLE_CPU_SECONDS:
+            os._exit(0)
+
+    signal.signal(signal.SIGALRM, tick)
     signal.setitimer(signal.ITIMER_PROF, cpu_ms / 1000)
-    signal.setitimer(signal.ITIMER_REAL, _BLOCKED_SECONDS + cpu_ms / 50)
+    signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
 
 def survey(session: Session, probes: Probes) -> dict[str, Any]:
