@@ -124,6 +124,21 @@ def test_a_conftest_may_prepare_doctests(local, tmp_path):
     assert added.manifest.tests == 2
 
 
+def test_a_package_with_an_extension_module_works_once_it_is_built_in_place(local, tmp_path):
+    source = """#include <Python.h>
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_fast"};
+PyMODINIT_FUNC PyInit__fast(void) { return PyModule_Create(&module); }
+"""
+    package = {"halves/__init__.py": f"from . import _fast\n{HALF}", "halves/_fast.c": source}
+    with pytest.raises(RequestError, match=r"_fast\.c is not compiled"):
+        add(local, tmp_path, package | {"test_it.py": TESTS})
+    built, include = tmp_path / "built.so", sysconfig.get_path("include")
+    command = ["cc", "-shared", "-fPIC", f"-I{include}", "-xc", "-", "-o", built]
+    subprocess.run(command, input=source.encode(), check=True)
+    package["halves/_fast.so"] = built.read_bytes()
+    assert add(local, tmp_path, package | {"test_it.py": TESTS}).manifest.tests == 2
+
+
 def test_files_as_windows_editors_save_them_keep_their_form_in_the_patch(local, tmp_path):
     source = f"\ufeff# Café\n{HALF}".replace("\n", "\r\n").rstrip().encode()
     add(local, tmp_path, {"halves.py": source, "tests.py": TESTS.replace("\n", "\r\n")})

@@ -6,6 +6,7 @@ with half of the other tests. Each run gives `random` another seed.
 
 import asyncio
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,7 @@ _REASONS = {
     "slow": "are slow, wait or crash",
     "sleeps": "sleep, so depend on timing",
 }
+_COMPILED = (".pyx", ".c", ".cc", ".cpp")
 _UNSTEADY = "do not pass every time and in any order"
 
 Line = tuple[str, int]
@@ -84,7 +86,8 @@ async def survey_tests(runner: Runner, corpus: Corpus, files: Mapping[str, Sourc
     errors = {path: text.rpartition("\n")[2] for path, text in found["errors"].items()}
     if not tests:
         cause = next(iter([*errors.values(), *causes]), "pytest found no test to run.")
-        raise refusal(f"None of its tests passes. {cause} {_advice(cause)}")
+        advice = _unbuilt(corpus, cause) or _advice(cause)
+        raise refusal(f"None of its tests passes. {cause} {advice}")
     removable_in: dict[str, list[tuple[int, int]]] = {}
     for (path, first), (last, removable) in spans.items():
         if removable:
@@ -105,6 +108,14 @@ async def survey_tests(runner: Runner, corpus: Corpus, files: Mapping[str, Sourc
 def _advice(cause: str) -> str:
     advice = "Install it in a virtual environment with pytest, and name that with --python."
     return advice if "No module named" in cause else ""
+
+
+def _unbuilt(corpus: Corpus, cause: str) -> str:
+    """Advice, if the failure names a module that the repository has only as source to compile."""
+    for path in corpus.tree.rglob("*"):
+        if path.suffix in _COMPILED and re.search(rf"['.]{re.escape(path.stem)}'", cause):
+            return f"{path.name} is not compiled. Build the package in place, and add that folder."
+    return ""
 
 
 def _removable_tests(
