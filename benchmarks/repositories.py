@@ -51,7 +51,8 @@ def plain_pytest(folder: Path, corpus: Corpus, cases: Sequence[str], *options: s
     roots = os.pathsep.join(corpus.index.setup.roots)
     variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": roots}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-oaddopts=", "@cases.txt"]
+    python = corpus.index.setup.python or sys.executable
+    command = [python, "-m", "pytest", "-q", "--tb=short", "-oaddopts=", "@cases.txt"]
     done = subprocess.run([*command, *options], cwd=folder, env=variables, capture_output=True)
     return done.returncode
 
@@ -67,7 +68,7 @@ async def speed_up(start: Episode, folder: Path, runner: Runner) -> tuple[float,
     plain_pytest(folder, corpus, [case for test in chosen for case in corpus.tests[test].cases])
     middle = cpu_ms()
     for run in range(CONFINED_RUNS):
-        await run_tests(Effects(runner), corpus, {**posed, path: f"{posed[path]}\n# {run}"}, chosen)
+        await run_tests(Effects(runner), corpus, {**posed, path: f"{posed[path]}\n# {run} {folder.name}"}, chosen)
     return middle - before, (cpu_ms() - middle) / CONFINED_RUNS
 
 

@@ -104,6 +104,8 @@ def test_needs_to_be_alone(): assert not seen
 def test_lucky(): assert random.random() < 0.5
 def test_sleeps(): time.sleep(0.001)
 def test_waits(): threading.Event().wait(15)
+@pytest.mark.parametrize("address", [0, id(None)])
+def test_named_by_address(address): assert half(2) == 1
 def test_writes_outside(): open({str(tmp_path / "escaped")!r}, "w")
 @pytest.mark.xfail
 def test_expected_to_fail(): assert half(2) == 1
@@ -112,7 +114,7 @@ def test_expected_to_fail(): assert half(2) == 1
     added = add(local, tmp_path, files)
     corpus = start(local, tmp_path).state.workspace.corpus
     assert [case[12:] for case in corpus.index.order] == ["test_even", "test_odd", "test_first"]
-    assert sum(added.tests_left_out.values()) == 7 and not (tmp_path / "escaped").exists()
+    assert sum(added.tests_left_out.values()) == 9 and not (tmp_path / "escaped").exists()
     assert added.files_left_out == {
         "test_broken.py": "ModuleNotFoundError: No module named 'nowhere'"
     }

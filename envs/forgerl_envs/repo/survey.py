@@ -1,7 +1,8 @@
 """Finds the tests that pass steadily, and the lines that each reaches.
 
 A test stays if it passes five times: alone with coverage, in pytest's order twice, in reverse, and
-with half of the other tests. Each run gives `random` another seed.
+with half of the other tests. Each run gives `random` another seed, and each stage has new workers,
+since the order of a set can differ between processes.
 """
 
 import asyncio
@@ -14,10 +15,11 @@ from typing import Any
 
 from forgerl_envs.repo.corpus import Corpus, Test
 from forgerl_envs.repo.fetching import refusal
-from forgerl_envs.repo.suite import LIMITS, read_run, run_job, sources_with
+from forgerl_envs.repo.suite import LIMITS, read_run, run_job, runtime_for, sources_with
 from forgerl_envs.repo.syntax import SourceFile, names_in
 from forgerl_envs.runner import Runner
 from forgerl_envs.sandbox.driven import Driven
+from forgerl_envs.sandbox.pool import Pool
 
 FORKING = replace(LIMITS, cpu_ms=3_600_000, memory_mb=4096, processes=1_000_000, threads=1_000_000)
 _WHOLE_SUITE = replace(LIMITS, cpu_ms=1_800_000)
@@ -149,6 +151,7 @@ async def _keep_passing(
 ) -> bool:
     """Each run is some tests, and whether to reverse them. True if any test was dropped."""
     corpus = survey.corpus
+    await runner.resource(Pool).renew(runtime_for(corpus.index.setup))
 
     async def failing(tests: Sequence[int], backwards: bool, seed: int) -> set[str]:
         wanted = {case for test in tests for case in corpus.tests[test].cases}
@@ -159,7 +162,10 @@ async def _keep_passing(
         result_of(driven, "passed")
         run = read_run(driven, cases)
         survey.modules = sorted({*survey.modules, *run.modules})
-        return wanted - run.passed
+        # Where a case was not even found, its test names its cases anew in each process.
+        lost = wanted - run.passed - run.failures.keys()
+        renamed = (test for test in corpus.tests if not lost.isdisjoint(test.cases))
+        return (wanted - run.passed).union(*(test.cases for test in renamed))
 
     each = (failing(*run, seed + place) for place, run in enumerate(runs) if run[0])
     failed: set[str] = set().union(*await asyncio.gather(*each))

@@ -105,6 +105,12 @@ class Pool:
             except OSError as error:
                 raise _outage(error) from error
 
+    async def renew(self, runtime: Runtime) -> None:
+        """Close a runtime's idle workers, so that its next run has another address layout."""
+        old = [worker for each, worker in self._idle if each == runtime]
+        self._idle = [pair for pair in self._idle if pair[0] != runtime]
+        await asyncio.gather(*map(self._retire, old))
+
     async def _with_retry(self, job: Job[T], in_force: Isolation, runtime: Runtime = _PLAIN) -> T:
         try:
             return await self._attempt(job, in_force, runtime, first=True)
