@@ -15,13 +15,13 @@ training:
     batch_size: 24
     learning_rate: 0.002
     label_smoothing: 0.2
-  steps: 60
-  groups: 8
-  group_size: 8
-  epochs: 4
+  steps: 80
+  groups: 12
+  group_size: 16
+  epochs: 3
   clip: 0.3
   learning_rate: 0.0005
-  entropy: 0.04
+  entropy: 0.012
   step_weight: 1.0
   min_reward_std: 5
   save_every: 5
