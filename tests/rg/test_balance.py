@@ -1,4 +1,4 @@
-"""No constant reply wins a level of version 2. `benchmarks/balance.py` measures every level."""
+"""No constant reply wins a level of the newest version. `benchmarks/balance.py` measures every level."""
 
 import pytest
 
@@ -30,14 +30,23 @@ def test_a_reply_that_wins_version_1_no_longer_does(
     assert win_rate(local, task, reply, seeds, level=level) < after
 
 
-def test_the_audit_fails_version_1_and_passes_version_2(local):
+@pytest.mark.parametrize(
+    ("task", "level", "shortcut"),
+    [
+        ("gcd", 4, "the reply '<answer>1</answer>'"),
+        ("prime_factorization", 1, "the prompt's number 1"),
+        ("time_intervals", 1, "the reply '<answer>0 days</answer>'"),
+        pytest.param("mahjong_puzzle", 3, "Peng</answer>'", marks=pytest.mark.slow),
+    ],
+)
+def test_the_audit_fails_version_1_and_passes_the_newest(local, task, level, shortcut):
     def audit(version):
-        env = ReasoningGym("gcd", version=version)
-        return local.run(shallow_replies_fail(env, local.runner, AuditScope(levels=(4,))))
+        env = ReasoningGym(task, version=version)
+        return local.run(shallow_replies_fail(env, local.runner, AuditScope(levels=(level,))))
 
-    with pytest.raises(AuditFailure, match="the reply '<answer>1</answer>' wins"):
+    with pytest.raises(AuditFailure, match=f"{shortcut} wins"):
         audit(1)
-    assert "problems" in audit(2)
+    assert "problems" in audit(None)
 
 
 def test_the_input_is_seldom_its_own_answer(local):

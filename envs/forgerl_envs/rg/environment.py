@@ -1,7 +1,7 @@
 """A Reasoning Gym task as a puzzle. The library itself runs only in the workers."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from forgerl_envs.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.params import MAX_SEED, Checked
 from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
 from forgerl_envs.rg.catalog import TASKS
-from forgerl_envs.rg.item import MAJOR
+from forgerl_envs.rg.item import AT_VERSION_3, MAJOR
 from forgerl_envs.rg.jobs import Done, Job
 from forgerl_envs.runner import Effects
 from forgerl_envs.variations.shaping import Signals
@@ -63,7 +63,7 @@ class ReasoningGym(Puzzle[Problem]):
     """`ReasoningGym("countdown", level=2)` is served as `rg/countdown`."""
 
     version = f"{MAJOR}.0"
-    older_versions = ("1.1",)
+    older_versions: Sequence[str] = ("1.1",)
     params_type = GymParams
     shaping = ("partial_credit",)
     separates_splits = False
@@ -75,6 +75,8 @@ class ReasoningGym(Puzzle[Problem]):
             message = f"Reasoning Gym has no task {quoted(task)}. {suggest(self.task, TASKS)}"
             raise RequestError("unknown_env", message)
         self.name = f"rg/{self.task}"
+        if self.task in AT_VERSION_3:
+            self.version, self.older_versions = "3.0", (*self.older_versions, self.version)
         self.category = TASKS[self.task].category
         self.levels = TASKS[self.task].levels
         self.description = f"Reasoning Gym, {self.category}: {self.task.replace('_', ' ')}."

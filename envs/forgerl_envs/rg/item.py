@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 MAJOR = 2
-"""The newest major version of the tasks."""
+"""The newest major version that every task has."""
+AT_VERSION_3 = ("mahjong_puzzle", "number_sequence", "prime_factorization", "time_intervals")
 
 
 class Unreadable(Exception):

@@ -1,4 +1,4 @@
-"""What version 2 changes in how a level is drawn, so that no one reply wins without solving.
+"""What later versions change in how a level is drawn, so that no one reply wins without solving.
 
 Version 1 is the same code with none of these entries.
 """
@@ -109,8 +109,15 @@ _VERSION_2: dict[str, Balance] = {
     "shortest_path": Balance(capped=["infeasible"]),
     "syllogism": Balance(among=["Yes", "No"], draws=200),
 }
+_VERSION_3 = {
+    "mahjong_puzzle": Balance(among=["Peng", "Chi", "Pass"], draws=200),
+    "number_sequence": Balance(capped=["0", "1", "-1", COPY]),
+    "prime_factorization": _NO_COPIES,
+    "time_intervals": Balance(capped=["0 days"]),
+}
+_TABLES = {2: _VERSION_2, 3: _VERSION_2 | _VERSION_3}
 _UNCHANGED = Balance()
 
 
 def balance_of(task: str, version: int) -> Balance:
-    return _VERSION_2.get(task, _UNCHANGED) if version >= 2 else _UNCHANGED
+    return _TABLES.get(version, {}).get(task, _UNCHANGED)
