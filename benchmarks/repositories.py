@@ -68,7 +68,12 @@ async def speed_up(start: Episode, folder: Path, runner: Runner) -> tuple[float,
     plain_pytest(folder, corpus, [case for test in chosen for case in corpus.tests[test].cases])
     middle = cpu_ms()
     for run in range(CONFINED_RUNS):
-        await run_tests(Effects(runner), corpus, {**posed, path: f"{posed[path]}\n# {run} {folder.name}"}, chosen)
+        await run_tests(
+            Effects(runner),
+            corpus,
+            {**posed, path: f"{posed[path]}\n# {run} {folder.name}"},
+            chosen,
+        )
     return middle - before, (cpu_ms() - middle) / CONFINED_RUNS
 
 

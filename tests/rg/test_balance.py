@@ -1,4 +1,4 @@
-"""No constant reply wins a level of the newest version. `benchmarks/balance.py` measures every level."""
+"""No constant reply wins a level. `benchmarks/balance.py` measures every level."""
 
 import pytest
 

@@ -13,16 +13,18 @@ training:
   warmup:
     policy: oracle
     rounds: 4
-    episodes: 12
-    steps: 30
+    episodes: 128
+    steps: 50
     batch_size: 24
     learning_rate: 0.0002
+    label_smoothing: 0.25
   steps: 300
   groups: 2
   group_size: 8
-  epochs: 2
+  epochs: 3
   learning_rate: 0.00003
   entropy: 0
+  kl: 0.08
   step_weight: 0.5
   min_reward_std: 5
   save_every: 5

@@ -34,16 +34,18 @@ class Draft:
         return Completion(tuple(self.tokens), tuple(self._log_probs))
 
 
-def draw(drafts: Sequence[Draft], logits: torch.Tensor, temperature: float) -> torch.Tensor:
-    """Add a token to each draft, from its row of `logits`, and return the tokens."""
+def draw(
+    drafts: Sequence[Draft], logits: torch.Tensor, rows: list[int], temperature: float
+) -> torch.Tensor:
+    """Add a token to each draft, from the row of `logits` that it has in `rows`. Returns them."""
     table = (logits.float() / (temperature or 1.0)).log_softmax(1)
     if temperature:
-        edges = table.exp().cumsum(1)
+        edges = table.exp().cumsum(1)[rows]
         points = edges.new_tensor([[draft.rng.random()] for draft in drafts]) * edges[:, -1:]
         tokens = torch.searchsorted(edges, points).clamp(max=table.size(1) - 1)
     else:
-        tokens = table.argmax(1, keepdim=True)
-    log_probs = table.gather(1, tokens)[:, 0].tolist()
+        tokens = table.argmax(1, keepdim=True)[rows]
+    log_probs = table[rows, tokens[:, 0]].tolist()
     for draft, token, log_prob in zip(drafts, tokens[:, 0].tolist(), log_probs, strict=True):
         draft.add(token, log_prob)
     return tokens

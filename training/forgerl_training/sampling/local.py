@@ -36,7 +36,9 @@ class LocalSampler:
         autocast = torch.autocast(self._model.device.type, dtype, dtype != torch.float32)
         with torch.no_grad(), autocast, evaluating(self._model):
             while known := [d for d in drafts if not d.done and d.sequence in self._logits]:
-                draw(known, torch.stack([self._logits[d.sequence] for d in known]), temperature)
+                places: dict[Tokens, int] = {}
+                rows = [places.setdefault(draft.sequence, len(places)) for draft in known]
+                draw(known, torch.stack([self._logits[each] for each in places]), rows, temperature)
             for batch in batches([d for d in drafts if not d.done], self._config.batch_tokens):
                 self._complete(batch, temperature)
         return [draft.completion() for draft in drafts]
@@ -52,7 +54,7 @@ class LocalSampler:
         rows = [prompts.index(draft.sequence) for draft in drafts]
         while True:
             self._keep_logits(drafts, rows, logits)
-            draw(drafts, logits[rows], temperature)
+            draw(drafts, logits, rows, temperature)
             going_on: dict[Draft, tuple[int, int]] = {}
             for draft, row in zip(drafts, rows, strict=True):
                 if not draft.done:

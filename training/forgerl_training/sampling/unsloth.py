@@ -36,7 +36,7 @@ class UnslothSampler:
 
         def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
             """Leaves greedy decoding only the token that was drawn."""
-            tokens = draw(drafts, logits, temperature)
+            tokens = draw(drafts, logits, list(range(len(drafts))), temperature)
             return torch.full_like(logits, -torch.inf).scatter(1, tokens, 0.0)
 
         ids, mask = pad_left([draft.prompt for draft in drafts], self._model.device)
