@@ -1,7 +1,7 @@
 """Many requests in one. Each item succeeds or fails alone, and results keep their order."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import Any
 
 import orjson
@@ -28,8 +28,12 @@ async def run_batch(
     instant: Callable[[Any], bool],
     pacer: Pacer,
     monitor: Monitor,
+    last: Collection[int] = (),
 ) -> dict[str, Any]:
-    """An item that never waits runs in place; any other gets a task, so that they overlap."""
+    """An item that never waits runs in place; any other gets a task, so that they overlap.
+
+    The items at the places in `last` start when all others have finished.
+    """
 
     async def attempt(item: Any) -> orjson.Fragment:
         """Encoded now, because encoding a whole large batch at once would block the loop."""
@@ -38,17 +42,17 @@ async def run_batch(
         except Exception as error:
             return orjson.Fragment(orjson.dumps(error_body(monitor.report(error))))
 
-    results: list[Any] = []
-    tasks: dict[int, asyncio.Task[orjson.Fragment]] = {}
-    for index, item in enumerate(items):
-        await pacer.give_way()
-        if instant(item):
-            results.append(await attempt(item))
-        else:
-            results.append(None)
-            tasks[index] = asyncio.create_task(attempt(item))
-            if len(tasks) % _STARTED_AT_ONCE == 0:
-                await asyncio.sleep(0)
-    for index, task in tasks.items():
-        results[index] = await task
+    results: list[orjson.Fragment | None] = [None] * len(items)
+    for wave in ([place for place in range(len(items)) if place not in last], sorted(last)):
+        tasks: dict[int, asyncio.Task[orjson.Fragment]] = {}
+        for place in wave:
+            await pacer.give_way()
+            if instant(item := items[place]):
+                results[place] = await attempt(item)
+            else:
+                tasks[place] = asyncio.create_task(attempt(item))
+                if len(tasks) % _STARTED_AT_ONCE == 0:
+                    await asyncio.sleep(0)
+        for place, task in tasks.items():
+            results[place] = await task
     return {"items": results}

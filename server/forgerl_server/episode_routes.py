@@ -88,11 +88,6 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
         move = read_step(data)
         return rendering.stepped(await service.step(move, shared), move.episode_id)
 
-    def steps_at_once(item: Any) -> bool:
-        episode_id = item.get("episode_id") if isinstance(item, dict) else None
-        slot = service.store.live.get(episode_id) if isinstance(episode_id, str) else None
-        return slot is not None and slot.episode.env.instant
-
     @router.post(
         "/reset", response_model=Result | Results, openapi_extra=takes(ResetRequest, False)
     )
@@ -134,9 +129,11 @@ def play_routes(service: EpisodeService, monitor: Monitor) -> APIRouter:
 
     @router.post("/batch/step", response_model=Results, openapi_extra=takes_batch(StepRequest))
     async def batch_step(request: Request, log: Log = False, fields: Fields = None) -> Response:
-        one = partial(take_step, Rendering(read_fields(fields), log), SharedSteps(service.runner))
+        shared = SharedSteps(service.runner, service.store)
+        one = partial(take_step, Rendering(read_fields(fields), log), shared)
         items = read_items(await read_body(request, limits, pacer), limits)
-        return json_response(await run_batch(items, one, steps_at_once, pacer, monitor))
+        last = shared.repeats(items)
+        return json_response(await run_batch(items, one, shared.is_instant, pacer, monitor, last))
 
     @router.post("/batch/delete", openapi_extra=takes_batch(None))
     async def batch_delete(request: Request) -> Response:

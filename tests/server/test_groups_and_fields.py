@@ -91,3 +91,11 @@ def test_a_group_shares_equal_steps_and_never_what_is_recorded(toys, http, tmp_p
     assert [result.observation.episode_id for result in results] == [e.id for e in group[:5]]
     endings = toys.step_batch(list(zip(group[:3], ["win", "lose", "win"], strict=True)))
     assert [result.observation.success for result in endings] == [True, False, True]
+
+
+def test_a_shared_step_comes_before_the_next_step_of_its_episode(toys, http):
+    first, second = toys.reset_group(2, "notebook", seed=1)
+    moves = [(first, "a"), (second, "a"), (second, "b")]
+    items = [{"episode_id": episode.id, "action": {"text": text}} for episode, text in moves]
+    results = http.post("/batch/step", json={"items": items}).json()["items"]
+    assert results[2]["observation"]["prompt"] == "seed 1\na\nb"
