@@ -1,10 +1,13 @@
 """Fits the classifier of the `keywords` policy on the `train` split, and writes its weights.
 
     python benchmarks/evidence/fit.py
-    python benchmarks/evidence/fit.py --data-dir D --repos toolz,tinydb --seeds 20
+    python benchmarks/evidence/fit.py --data-dir D --repos A,B --seeds 60 --strength 0.03
 
 An example is one line of an artefact as the prompt shows it. It is positive if a note that named
 it would fix a fault. It needs scikit-learn.
+
+The weights for repositories are from the 14 starter packages that docs/forge.md does not measure
+on. Their penalty is strong, as a closer fit is confidently wrong on other packages.
 """
 
 import argparse

@@ -8,14 +8,14 @@ training:
   lora: {layers: 3}
   warmup:
     policy: blind
-    rounds: 2
-    episodes: 8
-    steps: 20
+    rounds: 4
+    episodes: 16
+    steps: 30
     batch_size: 8
     learning_rate: 0.002
     random_moves: 0.15
     label_smoothing: 0.05
-  steps: 3
+  steps: 2
   groups: 2
   group_size: 4
   learning_rate: 0.0002
