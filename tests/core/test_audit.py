@@ -45,3 +45,10 @@ def test_each_flaw_is_found_and_its_fix_named(local, flawed, env, check, fix):
 @pytest.mark.parametrize("env", ["logic_maze", "debate_ring", "ethics_simulator", "rg/chain_sum"])
 def test_our_arenas_pass(local, env):
     assert failed_checks(local, env, AuditScope(seeds=2, levels=(1, 4))) == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["forge", "code_puzzle"])
+def test_the_environments_that_run_code_pass_the_common_checks(local, monkeypatch, env):
+    monkeypatch.setattr(registry.get(env), "audit_checks", {}, raising=False)
+    assert failed_checks(local, env, AuditScope(seeds=2, levels=(1, 3))) == {}

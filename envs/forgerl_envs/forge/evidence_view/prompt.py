@@ -74,13 +74,17 @@ def update_of(change: Change[State]) -> str:
     news = {name: text for name, text in new.items() if text != old.get(name)}
     board = old.get("Board", "").split("\n")
     news["Board"] = "\n".join(row for row in new.get("Board", "").split("\n") if row not in board)
-    news["Brief"] = news["Latest report"] = news["Notes that fixed nothing"] = ""
+    if len(new["Brief"]) < len(old["Brief"]):
+        news["Brief"] = ""
+    feedback, latest = change.feedback, change.after.latest
+    if latest and feedback.startswith(latest):
+        feedback, news["Latest report"] = feedback.removeprefix(latest), new["Latest report"]
     if change.after.inspected is not None:
         news["Inspected"] = new["Inspected"]
     if "Open findings" in old and "Open findings" not in new:
         news["Open findings"] = "None."
     news["Status"] = news.pop("Status", new["Status"])
-    return after_feedback(_without_failure(change.feedback), joined(news).lstrip("\n"))
+    return after_feedback(feedback.strip(), joined(news).lstrip("\n"))
 
 
 def label_view(state: State) -> dict[str, Part]:
