@@ -13,10 +13,11 @@ import psutil
 import pytest
 
 from forgerl_envs import sandbox
-from forgerl_envs.errors import Outage
+from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.runner import CALLER, Effects, RunnerSettings
 from forgerl_envs.sandbox import Limits, RunPython
 from forgerl_envs.sandbox.pool import Pool
+from forgerl_envs.sandbox.runtime import Interpreter
 from support import Local, require
 
 pytestmark = pytest.mark.usefixtures("confined")
@@ -69,14 +70,11 @@ def test_a_program_that_signals_itself_is_scored(player, code, status):
 @pytest.mark.parametrize("kills", [1, 2])
 def test_a_killed_linker_is_never_a_compile_error(tmp_path, monkeypatch, kills):
     require(shutil.which("rustc"), "rustc is not installed")
-    linker = tmp_path / "bin/cc"
-    linker.parent.mkdir()
     # The program with the marker waits to be killed for as long as the flag is there.
     wait = f"if [ -e marker ] && [ -e {tmp_path}/flag ]; then exec sleep 15; fi"
-    linker.write_text(f'#!/bin/sh\nPATH=/usr/bin:/bin\n{wait}\nexec {shutil.which("cc")} "$@"')
-    linker.chmod(0o755)
+    script = f'PATH=/usr/bin:/bin\n{wait}\nexec {shutil.which("cc")} "$@"'
+    put_on_path(tmp_path, monkeypatch, "cc", script)
     (tmp_path / "flag").touch()
-    monkeypatch.setenv("PATH", f"{linker.parent}:{os.environ['PATH']}")
 
     def compile_():
         return sandbox.compile_rust(Effects(player.runner), {**RIGHT, "marker": ""})
@@ -96,6 +94,53 @@ def test_a_killed_linker_is_never_a_compile_error(tmp_path, monkeypatch, kills):
             with pytest.raises(Outage, match="killed from outside"):
                 player.run(scene())
         assert player.run(scene() if kills == 1 else compile_()).status == "ok"
+
+
+def put_on_path(folder, monkeypatch, name, script):
+    program = folder / "bin" / name
+    program.parent.mkdir()
+    program.write_text(f"#!/bin/sh\n{script}")
+    program.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{program.parent}:{os.environ['PATH']}")
+    return program
+
+
+@pytest.mark.parametrize("tool", ["node", "rustc"])
+@pytest.mark.parametrize("end", ["kill -KILL $$", "kill -TERM $$", "exit 137"])
+def test_a_killed_version_check_is_not_a_missing_tool(tmp_path, monkeypatch, tool, end):
+    require(shutil.which(tool), f"{tool} is not installed")
+    wrapper = put_on_path(tmp_path, monkeypatch, tool, end)
+    with closing(Local()) as player:
+        with pytest.raises(Outage, match="it was killed"):
+            player.run(sandbox.toolchain(player.runner, tool))
+        wrapper.unlink()
+        assert player.run(sandbox.toolchain(player.runner, tool)).version
+
+
+def test_a_tool_that_fails_by_itself_is_a_missing_tool(tmp_path, monkeypatch):
+    put_on_path(tmp_path, monkeypatch, "node", "echo no libnode >&2; exit 127")
+    with closing(Local()) as player, pytest.raises(RequestError, match="no libnode"):
+        player.run(sandbox.toolchain(player.runner, "node"))
+
+
+def test_a_killed_interpreter_check_is_not_a_missing_python(tmp_path, monkeypatch):
+    python = put_on_path(tmp_path, monkeypatch, "killed-python", "kill -KILL $$")
+    with pytest.raises(Outage, match="it was killed"):
+        Interpreter(str(python))
+
+
+def test_a_linker_killed_in_the_first_check_is_not_a_missing_tool(tmp_path, monkeypatch):
+    require(shutil.which("rustc"), "rustc is not installed")
+    put_on_path(tmp_path, monkeypatch, "cc", "exec sleep 15")
+
+    async def scene():
+        await sandbox.isolation(player.runner)
+        task = asyncio.create_task(sandbox.toolchain(player.runner, "rustc"))
+        (await descendant(player.runner, is_sleep)).kill()
+        return await task
+
+    with closing(Local()) as player, pytest.raises(Outage, match="did not finish"):
+        player.run(scene())
 
 
 def is_sleep(process):

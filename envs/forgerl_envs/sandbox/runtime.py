@@ -15,8 +15,8 @@ from packaging.utils import canonicalize_name
 
 from forgerl_envs.errors import RequestError
 from forgerl_envs.runner import Runner
+from forgerl_envs.sandbox.probe import probe
 
-_ASK_SECONDS = 120
 _DESCRIBE = """
 import json, sys, sysconfig
 print(json.dumps([sys.version_info[:2], sysconfig.get_path("stdlib"), sys.base_prefix, sys.path]))
@@ -148,9 +148,8 @@ def _vendored(installed: Installed, secret: Collection[str]) -> Iterator[str]:
 
 def _describe(python: str) -> tuple[tuple[int, int], str, str, list[str]]:
     try:
-        done = subprocess.run(
-            [python, "-I", "-c", _DESCRIBE], capture_output=True, timeout=_ASK_SECONDS, check=True
-        )
+        done = probe(python, "-I", "-c", _DESCRIBE)
+        done.check_returncode()
         version, stdlib, prefix, path = json.loads(done.stdout.splitlines()[-1])
     except (OSError, subprocess.SubprocessError, ValueError, IndexError) as error:
         cause = getattr(error, "strerror", None) or "it does not answer as one"

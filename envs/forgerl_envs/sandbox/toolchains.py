@@ -2,7 +2,6 @@
 
 import inspect
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +9,9 @@ from pathlib import Path
 
 from forgerl_envs.errors import RequestError
 from forgerl_envs.sandbox.forkserver import packages as importable
+from forgerl_envs.sandbox.probe import probe
 from forgerl_envs.sandbox.runtime import Interpreter, Runtime
 
-_ASK_SECONDS = 120
 _START_PYTEST = "\nexpose({!r})\nimport pytest\nsys.exit(pytest.main())"
 
 
@@ -81,16 +80,8 @@ def _ask(tool: str, *arguments: str) -> list[str]:
     if not (program := shutil.which(tool)):
         raise unusable(tool, "it is not on the PATH")
     try:
-        done = subprocess.run(
-            [program, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_ASK_SECONDS,
-            cwd="/",
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
+        done = probe(program, *arguments, cwd="/")
+    except OSError as error:
         raise unusable(tool, f"it does not start ({error})") from None
     if done.returncode or not done.stdout.strip():
         raise unusable(tool, f"it does not start ({done.stderr.strip()[:200] or 'no answer'})")

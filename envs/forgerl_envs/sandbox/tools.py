@@ -20,6 +20,7 @@ from forgerl_envs.sandbox import toolchains
 from forgerl_envs.sandbox.command import Exit, RunCommand
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Limits, Status
+from forgerl_envs.sandbox.probe import interrupted
 from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.toolchains import Toolchain
 
@@ -105,13 +106,18 @@ class _Proven:
 
 
 async def toolchain(runner: Runner, tool: Tool) -> Toolchain:
-    """Raises `RequestError`, with how to install it, if the tool is missing or does not work."""
+    """Raises `RequestError`, with how to install it, if the tool is missing or does not work.
+
+    A check that the machine cuts short says nothing about the tool, and raises `Outage`.
+    """
     proven = runner.resource(_Proven)
     async with proven.locks[tool]:
         if tool not in proven.found:
             find, control = _TOOLS[tool]
             found = await asyncio.to_thread(find)
             if (ended := await control(runner, found)).status != "ok":
+                if ended.status == "timeout" or _KILLED.search(ended.stderr) or _no_room(ended):
+                    raise interrupted(tool, _cause(ended))
                 raise toolchains.unusable(tool, f"it fails in the sandbox ({_cause(ended)})")
             proven.found[tool] = found
         return proven.found[tool]
