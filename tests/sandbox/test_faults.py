@@ -15,7 +15,7 @@ import pytest
 from forgerl_envs import sandbox
 from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.runner import CALLER, Effects, RunnerSettings
-from forgerl_envs.sandbox import Limits, RunPython
+from forgerl_envs.sandbox import Limits, RunPython, guards
 from forgerl_envs.sandbox.pool import Pool
 from forgerl_envs.sandbox.runtime import Interpreter
 from support import Local, require
@@ -141,6 +141,24 @@ def test_a_linker_killed_in_the_first_check_is_not_a_missing_tool(tmp_path, monk
 
     with closing(Local()) as player, pytest.raises(Outage, match="did not finish"):
         player.run(scene())
+
+
+def test_a_killed_test_of_the_guards_does_not_count_as_missing_guards(monkeypatch):
+    async def scene():
+        task, killed = asyncio.create_task(sandbox.isolation(player.runner)), set()
+        for _ in range(2):
+            probe = await descendant(player.runner, lambda process: process not in killed)
+            await asyncio.sleep(0.3)
+            killed.add(probe)
+            probe.kill()
+        return await task
+
+    with closing(Local()) as player:
+        with monkeypatch.context() as patch:
+            patch.setattr(guards, "PROBE", f"import time; time.sleep(2)\n{guards.PROBE}")
+            with pytest.raises(Outage, match="killed from outside"):
+                player.run(scene())
+        assert player.run(sandbox.isolation(player.runner)).confined
 
 
 def is_sleep(process):

@@ -15,7 +15,14 @@ from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.runner import Runner, RunnerSettings
 from forgerl_envs.sandbox import guards
 from forgerl_envs.sandbox.fairness import FairQueue
-from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, MEGABYTE, SECCOMP, Order, Report
+from forgerl_envs.sandbox.forkserver.protocol import (
+    INTERPRET,
+    KILLED,
+    MEGABYTE,
+    SECCOMP,
+    Order,
+    Report,
+)
 from forgerl_envs.sandbox.guards import Isolation
 from forgerl_envs.sandbox.limits import Limits
 from forgerl_envs.sandbox.runtime import Runtime
@@ -50,7 +57,8 @@ class Slot:
         )
         report = await self._worker.run(order, files)
         if report.outcome == "broken":
-            raise ChildProcessError(report.detail)
+            # Only a `ChildProcessError` can mean that a guard does not work here.
+            raise (OSError if report.detail == KILLED else ChildProcessError)(report.detail)
         if report.outcome == "starved":
             message = "The machine is too busy to run code in good time. Send the request again."
             raise Outage("sandbox_starved", message, retry_after=5)

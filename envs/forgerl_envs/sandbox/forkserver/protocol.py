@@ -12,6 +12,7 @@ _ORDER = struct.Struct("9q")
 _REPORT = struct.Struct("16s2q300s")
 ORDER_SIZE, REPORT_SIZE = _ORDER.size, _REPORT.size
 MAX_DESCRIPTORS = 6
+KILLED = "it was killed from outside"
 
 
 class Order(NamedTuple):

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from . import census, kernel
-from .protocol import SECCOMP, Order, Report
+from .protocol import KILLED, SECCOMP, Order, Report
 
 READY = b"ready"
 _CLONE_THREAD = 0x10000
@@ -66,7 +66,7 @@ class Watch:
         outcome = stopped_for or self._passed_limit(cpu_us / 1000)
         sent = code == -signal.SIGKILL or self._order.guards & SECCOMP
         if not outcome and code < 0 and -code not in _OWN_SIGNALS and sent:
-            return Report("broken", detail="it was killed from outside")
+            return Report("broken", detail=KILLED)
         return Report(outcome or "exited", code, cpu_us)
 
     def _follow(self) -> str | None:
