@@ -73,6 +73,7 @@ def test_a_folder_its_sdist_and_its_git_url_give_the_same_files(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [(b"plain text", "not a whole sdist"), (sdist({"../x.py": b""}), "leads outside")],
+    ids=["no archive", "a path outside"],
 )
 def test_a_bad_archive_is_refused(content, cause):
     with pytest.raises(RequestError, match=cause):
