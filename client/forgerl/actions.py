@@ -1,11 +1,11 @@
 """Every action is text in the end, so that records, forks and replay treat all alike."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-Action = str | Mapping[str, Any]
-"""A model's raw reply, `{"text": ...}`, or `{"tool": NAME, "arguments": {...}}`."""
+Action = str | Mapping[str, Any] | Sequence[Mapping[str, Any]]
+"""A raw reply, `{"text": ...}`, `{"tool": NAME, "arguments": {...}}`, or a list of calls."""
 
 ACT_TOOL: Mapping[str, Any] = {
     "type": "function",
@@ -41,17 +41,26 @@ def tool_call(tool: str, arguments: Any = None) -> str:
 
 
 def text_of(action: Action) -> str:
+    """The text that the environment is given, and the record holds."""
     if isinstance(action, str):
         return action
+    if isinstance(action, Sequence) and action and all(map(_is_call, action)):
+        calls = [tool_call(call["tool"], call.get("arguments")) for call in action]
+        return calls[0] if len(calls) == 1 else f"[{','.join(calls)}]"
     if isinstance(action, Mapping):
-        if "tool" in action and action.keys() <= {"tool", "arguments"}:
+        if _is_call(action):
             return tool_call(action["tool"], action.get("arguments"))
         if action.keys() == {"text"} and isinstance(action["text"], str | int | float):
             return spelling(action["text"])
     raise TypeError(
         "A step takes the model's reply as a str, or a tool call as "
-        f'{{"tool": NAME, "arguments": {{...}}}}, not {type(action).__name__}.'
+        f'{{"tool": NAME, "arguments": {{...}}}}, or a list of one or more such calls, '
+        f"not {type(action).__name__}."
     )
+
+
+def _is_call(value: object) -> bool:
+    return isinstance(value, Mapping) and "tool" in value and value.keys() <= {"tool", "arguments"}
 
 
 def spelling(value: Any) -> str:

@@ -2,7 +2,15 @@
 
 from typing import Any
 
-from forgerl.wire import OPTIONAL_FIELDS, RECORD_FORMAT, Correction, Observation, Record, Result
+from forgerl.wire import (
+    OPTIONAL_FIELDS,
+    RECORD_FORMAT,
+    Correction,
+    Observation,
+    Record,
+    Result,
+    ToolResult,
+)
 
 _LOST = ("unknown_episode", "episode_behind")
 _MOVED_ON = ("step_conflict", "episode_replaced")
@@ -87,6 +95,8 @@ def _read(reply: dict[str, Any]) -> Result:
     if not left_out:
         return Result.model_validate(reply)
     observation = Observation.model_construct(**reply["observation"])
+    if "tool_results" not in left_out:
+        observation.tool_results = list(map(ToolResult.model_validate, observation.tool_results))
     for name in left_out:
         vars(observation).pop(name, None)
     return Result.model_construct(**{**reply, "observation": observation})

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 RECORD_FORMAT = 1
 OPTIONAL_FIELDS = frozenset(
-    {"prompt", "feedback", "update", "tools", "legal_actions", "rewards", "info"}
+    {"prompt", "feedback", "update", "tools", "tool_results", "legal_actions", "rewards", "info"}
 )
 """The fields of an observation that a caller may leave out. The others are always sent."""
 
@@ -15,6 +15,14 @@ class Reply(BaseModel):
     """Something a server sends. Unknown fields are kept, so an old client reads a new server."""
 
     model_config = ConfigDict(extra="allow")
+
+
+class ToolResult(Reply):
+    """One tool call of the last reply, and its result."""
+
+    tool: str
+    arguments: Any = Field(description="As they were read: an object, unless the model erred.")
+    content: str = Field(description="The update that this call caused, or why it did not run.")
 
 
 class Observation(Reply):
@@ -32,6 +40,9 @@ class Observation(Reply):
     )
     tools: list[dict[str, Any]] = Field(
         default=[], description="Function schemas in OpenAI's form. Empty for plain-text replies."
+    )
+    tool_results: list[ToolResult] = Field(
+        default=[], description="One for each tool call in the last reply, in order."
     )
     legal_actions: list[str] = Field(description="Empty where the answer is free text.")
     rewards: dict[str, float] = Field(description="This step's components; they sum to `reward`.")

@@ -16,7 +16,7 @@ from forgerl_envs.errors import Outage, RequestError
 from forgerl_envs.params import Params
 from forgerl_envs.runner import Effects, Runner
 from forgerl_envs.sizes import deep_size
-from forgerl_envs.tool_calls import unwrap_act
+from forgerl_envs.tool_steps import CallResult, joined, run_reply
 
 Inputs = Sequence[Mapping[str, Any]]
 
@@ -66,6 +66,7 @@ class Episode(NamedTuple):
     success: bool | None = None
     previous: tuple[Any, str] | None = None
     """The state and the prompt that the last reply answered."""
+    tool_results: tuple[CallResult, ...] = ()
 
     @classmethod
     async def start(
@@ -107,6 +108,8 @@ class Episode(NamedTuple):
         """The next user message of a conversation. The first is the prompt."""
         if self.previous is None:
             return self.view.prompt
+        if self.tool_results:
+            return joined(self.tool_results)
         state, prompt = self.previous
         change = Change(state, self.state, prompt, self.view.prompt, self.feedback)
         return self.env.describe_update(change)
@@ -116,12 +119,10 @@ class Episode(NamedTuple):
             message = "This episode has ended. Reset to start another."
             raise RequestError("episode_done", message, 409)
         effects = Effects(runner, playback)
-        reply = text if self.env.list_tools(self.state) else unwrap_act(text)
-        moved = await self.env.step(self.state, reply, effects)
+        moved, view, results = await run_reply(self.env, self.state, self.view, text, effects)
         reward = sum(moved.rewards.values(), 0.0)
         if not math.isfinite(reward):
             raise Outage("bad_reward", f"{self.env.name} gave a reward that is no number.", 500)
-        view = self.env.observe(moved.state)
         encoded, inputs = _compact(text), tuple(effects.inputs)
         digest = _checksum(self.digest, encoded, view.prompt)
         step = Step(encoded, reward, moved.rewards, digest, inputs, moved.trace)
@@ -138,6 +139,7 @@ class Episode(NamedTuple):
             moved.stop_reason,
             None if moved.stop_reason is None else moved.success,
             (self.state, self.view.prompt),
+            results,
         )
 
     async def best_reply(self, runner: Runner) -> str:
@@ -167,6 +169,8 @@ class Episode(NamedTuple):
             observation["update"] = self.update
         if "tools" in fields:
             observation["tools"] = self.env.list_tools(self.state)
+        if "tool_results" in fields:
+            observation["tool_results"] = [result.to_wire() for result in self.tool_results]
         if "legal_actions" in fields:
             observation["legal_actions"] = view.legal_actions if self.stop_reason is None else ()
         if "rewards" in fields:

@@ -184,13 +184,15 @@ class Runner:
 class Effects:
     """The runner as one reset or step sees it. Ask for effects in an order that never varies."""
 
-    __slots__ = ("_count", "_playback", "inputs", "runner")
+    __slots__ = ("_count", "_playback", "call_index", "inputs", "runner")
 
     def __init__(self, runner: Runner, playback: Sequence[Mapping[str, Any]] | None = None) -> None:
         self.runner = runner
         self.inputs: list[Mapping[str, Any]] = []
         self._playback = None if playback is None else {_place(item): item for item in playback}
         self._count = 0
+        self.call_index = 0
+        """Which of the reply's tool calls is running. Each keeps its own texts."""
 
     @property
     def replaying(self) -> bool:
@@ -210,9 +212,10 @@ class Effects:
         """Text for the prompt that another run might word otherwise, such as a program's output.
 
         It goes into the record, and a replay gets it back in place of `text`. A record can claim
-        any text, so no reward may depend on it. A name holds one text for a reset or a step.
+        any text, so no reward may depend on it. A name holds one text for a reset, a step
+        or a tool call.
         """
-        kind = _KEPT + name
+        kind = f"{_KEPT}{name}#{self.call_index}" if self.call_index else _KEPT + name
         item = next((item for item in self.inputs if item["kind"] == kind), None)
         if item is None:
             item = (self._playback or {}).get(kind) or {"index": 0, "kind": kind, "result": text}

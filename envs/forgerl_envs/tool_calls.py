@@ -28,6 +28,7 @@ _DECODER = json.JSONDecoder(strict=False)  # Models leave raw line breaks in str
 _MAX_ATTEMPTS = 64
 """Each attempt to decode JSON may read to the reply's end, so their number bounds the time."""
 _MAX_PYTHON_CHARS = 100_000
+_MAX_READ = 1024
 
 
 class ToolCall(NamedTuple):
@@ -47,10 +48,11 @@ def read_tool_calls(text: str, tools: Sequence[Schema] = ()) -> list[ToolCall]:
     """The calls outside the reply's reasoning. `tools` supplies what a form leaves unsaid."""
     functions = {tool["function"]["name"]: tool["function"] for tool in tools}
     # A call's own arguments may hold anything, reasoning markers too.
-    if whole := _whole_json_call(text):
-        return [whole]
+    if whole := _whole_json_calls(text):
+        return whole[:_MAX_READ]
     text = without_thinking(text).strip()
-    return [*_xml_calls(text, functions)] or _python_calls(text, functions) or [*_json_calls(text)]
+    calls = [*_xml_calls(text, functions)] or _python_calls(text, functions) or [*_json_calls(text)]
+    return calls[:_MAX_READ]
 
 
 def unwrap_act(text: str) -> str:
@@ -63,11 +65,9 @@ def unwrap_act(text: str) -> str:
     return text
 
 
-def _whole_json_call(text: str) -> ToolCall | None:
-    try:
-        return _as_call(_DECODER.decode(text)) if text.startswith("{") else None
-    except (ValueError, RecursionError):
-        return None
+def _whole_json_calls(text: str) -> list[ToolCall]:
+    data = _decoded(text) if text.startswith(("{", "[")) else None
+    return [*filter(None, map(_as_call, data if isinstance(data, list) else [data]))]
 
 
 def _json_calls(text: str) -> Iterator[ToolCall]:
@@ -142,7 +142,8 @@ def _python_call(node: ast.expr, functions: Mapping[str, Any]) -> ToolCall:
         raise ValueError("not a call")
     names = list(_parameters(functions.get(node.func.id, {})))[: len(node.args)]
     given = [*zip(names, node.args, strict=True), *((k.arg, k.value) for k in node.keywords)]
-    return ToolCall(node.func.id, {key: ast.literal_eval(value) for key, value in given})
+    arguments = {key: ast.literal_eval(value) for key, value in given}
+    return ToolCall(node.func.id, json.loads(json.dumps(arguments)))
 
 
 def _parameters(function: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
-from forgerl.actions import spelling, tool_call
+from forgerl.actions import spelling, text_of, tool_call
 from forgerl.wire import OPTIONAL_FIELDS, Observation
 from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_envs.keyed import Split
@@ -57,6 +57,13 @@ class Action(Checked):
         raise RequestError("invalid_request", f"{message} Send {STEP_EXAMPLE}.")
 
 
+class ToolCall(Checked):
+    """One of a list of calls, which run in order as one step."""
+
+    tool: str
+    arguments: dict[str, Any] | str | None = None
+
+
 class StepRequest(Checked):
     episode_id: str
     action: Action
@@ -69,6 +76,13 @@ class StepRequest(Checked):
     )
     timeout_s: float | None = Field(None, description="OpenEnv's; not used.")
     request_id: str | None = Field(None, description="OpenEnv's; not used.")
+
+    @field_validator("action", mode="before", json_schema_input_type=Action | list[ToolCall])
+    @classmethod
+    def _calls_as_text(cls, action: Any) -> Any:
+        if not (isinstance(action, list) and action):
+            return action
+        return {"text": text_of([dict(check(ToolCall, call, "a tool call")) for call in action])}
 
 
 class ForkRequest(Checked):

@@ -98,7 +98,6 @@ def test_a_hidden_test_cannot_be_read_searched_or_run(local, corpus):
         (tool_call("read_file", {"path": "/etc/passwd"}), "outside the repository"),
         (tool_call("read_file", {"path": "prices.py"}), f"Did you mean {PRICES}?"),
         (tool_call("read_file", {"path": "src"}), "is a folder"),
-        (tool_call("submit") + tool_call("list_files"), "2 calls"),
         (edit("return", "yield"), "several places"),
         (edit("no such text", ""), "matches no place"),
         (edit("15|" + STUB, ""), "line numbers"),

@@ -8,7 +8,7 @@ from wire import refusal, reset, socket, step
 
 FIELDS = {
     "episode_id", "env", "seed", "level", "step_count", "prompt", "feedback", "update",
-    "tools", "legal_actions", "rewards", "success", "stop_reason", "info",
+    "tools", "tool_results", "legal_actions", "rewards", "success", "stop_reason", "info",
 }  # fmt: skip
 
 

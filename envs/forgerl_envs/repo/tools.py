@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_envs.params import check
-from forgerl_envs.tool_calls import read_tool_calls
+from forgerl_envs.tool_calls import read_tool_call
 
 
 class InvalidCall(Exception):
@@ -94,14 +94,9 @@ SCHEMAS = tuple(_schema(name, call) for name, call in CALLS.items())
 
 def read_call(text: str) -> tuple[str, Call]:
     """The reply's one call, and its tool's name. Raises `InvalidCall`."""
-    calls = read_tool_calls(text, SCHEMAS)
-    if not calls:
+    if (call := read_tool_call(text, SCHEMAS)) is None:
         raise InvalidCall(f"The reply holds no tool call. Write one as JSON, such as {EXAMPLE}")
-    if any(call != calls[0] for call in calls):
-        raise InvalidCall(
-            f"The reply holds {len(calls)} calls, and none was run. Send one a reply."
-        )
-    tool, arguments = calls[0]
+    tool, arguments = call
     if tool not in CALLS:
         raise InvalidCall(f"There is no tool {quoted(tool)}. {suggest(tool, CALLS)}")
     if isinstance(arguments, dict):  # Models pass null for what they mean to leave out.
