@@ -1,38 +1,125 @@
-"""Holds what each environment poses and says to its version.
+"""Holds what each environment poses, says and pays to its version.
 
     python tests/versions/pins.py [ENV ...]
 
-adds the pins and golden records of versions that have none. It never changes one that exists.
+adds the pins and golden records of versions and cases that have none. It never changes one that
+exists. A pin is a digest of behaviour: a major version fixes what the oracle replies and earns, and
+a minor version fixes all that a player sees and what any other reply earns.
 """
 
-import ast
-import inspect
 import json
 import sys
 from hashlib import sha256
 from pathlib import Path
+from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-import forgerl_envs
-from forgerl_envs import registry
-from forgerl_envs.forge.project.features import catalogue
-from forgerl_envs.forge.project.templates import read
+from forgerl_envs import Effects, Key, registry
+from forgerl_envs.forge import project as projects
+from released.samples import serve_samples
 from support import Local
+from versions import data_sets
+from versions.cases import BAD_REPLIES, FORMS, SPLITS, cases_of
 
 PINS = Path(__file__).with_name("pins")
 GOLDEN = Path(__file__).with_name("golden.jsonl")
-PACKAGE = Path(forgerl_envs.__file__).parent
-SOURCES = {
-    "forge": "forge",
-    **{n: f"arenas/{n}" for n in ("logic_maze", "debate_ring", "code_puzzle", "ethics_simulator")},
-}
-NAMES = [*SOURCES, *(name for name in registry.names() if name.startswith("rg/"))]
-UNSEEN_BY_PLAYERS = {"audits", "build", "live"}
+BUILT_IN = ("forge", "logic_maze", "debate_ring", "code_puzzle", "ethics_simulator")
+NAMES = [
+    *BUILT_IN,
+    "repo/calc",
+    *(f"data/pinned-{judge}" for judge in data_sets.ROWS),
+    *(name for name in registry.names() if name.startswith("rg/")),
+]
+PROJECTS_PER_SPLIT = 12
+"""At each tier. It is enough for every feature of Forge to occur."""
 
 
-def digest(*parts):
-    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:10]
+def environment(name):
+    if name.startswith("data/"):
+        data_sets.serve(name.removeprefix("data/pinned-"))
+    elif name in ("forge", "repo/calc"):
+        serve_samples()
+    return registry.get(name)
+
+
+def digest(value):
+    return sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def paid(episode):
+    """Rounded, since the last digits of a sum differ between Python versions."""
+    rewards = episode.steps[-1].rewards if episode.steps else {}
+    parts = {name: round(float(value), 6) for name, value in rewards.items() if value}
+    return [parts, episode.stop_reason, episode.success]
+
+
+def seen(episode):
+    fields = {"prompt", "feedback", "update", "tools", "legal_actions", "info"}
+    text = json.dumps(episode.result("pinned", fields)["observation"], default=dict)
+    return json.loads(text, parse_float=lambda number: round(float(number), 6))
+
+
+def play(local, episode, policy):
+    """The episode at its start and after every step."""
+    history, env, key = [episode], episode.env, Key().fold("pins", episode.params.seed)
+    while not episode.done:
+        if policy == "oracle":
+            reply = local.best_reply(episode)
+        elif privileged := env.privileged_policy(policy):
+            reply = local.run(privileged(episode.state, key, Effects(local.runner)))
+        else:
+            choose = env.guess if policy == "random" else env.policies[policy]
+            reply = choose(episode.observation(), key.fold(len(history)))
+        history.append(episode := local.step(episode, reply))
+    return history
+
+
+def measure_case(local, env, major, case):
+    version = {"version": major} if env.older_versions else {}
+    best = play(local, local.reset(env.name, **case.params, **version), "oracle")
+    others = [episode for name in case.policies for episode in play(local, best[0], name)]
+    if case.replies is not None:
+        for at in sorted({0, (len(best) - 1) // 2}):
+            forms = [form.format(best[-1].steps[at].text) for form in FORMS]
+            others += [local.step(best[at], text) for text in (*case.replies, *BAD_REPLIES, *forms)]
+    problem = [[step.text for step in best[-1].steps], [paid(episode) for episode in best]]
+    return digest(problem), digest([[seen(e), paid(e)] for e in (*best, *others)])
+
+
+def generated_projects(tier, major):
+    for split in SPLITS:
+        for seed in range(PROJECTS_PER_SPLIT):
+            yield projects.generate(Key().fold(seed), tier, split, major)
+
+
+def measure_projects(tier, major):
+    """Far more of Forge's projects than could be played: their code, faults, tests and wording."""
+    software, wording = [], []
+    for number, project in enumerate(generated_projects(tier, major)):
+        key = Key().fold(number)
+        software.append([scenario.script for scenario in projects.hidden_scenarios(project)])
+        for task in project.tasks:
+            fault = key.fold(task.id).choice(list(projects.Fault))
+            for faults in ({}, {fault: key}):
+                software.append(projects.write_code(task, faults).text)
+                software.append([s.script for s in projects.write_tests(task, faults).scenarios])
+        documents = projects.specification(project), projects.architecture(project)
+        wording.append([project.brief, *(document.text for document in documents)])
+    return digest(software), digest(wording)
+
+
+def measure(local, env, major, slow):
+    """For each quick or slow case, what the major version fixes and what the minor one does."""
+    # Kept text, such as a traceback or a compiler's version, differs between machines.
+    with patch.object(Effects, "keep", lambda self, name, text: f"<{name}>"):
+        cases = [case for case in cases_of(env) if case.slow == slow]
+        found = {case.label: measure_case(local, env, major, case) for case in cases}
+    if env.name == "forge":
+        tiers = range(2, env.levels + 1) if slow else [1]
+        found |= {f"projects of tier {tier}": measure_projects(tier, major) for tier in tiers}
+    problems = {"levels": env.levels} | {label: pair[0] for label, pair in found.items()}
+    return problems, {label: pair[1] for label, pair in found.items()}
 
 
 def pin_file(name):
@@ -43,103 +130,60 @@ def stored(name):
     return json.loads(pin_file(name).read_text()) if pin_file(name).exists() else {}
 
 
-def games(local, env, major):
-    """The oracle's games, each as the episode after every step."""
-    wide = env.name in SOURCES
-    for level in range(1, env.levels + 1) if wide else [1]:
-        for split in ("train", "test") if wide and level < 3 else ["train"]:
-            history = [local.reset(env.name, seed=5, level=level, split=split, version=major)]
-            while not history[-1].done:
-                history.append(local.step(history[-1], local.best_reply(history[-1])))
-            yield history
+def changed(pinned, measured):
+    labels = [label for label, value in measured.items() if pinned.get(label, value) != value]
+    return "; ".join(labels)
 
 
-def features(major):
-    return {
-        name: digest(
-            repr(feature.constants),
-            [list(feature.needs), feature.staple, feature.held_out, read(feature.template)],
-            [inspect.getsource(rule.write).partition("\ndef ")[2] for rule in feature.rules],
-        )
-        for name, feature in sorted(catalogue().items())
-        if feature.since <= major
-    }
-
-
-def sentences(name):
-    """The prose in an environment's source, by its digest, less docstrings and error messages."""
-
-    def prose(node):
-        is_error = isinstance(node, ast.Raise) or (
-            isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) in ("message", "advice")
-        )
-        if isinstance(node, ast.Constant):
-            if isinstance(node.value, str) and " " in node.value.strip():
-                yield node.value
-        elif not (
-            is_error or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
-        ):
-            for child in ast.iter_child_nodes(node):
-                yield from prose(child)
-
-    folder = PACKAGE / SOURCES[name]
-    files = [
-        p for p in folder.rglob("*.py") if not UNSEEN_BY_PLAYERS & {*p.relative_to(folder).parts}
-    ]
-    return {digest(text)[:6] for path in files for text in prose(ast.parse(path.read_bytes()))}
-
-
-def measure(local, env, major):
-    """What the major version fixes, and what the minor one does."""
-    histories = list(games(local, env, major))
-    steps = [[(step.text, step.reward) for step in history[-1].steps] for history in histories]
-    problems = {"levels": env.levels, "oracle": digest(steps)}
-    wording = {"prompts": digest([[(e.view.prompt, e.feedback) for e in h] for h in histories])}
-    if env.name == "forge":
-        problems |= {f"feature {name}": value for name, value in features(major).items()}
-    if env.name in SOURCES:
-        wording["sentences"] = " ".join(sorted(sentences(env.name)))
-    return problems, wording, histories
-
-
-def differences(local, env):
+def differences(local, env, slow):
     """A sentence for each way in which the environment has left its pins, that says what to do."""
-    pins, again = stored(env.name), f"Then run: python tests/versions/pins.py {env.name}"
+    pins, run = stored(env.name), f"python tests/versions/pins.py {env.name}"
     for major, version in env.playable_versions().items():
-        problems, wording, _ = measure(local, env, major)
-        fixed, worded = pins.get(f"{env.name} {major}.x"), pins.get(f"{env.name} {version}")
-        if fixed is None or worded is None:
-            yield f"{env.name} {version} is new. Run: python tests/versions/pins.py {env.name}"
-        elif changed := sorted(k for k in fixed | problems if fixed.get(k) != problems.get(k)):
+        problems, wording = measure(local, env, major, slow)
+        fixed, worded = (pins.get(f"{env.name} {v}", {}) for v in (f"{major}.x", version))
+        if labels := changed(fixed, problems):
             yield (
-                f"{env.name} {major} poses other problems ({', '.join(changed)}), which breaks "
-                "users' records. Raise the major `version`, keep this one in `older_versions`, and "
-                f"apply the change to the new one alone (a Forge feature takes `since`). {again}"
+                f"{env.name} {major} poses other problems ({labels}), which breaks users' records. "
+                "Raise the major `version`, keep this one in `older_versions`, and apply the "
+                f"change to the new one alone (a Forge feature takes `since`). Then run: {run}"
             )
-        elif worded["prompts"] != wording["prompts"] or not (
-            {*worded.get("sentences", "").split()} <= {*wording.get("sentences", "").split()}
-        ):
-            yield f"{env.name} {version} is worded otherwise. Raise its minor `version`. {again}"
-    pinned = {key.split()[1].removesuffix(".x") for key in pins if key.split()[0] == env.name}
-    for lost in {v.partition(".")[0] for v in pinned} - set(map(str, env.playable_versions())):
+        elif labels := changed(worded, wording):
+            yield (
+                f"{env.name} {version} is worded otherwise, or pays a reply otherwise ({labels}). "
+                f"Raise its minor `version`. Then run: {run}"
+            )
+        elif problems.keys() - fixed.keys() or wording.keys() - worded.keys():
+            yield f"{env.name} {version} is new, or has new cases. Run: {run}"
+    pinned = {key.split()[1].partition(".")[0] for key in pins if key.split()[0] == env.name}
+    for lost in pinned - set(map(str, env.playable_versions())):
         yield f"{env.name} {lost} can no longer be played. Keep it in `older_versions`."
 
 
 def add_pins(local, env):
-    pins = stored(env.name)
+    added = {}
     for major, version in env.playable_versions().items():
-        if f"{env.name} {version}" not in pins:
-            problems, pins[f"{env.name} {version}"], histories = measure(local, env, major)
-            pins.setdefault(f"{env.name} {major}.x", problems)
-            if env.name in SOURCES:
-                with GOLDEN.open("a") as golden:
-                    print(json.dumps(histories[2][-1].record("golden")), file=golden)
+        for slow in (False, True):
+            keys = f"{env.name} {major}.x", f"{env.name} {version}"
+            for key, measured in zip(keys, measure(local, env, major, slow), strict=True):
+                added[key] = added.get(key, {}) | measured
+        if env.name in BUILT_IN:
+            add_golden_record(local, env, major, version)
+    pins = stored(env.name)
+    pins |= {key: measured | pins.get(key, {}) for key, measured in added.items()}
     lines = (f"{json.dumps(key)}: {json.dumps(pin)}" for key, pin in sorted(pins.items()))
     pin_file(env.name).write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def add_golden_record(local, env, major, version):
+    records = map(json.loads, GOLDEN.read_text().splitlines())
+    if (env.name, version) not in {(r["params"]["env"], r["env_version"]) for r in records}:
+        episode = local.play(env.name, seed=5, level=2, version=major)
+        with GOLDEN.open("a") as golden:
+            print(json.dumps(episode.record("golden")), file=golden)
 
 
 if __name__ == "__main__":
     player = Local()
     for name in sys.argv[1:] or NAMES:
-        add_pins(player, registry.get(name))
+        add_pins(player, environment(name))
     player.close()

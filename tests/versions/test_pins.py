@@ -1,43 +1,71 @@
+import shutil
 from copy import copy
 
 import pytest
 
-from forgerl_envs import registry
 from forgerl_envs.forge.project import compose
 from forgerl_envs.forge.project.features import catalogue
+from support import require
 from versions import pins
 
+QUICK = [name for name in pins.NAMES if not name.startswith("rg/")]
+SLOW = [name for name in pins.NAMES if not name.startswith("data/")]
 
-@pytest.mark.parametrize(
-    "name",
-    [pytest.param(n, marks=[pytest.mark.slow] if n.startswith("rg/") else []) for n in pins.NAMES],
-)
+
+def assert_pinned(local, name, slow):
+    found = list(pins.differences(local, pins.environment(name), slow))
+    assert not found, "\n".join(found)
+
+
+@pytest.mark.parametrize("name", QUICK)
 def test_an_environment_changes_only_with_its_version(local, name):
-    assert not (found := list(pins.differences(local, registry.get(name)))), "\n".join(found)
+    assert_pinned(local, name, slow=False)
 
 
-def test_rewording_a_sentence_asks_for_a_minor_version(local, tmp_path, monkeypatch):
-    reworded = 0
-    for path in (pins.PACKAGE / "forge").rglob("*.py"):
-        target = tmp_path / path.relative_to(pins.PACKAGE)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        reworded += "Out of steps." in path.read_text()
-        target.write_text(path.read_text().replace("Out of steps.", "No steps are left."))
-    assert reworded
-    monkeypatch.setattr(pins, "PACKAGE", tmp_path)
-    assert "Raise its minor `version`" in next(pins.differences(local, registry.get("forge")))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SLOW)
+def test_the_other_cases_change_only_with_the_version(local, name):
+    if name == "code_puzzle":
+        require(shutil.which("node") and shutil.which("rustc"), "This needs node and rustc.")
+    assert_pinned(local, name, slow=True)
 
 
-def test_a_new_feature_asks_for_a_major_version_and_then_leaves_the_old_one_alone(
-    local, monkeypatch
-):
-    forge, feature = registry.get("forge"), copy(catalogue()["counting"])
+def test_rewording_a_prompt_asks_for_a_minor_version(local, monkeypatch):
+    env = pins.environment("data/pinned-text")
+    observe = env.observe
+    monkeypatch.setattr(env, "observe", lambda state: observe(state)._replace(prompt="Answer."))
+    assert "Raise its minor `version`" in next(pins.differences(local, env, slow=False))
+
+
+@pytest.mark.parametrize(("of_success", "number"), [(True, "major"), (False, "minor")])
+def test_paying_otherwise_asks_for_a_version(local, monkeypatch, of_success, number):
+    env = pins.environment("data/pinned-text")
+    step = env.step
+
+    async def pay_otherwise(*arguments):
+        moved = await step(*arguments)
+        return moved._replace(rewards={"correct": 0.5}) if moved.success == of_success else moved
+
+    monkeypatch.setattr(env, "step", pay_otherwise)
+    assert f"{number} `version`" in next(pins.differences(local, env, slow=False))
+
+
+def test_the_pinned_projects_hold_every_feature():
+    forge = pins.environment("forge")
+    newest = max(forge.playable_versions())
+    tiers = range(1, forge.levels + 1)
+    posed = [project for tier in tiers for project in pins.generated_projects(tier, newest)]
+    paths = {task.path for project in posed for task in project.tasks}
+    assert {f"app/{name}.py" for name in catalogue()} - paths == set()
+
+
+def test_a_new_feature_changes_the_pins_unless_it_waits_for_a_new_major(monkeypatch):
+    pinned, feature = pins.stored("forge")["forge 1.x"], copy(catalogue()["counting"])
     monkeypatch.setitem(catalogue(), "tallying", feature)
-    monkeypatch.setattr(feature, "since", 99)
+    unchanged = {}
+    for since in (99, 1):
+        monkeypatch.setattr(feature, "since", since)
+        compose.generate.cache_clear()
+        unchanged[since] = pins.measure_projects(1, 1)[0] == pinned["projects of tier 1"]
     compose.generate.cache_clear()
-    assert not list(pins.differences(local, forge))
-    monkeypatch.setattr(feature, "since", 1)
-    advice = next(pins.differences(local, forge))
-    compose.generate.cache_clear()
-    assert "feature tallying" in advice
-    assert "Raise the major `version`" in advice
+    assert unchanged == {99: True, 1: False}
