@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup, TyperOption
 
+from forgerl_cli.full_disk import failed_write
+
 COMMANDS = {
     "serve": "Run the environment server.",
     "demo": "Watch one narrated Forge episode.",
@@ -89,6 +91,8 @@ def _fail(error: Exception) -> NoReturn:
 
     if hasattr(error, "format_message"):  # A usage error, from typer.
         message, status = error.format_message(), getattr(error, "exit_code", 2)
+    elif cause := failed_write(error):
+        message, status = cause, 1
     elif isinstance(error, OSError) and error.filename:
         message, status = f"{error.filename}: {error.strerror}.", 1
     elif isinstance(error, EpisodeError | ForgeRLError | OSError):

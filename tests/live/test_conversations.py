@@ -128,6 +128,7 @@ def test_export_writes_conversations_with_tool_calls(forgerl, records, tmp_path)
     output = tmp_path / "new" / "sft.jsonl"
 
     def export(*flags):
+        output.unlink(missing_ok=True)
         ran = forgerl("export", records, "--output", output, "--plugin", VERSIONED, *flags)
         assert ran[0] == 0, ran[2]
         return ran[1], [json.loads(line) for line in output.read_text().splitlines()]
@@ -151,10 +152,9 @@ def test_export_writes_conversations_with_tool_calls(forgerl, records, tmp_path)
     assert "Total: 5" in turns[1]["messages"][1]["content"]
 
 
-def test_export_refuses_an_altered_record_and_overwrites_nothing(forgerl, records, tmp_path):
-    (output := tmp_path / "sft.jsonl").write_text("Mine.")
+def test_export_refuses_an_altered_record_and_writes_nothing(forgerl, records, tmp_path):
+    output = tmp_path / "sft.jsonl"
     records.write_text(records.read_text().replace('"text":"0"', '"text":"1"'))
     status, _, err = forgerl("export", records, "--output", output, "--plugin", VERSIONED)
     assert status == 1 and "line 3: The record does not replay" in err
-    assert "holds the records" in forgerl("export", records, "--output", records)[2]
-    assert output.read_text() == "Mine." and len(list(tmp_path.iterdir())) == 2
+    assert list(tmp_path.iterdir()) == [records]

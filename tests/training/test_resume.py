@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -154,3 +155,67 @@ def test_a_hook_gets_its_own_state_back_wherever_it_now_stands(configure):
     train(configure(steps=1), [Crash()])
     train(configure(steps=2), [Newcomer(), counter := Crash()], resume=True)
     assert counter.seen == 2
+
+
+def put(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text("{}")
+    return [folder / name for name in names]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("server/app.py", "checkpoints/checkpoint-500/model.bin", "adapter/README.md"),
+        *("config.json", "metrics.jsonl", "journal.md", "summary.json", "seen.jsonl", ".lock"),
+    ],
+)
+def test_a_folder_with_a_name_that_a_run_writes_is_refused(configure, tmp_path, name):
+    [mine] = put(tmp_path / "run", name)
+    with pytest.raises(TrainingError, match=f"{name.partition('/')[0]}.*another --output"):
+        train(configure(), [Crash()])
+    with pytest.raises(TrainingError, match=r"no run to resume|another --output"):
+        train(configure(), [Crash()], resume=True)
+    assert mine.read_text() == "{}"
+
+
+def test_a_resume_and_later_checkpoints_remove_only_what_the_run_wrote(configure, tmp_path):
+    config, run = configure(save_every=1), RunFolder(tmp_path / "run")
+    mine = put(run.path, "notes.txt")
+    with pytest.raises(KeyboardInterrupt):
+        train(config, [Crash(1)])
+    mine += put(run.path, "server/app.py", "checkpoints/checkpoint-500/model.bin")
+    train(config, [Crash()], resume=True)
+    shutil.copytree(run.last_checkpoint(), run.checkpoints / "checkpoint-best")
+    train(config.with_changes(steps=3), [Crash()], resume=True)
+    assert [file.read_text() for file in mine] == ["{}"] * 3
+    kept = {path.name for path in run.checkpoints.glob("checkpoint-*")}
+    assert kept == {"checkpoint-2", "checkpoint-3", "checkpoint-500", "checkpoint-best"}
+    assert not list(run.checkpoints.rglob("app.py"))
+
+
+def test_a_run_that_failed_as_it_started_leaves_its_folder_free(configure, tmp_path):
+    with pytest.raises(TrainingError, match="no-model"):
+        train(configure(model=str(tmp_path / "no-model")))
+    assert len(train(configure(steps=1)).rows()) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [{"env": "data/sums"}, {"params": {"mix": {"data/sums": 1}}}])
+def test_a_resume_after_the_data_was_edited_is_refused_and_loses_nothing(
+    configure, tmp_path, source
+):
+    rows = "".join(json.dumps({"question": f"{n} + 1?", "answer": n + 1}) + "\n" for n in range(40))
+    (data := tmp_path / "sums.jsonl").write_text(rows)
+    config = configure(environments=[source], datasets={"sums": str(data)}, url=None, plugins=[])
+    with pytest.raises(KeyboardInterrupt):
+        train(config, [Crash(2)])
+    files = [tmp_path / "run" / name for name in ("versions.json", "metrics.jsonl", "config.json")]
+    before = [file.read_bytes() for file in files]
+    data.write_text(rows.replace("39 + 1", "1 + 39"))
+    with pytest.raises(TrainingError, match="data/sums has changed"):
+        train(config, resume=True)
+    assert [file.read_bytes() for file in files] == before
+    data.write_text(rows)
+    assert len(train(config, resume=True).rows()) == 2

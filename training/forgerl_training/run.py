@@ -1,11 +1,9 @@
 """A training run from start to end."""
 
 import os
-import platform
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from importlib import metadata
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +29,8 @@ from forgerl_training.mix_members import spread_reward
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, WARMUP, RunFolder
+from forgerl_training.run_versions import describe_versions, require_same_problems
 
-_PACKAGES = ("openenv-forgerl", "torch", "transformers", "trl", "peft", "accelerate", "unsloth")
 # A resumed run may change these. Any other change would make it a different run.
 _CHANGEABLE = {
     *("steps", "patience", "url", "output", "save_every", "keep_checkpoints", "report_to"),
@@ -61,9 +59,16 @@ def train(
         if world.is_main_process:
             stack.enter_context(_claim(folder))
             _check_earlier_run(config, folder, resume)
-            saved = folder.rewind([*logs_of(hooks), JOURNAL, EVALUATIONS]) if resume else {}
+            if resume:
+                folder.rewind_curricula()
+            else:
+                folder.reserve(logs_of(hooks))
             if url is None:
                 url = stack.enter_context(_own_server(config, folder)).url
+            if resume:
+                with Client(url, token=token) as client:
+                    require_same_problems(folder, client.envs())
+                saved = folder.rewind([*logs_of(hooks), JOURNAL, EVALUATIONS])
         url, saved = broadcast_object_list([url, saved])
         client = stack.enter_context(Client(url, token=token))
         plan.try_resets(config, client)
@@ -80,8 +85,8 @@ def train(
         session = Session(played, actor, client, folder, world.process_index, world.num_processes)
         console.print(f"Model: {config.model}, decoding by {config.decoding}.")
         if session.is_main:
+            folder.write("versions.json", describe_versions(played, infos, session.processes))
             folder.write("config.json", config.model_dump(mode="json"))
-            folder.write("versions.json", _versions(session))
         _restore(hooks, saved.get("hooks", {}))
         if saved.get("optimizer_steps", 0) < Timeline(config).total:
             _optimise(session, hooks, console)
@@ -161,8 +166,11 @@ def _conclude(folder: RunFolder, console: Console) -> None:
 @contextmanager
 def _claim(folder: RunFolder) -> Iterator[None]:
     folder.path.mkdir(parents=True, exist_ok=True)
+    file = folder.path / ".lock"
+    if file.exists() and file.stat().st_size:  # Locking would empty it.
+        raise TrainingError(f"{file} is another program's. Choose another --output.")
     try:
-        lock = FileLock(folder.path / ".lock", timeout=0).acquire()
+        lock = FileLock(file, timeout=0).acquire()
     except Timeout:
         raise TrainingError(f"Another run is writing to {folder.path}.") from None
     with lock:
@@ -197,14 +205,3 @@ def _check_earlier_run(config: RunConfig, folder: RunFolder, resume: bool) -> No
 
 def _identity(config: RunConfig) -> dict[str, Any]:
     return config.model_dump(mode="json", exclude=_CHANGEABLE)
-
-
-def _versions(session: Session) -> dict[str, Any]:
-    packages = {"python": platform.python_version()}
-    for package in _PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            packages[package] = metadata.version(package)
-    used = {source.env for source in session.config.environments}
-    environments = {env.name: env.version for env in session.client.envs() if env.name in used}
-    machine = {"system": platform.system(), "cores": os.cpu_count(), "processes": session.processes}
-    return {"packages": packages, "environments": environments, "machine": machine}

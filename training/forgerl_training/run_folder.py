@@ -1,13 +1,14 @@
 """What a run keeps on disk. Reading it needs no torch."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs.sources import REPOSITORIES
+from forgerl_envs import curriculum_database
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.errors import TrainingError
 
@@ -18,6 +19,13 @@ CHECKPOINT_FORMAT = 2
 # Written last: a checkpoint without it was cut short.
 _SEAL = "forgerl_state.json"
 _TRAINING_STATE = (_SEAL, "server", "*.pt", "*.pth", "trainer_state.json", "training_args.bin")
+_WRITTEN = (
+    *(METRICS, WARMUP, RECORDS, JOURNAL, EVALUATIONS, TRANSFER, "journal.md", "summary.json"),
+    *("config.json", "versions.json", "checkpoints", "server", "adapter", "model"),
+)
+# It tells the `server/` of a run that failed as it started from a folder of the user's.
+_OWN_SERVER = ".forgerl-run"
+_CURRICULA = [curriculum_database.FILE_NAME + end for end in ("", "-wal", "-shm", "-journal")]
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,26 @@ class RunFolder:
     def config(self) -> RunConfig | None:
         """The resolved config, if a run has started here."""
         file = self.path / "config.json"
-        return parse_config(_read_json(file)) if file.is_file() else None
+        # Models and other programs have a `config.json` too, but no `versions.json`.
+        started = file.is_file() and (self.path / "versions.json").is_file()
+        return parse_config(_read_json(file)) if started else None
+
+    def environment_versions(self) -> dict[str, str]:
+        """Of the environments that the run has played, by name."""
+        return dict(_read_json(self.path / "versions.json").get("environments", {}))
+
+    def reserve(self, logs: Iterable[str]) -> None:
+        """Take the folder for a new run, unless it has a name that a run or its hooks write."""
+        names = {*_WRITTEN, *logs}
+        if (self.server_data / _OWN_SERVER).is_file():
+            names.remove(self.server_data.name)
+        if taken := sorted(name for name in names if os.path.lexists(self.path / name)):
+            raise TrainingError(
+                f"{self.path} already has {', '.join(taken)}, which a run would overwrite. "
+                "Choose another --output."
+            )
+        self.server_data.mkdir(exist_ok=True)
+        (self.server_data / _OWN_SERVER).touch()
 
     def trained_config(self) -> RunConfig | None:
         """That of the run which this folder is, or is an adapter, model or checkpoint of."""
@@ -53,9 +80,7 @@ class RunFolder:
         inside = path.name == self.model.name or (path / _SEAL).is_file()
         inside = inside or (path / "adapter_config.json").is_file()
         places = [path, *path.parents[:2]] if inside else [path]
-        # A model's folder has a `config.json` too, but no `versions.json`.
-        runs = (RunFolder(place) for place in places if (place / "versions.json").is_file())
-        return next((run.config() for run in runs), None)
+        return next(filter(None, (RunFolder(place).config() for place in places)), None)
 
     def rows(self, log: str = METRICS) -> list[dict[str, Any]]:
         """The whole lines of a log, also of a run that is still writing it."""
@@ -71,8 +96,14 @@ class RunFolder:
         _write_json(self.path / name, data)
 
     def last_checkpoint(self) -> Path | None:
+        return next(reversed(self._sealed()), None)
+
+    def _sealed(self) -> list[Path]:
+        """Oldest first. A copy such as `checkpoint-best` is the user's."""
         sealed = (seal.parent for seal in self.checkpoints.glob(f"checkpoint-*/{_SEAL}"))
-        return max(sealed, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+        numbers = {path: path.name.removeprefix("checkpoint-") for path in sealed}
+        numbered = {path: int(number) for path, number in numbers.items() if number.isdecimal()}
+        return sorted(numbered, key=numbered.__getitem__)
 
     def publish(self) -> Path:
         """Copy the last checkpoint's weights and tokenizer to a fixed name, and return that."""
@@ -86,32 +117,50 @@ class RunFolder:
         return target
 
     def seal(self, checkpoint: Path, state: dict[str, Any], logs: Iterable[str]) -> None:
-        """Complete a checkpoint with `state`, the curricula, and how long each log is."""
-        if self.server_data.is_dir():
-            ignore = shutil.ignore_patterns(REPOSITORIES)
-            shutil.copytree(
-                self.server_data, checkpoint / "server", ignore=ignore, dirs_exist_ok=True
-            )
+        """Complete a checkpoint with `state`, the curricula, and how long each log is.
+
+        Then remove the run's older ones. transformers would count any `checkpoint-N` as one.
+        """
+        _copy_curricula(self.server_data, checkpoint / "server")
         sizes = {log: file.stat().st_size for log in logs if (file := self.path / log).is_file()}
         _write_json(checkpoint / _SEAL, {"format": CHECKPOINT_FORMAT, "logs": sizes, **state})
+        config = self.config()
+        for old in self._sealed()[: -config.keep_checkpoints] if config else ():
+            shutil.rmtree(old)
+
+    def rewind_curricula(self) -> None:
+        """Put back those of the last whole checkpoint. Call it before the run's server starts."""
+        checkpoint = self.last_checkpoint()
+        _saved_state(checkpoint)  # Refuses a later format.
+        _copy_curricula(checkpoint and checkpoint / "server", self.server_data)
 
     def rewind(self, logs: Iterable[str]) -> dict[str, Any]:
-        """Undo what happened after the last whole checkpoint, and return that one's state."""
-        checkpoint = self.last_checkpoint()
-        state: dict[str, Any] = _read_json(checkpoint / _SEAL) if checkpoint else {}
-        if state.get("format", CHECKPOINT_FORMAT) > CHECKPOINT_FORMAT:
-            raise TrainingError(f"{checkpoint} was written by a later ForgeRL. Upgrade to resume.")
-        for folder in self.checkpoints.glob("checkpoint-*"):
-            if not (folder / _SEAL).is_file():
-                shutil.rmtree(folder)
+        """Cut the logs back to the last whole checkpoint, and return that one's state.
+
+        A checkpoint that was cut short stays, unread, until its step is saved again.
+        """
+        state = _saved_state(self.last_checkpoint())
         for log in logs:
             if (file := self.path / log).is_file():
                 with file.open("r+b") as stream:
                     stream.truncate(min(file.stat().st_size, state.get("logs", {}).get(log, 0)))
-        shutil.rmtree(self.server_data, ignore_errors=True)
-        if checkpoint and (checkpoint / "server").is_dir():
-            shutil.copytree(checkpoint / "server", self.server_data)
         return state
+
+
+def _saved_state(checkpoint: Path | None) -> dict[str, Any]:
+    state: dict[str, Any] = _read_json(checkpoint / _SEAL) if checkpoint else {}
+    if state.get("format", CHECKPOINT_FORMAT) > CHECKPOINT_FORMAT:
+        raise TrainingError(f"{checkpoint} was written by a later ForgeRL. Upgrade to resume.")
+    return state
+
+
+def _copy_curricula(source: Path | None, target: Path) -> None:
+    """Replace the database in `target`, with its write-ahead log, and touch nothing else there."""
+    for name in _CURRICULA:
+        (target / name).unlink(missing_ok=True)
+        if source and (source / name).is_file():
+            target.mkdir(exist_ok=True)
+            shutil.copyfile(source / name, target / name)
 
 
 def find_adapter(path: Path) -> Path | None:

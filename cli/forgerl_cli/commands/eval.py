@@ -79,6 +79,7 @@ def command(
     ] = "native",
 ) -> None:
     """Measure policies on environments and levels, with 95% intervals."""
+    from forgerl_envs.record_files import open_to_add
     from forgerl_envs.sources import REPOSITORIES, Sources
     from forgerl_training.evaluation import Scores, evaluate
     from forgerl_training.evaluation.fault_rates import fault_rates
@@ -140,7 +141,7 @@ def command(
     live: list[Played] = []
     scores: dict[str, Scores] = {}
     with ExitStack() as stack:
-        log = records and stack.enter_context(records.open("a", encoding="utf-8"))
+        log = records and stack.enter_context(open_to_add(records))
         players = {n: stack.enter_context(closing(load_policy(n, settings))) for n in policies}
         server = connect(url, token, plugins=plugin or (), args=args, env=variables)
         client = stack.enter_context(server)

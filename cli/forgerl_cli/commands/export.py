@@ -14,7 +14,7 @@ from forgerl_cli import options, terminal
 
 def command(
     records: Annotated[Path, typer.Argument(help="A file of records, one a line.")],
-    output: Annotated[Path, typer.Option(help="The JSONL file to write.")],
+    output: Annotated[Path, typer.Option(help="A new JSONL file.")],
     history: Annotated[
         Literal["conversation", "none"],
         typer.Option(help="One example for each episode, or one for each turn."),
@@ -43,9 +43,9 @@ def command(
     from forgerl_envs.sources import Sources
     from forgerl_training.evaluation.transcripts import ChatFormat, examples, replay_each_step
 
-    if output.exists() and (not output.is_file() or output.samefile(records)):
-        problem = "holds the records" if output.is_file() else "is not a file"
-        raise typer.BadParameter(f"{output} {problem}. Choose another.", param_hint="--output")
+    if output.exists() and (not output.is_file() or output.stat().st_size):
+        message = f"{output} exists, and nothing is overwritten. Remove it, or choose another."
+        raise typer.BadParameter(message, param_hint="--output")
     Sources(plugin or (), dataset or (), data_dir).load()
     chat = ChatFormat(history, system_prompt, arguments_as_text=format_ == "openai")
     written: Counter[str] = Counter()

@@ -114,7 +114,9 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         self.control.should_save = due
 
     def save_now(self) -> None:
-        self._save_checkpoint(self.model, None)
+        last = self._session.folder.last_checkpoint()
+        if last is None or last.name != f"checkpoint-{self.state.global_step}":
+            self._save_checkpoint(self.model, None)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         super()._save_checkpoint(model, trial)
@@ -205,5 +207,5 @@ def _arguments(session: Session, timeline: Timeline) -> Any:
         report_to=config.report_to,
         disable_tqdm=True,
         save_strategy="no",
-        save_total_limit=config.keep_checkpoints,
+        save_total_limit=None,  # `RunFolder.seal` removes the old ones.
     )

@@ -16,6 +16,9 @@ __all__ = ["inline", "write_report"]
 
 Place = str | os.PathLike[str] | RunFolder
 
+_TITLE_END = "· ForgeRL cognitive map</title>".encode()
+_HEAD_BYTES = 2**16
+
 
 def write_report(
     runs: Place | Iterable[Place], output: str | os.PathLike[str] | None = None
@@ -36,6 +39,8 @@ def write_report(
         target /= "report.html" if len(read) == 1 else "comparison.html"
     elif target.suffix.lower() not in (".html", ".htm"):
         raise TrainingError(f"The output {target} must end in .html, or be a folder that exists.")
+    if target.exists() and not _is_replaceable(target):
+        raise TrainingError(f"{target} exists and is no report. Choose another --output.")
     for run in (run for run in read if run.problems):
         more = f" So are {len(run.problems) - 1} more." if run.problems[1:] else ""
         logging.getLogger(__name__).warning("In %s, %s%s", run.name, run.problems[0], more)
@@ -51,6 +56,13 @@ def inline(report: Path) -> str:
     return (
         f'<iframe title="Report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
     )
+
+
+def _is_replaceable(target: Path) -> bool:
+    """Whether it is an earlier report, or empty."""
+    with target.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
+    return not head or _TITLE_END in head
 
 
 def _replace(target: Path, content: bytes) -> None:

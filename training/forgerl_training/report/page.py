@@ -32,7 +32,13 @@ def _duration(seconds: float) -> str:
 
 def _settings(run: Run) -> str:
     """Reports get passed around, and a server's address may hold a password."""
-    return json.dumps({k: v for k, v in run.config.items() if k != "url"}, indent=2)
+    return json.dumps(_without_urls(run.config), indent=2)
+
+
+def _without_urls(section: object) -> object:
+    if not isinstance(section, dict):
+        return section
+    return {key: _without_urls(value) for key, value in section.items() if key != "url"}
 
 
 _TEMPLATES = Environment(

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import ExitStack
 from importlib import metadata
 from pathlib import Path
 
@@ -29,9 +30,12 @@ def write_starter(folder: Path) -> list[Path]:
         message = f"{folder} already has {', '.join(taken)}, so nothing was written."
         raise RequestError("exists", f"{message} Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    for file, text in files.items():
-        with file.open("x", encoding="utf-8") as stream:
-            stream.write(text)
+    with ExitStack() as undo:
+        for file, text in files.items():
+            with file.open("x", encoding="utf-8") as stream:
+                undo.callback(file.unlink)
+                stream.write(text)
+        undo.pop_all()
     return list(files)
 
 

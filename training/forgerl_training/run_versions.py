@@ -1,0 +1,53 @@
+"""The versions that a run used, and the check that a resume meets the same problems."""
+
+import os
+import platform
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import metadata
+from typing import Any
+
+from forgerl.wire import EnvInfo
+from forgerl_envs.versions import major
+from forgerl_training.config import RunConfig, Source
+from forgerl_training.errors import TrainingError
+from forgerl_training.run_folder import RunFolder
+
+_PACKAGES = ("openenv-forgerl", "torch", "transformers", "trl", "peft", "accelerate", "unsloth")
+
+
+def describe_versions(
+    config: RunConfig, served: Iterable[EnvInfo], processes: int
+) -> dict[str, Any]:
+    """What `versions.json` holds."""
+    packages = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            packages[package] = metadata.version(package)
+    used = [name for source in config.environments for name in _draws_on(source)]
+    environments = {env.name: env.version for env in served if env.name in used}
+    machine = {"system": platform.system(), "cores": os.cpu_count(), "processes": processes}
+    return {"packages": packages, "environments": environments, "machine": machine}
+
+
+def require_same_problems(folder: RunFolder, served: Iterable[EnvInfo]) -> None:
+    """Refuse to resume where the run's records could no longer be replayed.
+
+    The major version of a data set or a repository is a digest of its content.
+    """
+    played = folder.environment_versions()
+    for env in served:
+        was = played.get(env.name)
+        if was is not None and major(was) not in (major(env.version), *env.versions):
+            raise TrainingError(
+                f"{env.name} has changed: the run in {folder.path} played version {was}, and "
+                f"cannot resume with {env.version}. Put it back as it was or, to go on from the "
+                f"run's weights, start a new run with --model {folder.path}."
+            )
+
+
+def _draws_on(source: Source) -> list[Any]:
+    """Its environment, the members of its mix, and the repositories that Forge rebuilds."""
+    given = source.vary | {name: [value] for name, value in source.params.items()}
+    members = [name for mix in given.get("mix", ()) if isinstance(mix, dict) for name in mix]
+    return [source.env, *members, *given.get("project", ())]
