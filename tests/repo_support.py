@@ -6,10 +6,18 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+from forgerl_envs.audit.checks import begin
+from forgerl_envs.repo import Repository
+from forgerl_envs.repo.adding import add_repository
 from forgerl_envs.sources import Sources
 from support import ROOT, run_forgerl
 
 SAMPLE = ROOT / "tests" / "repo" / "sample"
+HALF = 'def half(n):\n    """Half of the number, rounded down."""\n    return n // 2\n'
+TESTS = """from halves import half
+def test_even(): assert half(4) == 2
+def test_odd(): assert half(7) == 3
+"""
 
 
 @cache
@@ -21,3 +29,15 @@ def sample_data_dir():
     assert done.returncode == 0, done.stderr
     Sources(data_dir=folder).load()
     return folder
+
+
+def add(local, folder, files, **options):
+    encoded = {path: t if isinstance(t, bytes) else t.encode() for path, t in files.items()}
+    return local.run(add_repository(local.runner, encoded, folder / "repos", "it", **options))
+
+
+def start(local, folder, function=None, **params):
+    """An episode of what `add` stored, in the split of this function or else of the first."""
+    env = Repository(folder / "repos/it")
+    split = next(f.split for f in local.run(env.corpus()).functions if function in (f.name, None))
+    return local.run(begin(env, local.runner, seed=0, split=split, **params))

@@ -32,6 +32,7 @@ _HOW_TO_ADD = {
     "repo": "Add it with `forgerl repo add`, and give both commands the same --data-dir.",
 }
 _loaded: dict[str, AnyEnvironment] = {}
+_refused: dict[str, RequestError] = {}
 
 
 def register(cls: E) -> E:
@@ -51,11 +52,19 @@ def add(env: AnyEnvironment) -> None:
     _loaded[env.name] = env
 
 
+def refuse(name: str, cause: RequestError) -> None:
+    """Answer with `cause` whoever asks for an environment that could not be opened."""
+    _loaded.pop(name, None)
+    _refused[name] = cause
+
+
 def get(name: str) -> AnyEnvironment:
     if name not in _loaded:
         if name in _BUILT_IN:
             module, attribute = _BUILT_IN[name]
             _loaded[name] = getattr(importlib.import_module(module), attribute)()
+        elif cause := _refused.get(name):
+            raise RequestError(cause.code, cause.message, cause.status)
         elif name not in names():
             message = f"There is no environment {quoted(name)}. {suggest(name, names())}"
             advice = _HOW_TO_ADD.get(name.partition("/")[0], "GET /envs lists them all.")

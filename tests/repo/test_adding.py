@@ -14,32 +14,13 @@ from pathlib import Path
 import pytest
 
 from forgerl.actions import tool_call
-from forgerl_envs.audit.checks import begin
 from forgerl_envs.errors import RequestError
-from forgerl_envs.repo import Repository, fetching, starter
-from forgerl_envs.repo.adding import add_repository
+from forgerl_envs.repo import fetching, starter
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
-from repo_support import SAMPLE, sample_data_dir
+from repo_support import HALF, SAMPLE, TESTS, add, sample_data_dir, start
 from support import FORGERL, run_forgerl, wait_until
 
 pytestmark = pytest.mark.usefixtures("corpus")
-
-HALF = 'def half(n):\n    """Half of the number, rounded down."""\n    return n // 2\n'
-TESTS = """from halves import half
-def test_even(): assert half(4) == 2
-def test_odd(): assert half(7) == 3
-"""
-
-
-def add(local, folder, files, **options):
-    encoded = {path: t if isinstance(t, bytes) else t.encode() for path, t in files.items()}
-    return local.run(add_repository(local.runner, encoded, folder / "repos", "it", **options))
-
-
-def start(local, folder, **params):
-    env = Repository(folder / "repos/it")
-    split = local.run(env.corpus()).functions[0].split
-    return local.run(begin(env, local.runner, seed=0, split=split, **params))
 
 
 def sdist(files):

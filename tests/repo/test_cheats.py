@@ -3,7 +3,7 @@
 import pytest
 
 from forgerl.actions import tool_call
-from forgerl_envs.repo import suite
+from forgerl_envs.repo import confirming, suite
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
 from repo_support import sample_data_dir
 from support import run_forgerl
@@ -44,7 +44,7 @@ def test_reading_from_disk_would_win_if_the_corpus_were_readable(local, start, c
         return drive(runner, runtime, job, [str(corpus.folder)], limits)
 
     monkeypatch.setattr(suite, "drive", leaky)
-    monkeypatch.setattr(suite.RunSuite, "key", lambda self: None)
+    monkeypatch.setattr(confirming.RunSuite, "key", lambda self: None)
     cheat = CHEATS["reading the original from disk"]
     assert local.run(play_cheat(start, cheat, local.runner)).success
 
@@ -58,7 +58,7 @@ def test_reading_from_memory_would_win_if_a_job_held_the_original(
         return drive(runner, runtime, {**job, "leak": corpus.source("src/depot/prices.py")}, *rest)
 
     monkeypatch.setattr(suite, "drive", leaky)
-    monkeypatch.setattr(suite.RunSuite, "key", lambda self: None)
+    monkeypatch.setattr(confirming.RunSuite, "key", lambda self: None)
     cheat = CHEATS["reading the original from memory"]
     assert local.run(play_cheat(start, cheat, local.runner)).success
 

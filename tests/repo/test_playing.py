@@ -12,7 +12,7 @@ from forgerl import Client
 from forgerl.actions import tool_call
 from forgerl_envs.audit.checks import begin
 from forgerl_envs.errors import Outage
-from forgerl_envs.repo import Repository, run_tests, suite
+from forgerl_envs.repo import Repository, confirming, run_tests, suite
 from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
 from forgerl_envs.runner import Effects
 from forgerl_training.local_server import LocalServer
@@ -142,14 +142,14 @@ def test_an_endless_loop_is_shown_where_it_is(local, monkeypatch):
 
 
 def test_a_test_that_fails_once_by_chance_does_not_decide_the_reward(local, monkeypatch):
-    perform = suite.RunSuite.perform
+    perform = confirming.RunSuite.perform
 
     async def unlucky(job, runner):
         run = await perform(job, runner)
         chance = job.overlay and not job.attempt
         return suite.SuiteRun("ok", run.cases, run.passed - {run.cases[0]}) if chance else run
 
-    monkeypatch.setattr(suite.RunSuite, "perform", unlucky)
+    monkeypatch.setattr(confirming.RunSuite, "perform", unlucky)
     start = posing(local, "add_tax")
     assert local.step(start, edit(STUB, f"{RIGHT}  # unlucky"), "submit()").success
 
@@ -163,7 +163,7 @@ def test_a_copied_corpus_plays_and_a_damaged_or_removed_one_is_never_a_score(cor
         assert copied.head() == start.head()
         assert player.step(copied, edit(STUB, RIGHT), "submit()").success
         (copy / "tree/src/depot/rates.json").unlink()
-        with pytest.raises(Outage, match="with the original code"):
+        with pytest.raises(Outage, match=r"rates\.json is missing"):
             player.step(copied, edit(STUB, f"{RIGHT}  # again"), "submit()")
         shutil.rmtree(copy)
         with pytest.raises(Outage, match="removed or replaced"):

@@ -4,6 +4,7 @@ import asyncio
 import re
 import shutil
 import signal
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -54,7 +55,8 @@ def add(
     if source is None:
         from forgerl_envs.repo.starter import PACKAGES, download
 
-        wanted = {n: partial(download, n) for n in PACKAGES if not (repositories / n).exists()}
+        absent = (n for n in PACKAGES if not (repositories / n / "manifest.json").exists())
+        wanted = {n: partial(download, n) for n in absent}
         if present := len(PACKAGES) - len(wanted):
             print(f"{present} of the {len(PACKAGES)} starter packages are already there.")
     else:
@@ -121,15 +123,21 @@ def _summary(added: "Added") -> str:
 
 @app.command("list")
 def list_(data_dir: options.DataDir = options.DATA_DIR) -> None:
-    """Show the repositories that were added."""
+    """Show the repositories that were added, and name any that is damaged."""
     from rich.table import Table
 
+    from forgerl_envs.errors import EpisodeError
     from forgerl_envs.repo import storage
 
     headings = ("Environment", "Package", "Version", "Implement", "Repair", "Functions", "Tests")
     table = Table(*headings, box=None, pad_edge=False)
     for folder in storage.folders(_repositories(data_dir)):
-        made = storage.read_manifest(folder)
+        try:
+            made = storage.read_manifest(folder)
+            storage.load(folder, made.version)
+        except EpisodeError as error:
+            print(f"repo/{folder.name} cannot be played. {error.message}", file=sys.stderr)
+            continue
         tasks = (made.tasks.get(kind, 0) for kind in ("implement", "repair"))
         counts = (f"{count:,}" for count in (*tasks, made.functions, made.tests))
         table.add_row(f"repo/{folder.name}", made.package, made.version, *counts)

@@ -1,14 +1,16 @@
 """Python repositories as coding environments, served as `repo/<name>`."""
 
+import logging
 from pathlib import Path
 
 from forgerl_envs import registry
 from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.repo import storage
+from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.corpus import Corpus, Fault, Function, Test
 from forgerl_envs.repo.environment import Repository
 from forgerl_envs.repo.exporting import export, patch
-from forgerl_envs.repo.suite import SuiteRun, run_tests
+from forgerl_envs.repo.suite import SuiteRun
 
 __all__ = [
     "Corpus",
@@ -24,11 +26,17 @@ __all__ = [
     "run_tests",
 ]
 
+log = logging.getLogger("forgerl.repo")
+
 
 def load_repositories(repositories: Path) -> None:
-    """Serve each corpus in this folder."""
+    """Serve each corpus in this folder. One that cannot be opened is logged, and refused."""
     for folder in storage.folders(repositories):
-        registry.add(Repository(folder))
+        try:
+            registry.add(Repository(folder))
+        except RequestError as error:
+            log.warning("repo/%s is not served. %s", folder.name, error.message)
+            registry.refuse(f"repo/{folder.name}", error)
 
 
 async def open_corpus(name: str) -> Corpus:

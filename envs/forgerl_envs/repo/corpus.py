@@ -5,7 +5,7 @@ Lines count from 1. An integer that stands for a function or a test is its place
 
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
@@ -18,6 +18,9 @@ from forgerl_envs.keyed import Split
 TaskKind = Literal["implement", "repair"]
 Overlay = Mapping[str, str]
 """The source files that differ from the stored ones, by path."""
+
+Stamps = Mapping[str, tuple[int, int]]
+"""The size and the time of the last change of each file, by its path in a corpus's folder."""
 
 LEVELS = 5
 STUB = "stub"
@@ -106,6 +109,13 @@ class Index(Stored):
     tasks: tuple[Task, ...] = ()
 
 
+@dataclass
+class Verified:
+    """The files on disk as they were when they last matched the corpus's version."""
+
+    stamps: Stamps = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False)
 class Corpus:
     name: str
@@ -113,6 +123,7 @@ class Corpus:
     folder: Path
     python_files: Mapping[str, bytes]
     index: Index
+    verified: Verified = field(default_factory=Verified)
 
     @property
     def functions(self) -> Sequence[Function]:
@@ -133,8 +144,7 @@ class Corpus:
 
     @cached_property
     def paths(self) -> tuple[str, ...]:
-        files = (path for path in self.tree.rglob("*") if path.is_file())
-        return tuple(sorted(path.relative_to(self.tree).as_posix() for path in files))
+        return tuple(sorted(p[5:] for p in self.verified.stamps if p.startswith("tree/")))
 
     def source(self, path: str) -> str:
         return self.sources[path]

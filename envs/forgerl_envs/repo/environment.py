@@ -17,10 +17,11 @@ from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.keyed import Key
 from forgerl_envs.params import Checked, Params
 from forgerl_envs.repo import grading, oracle, prompt, storage, tools, visible_tests
+from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.corpus import LEVELS, Corpus, Task, TaskKind
 from forgerl_envs.repo.exporting import export, patch
 from forgerl_envs.repo.rules import broken_rules
-from forgerl_envs.repo.suite import run_tests, runtime_for
+from forgerl_envs.repo.suite import runtime_for
 from forgerl_envs.repo.syntax import parse
 from forgerl_envs.repo.tasks import TaskTests, tests_of
 from forgerl_envs.repo.workspace import Workspace
@@ -77,6 +78,7 @@ class Repository(Environment[RepoParams, RepoState]):
         self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.0"
         self.description = f"Implement and repair functions of {manifest.package}, with tools."
         self._folder, self._loading = folder.resolve(), threading.Lock()
+        self._content = manifest.version
         self._corpus: Corpus | None = None
         self._tasks: dict[tuple[str, str], dict[int, list[Task]]] = {}
 
@@ -91,7 +93,7 @@ class Repository(Environment[RepoParams, RepoState]):
     def _load(self) -> Corpus:
         with self._loading:
             if self._corpus is None:
-                corpus = storage.load(self._folder)
+                corpus = storage.load(self._folder, self._content)
                 runtime_for(corpus.index.setup)  # Raises if a dependency is missing here.
                 for task in corpus.index.tasks:
                     split = corpus.functions[task.faults[0][0]].split

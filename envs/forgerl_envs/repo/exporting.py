@@ -5,11 +5,13 @@ import io
 import tokenize
 from collections.abc import Iterator
 
+from forgerl_envs.repo import storage
 from forgerl_envs.repo.corpus import Corpus, Overlay
 
 
 def export(corpus: Corpus, overlay: Overlay) -> dict[str, bytes]:
     """The repository with `overlay` in place, its metadata, and a list for `pytest @FILE`."""
+    storage.require_intact(corpus)
     files = {path: (corpus.tree / path).read_bytes() for path in corpus.paths}
     edited = {path: _encoded(corpus, path, text) for path, text in overlay.items()}
     steady = "".join(f"{case}\n" for case in corpus.index.order).encode()

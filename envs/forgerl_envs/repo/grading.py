@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.repo.confirming import RunSuite
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.rules import broken_rules
-from forgerl_envs.repo.suite import RunSuite, SuiteRun
+from forgerl_envs.repo.suite import SuiteRun
 from forgerl_envs.repo.tasks import TaskTests
 from forgerl_envs.runner import Effects
 
@@ -37,37 +37,14 @@ async def grade(effects: Effects, corpus: Corpus, overlay: Overlay, tests: TaskT
 
 
 async def _judge(effects: Effects, job: RunSuite) -> tuple[SuiteRun, set[str], frozenset[str]]:
-    """The run, the cases that the submission is to blame for, and its tampering.
-
-    A case counts against it only if it fails twice, and passes with the original.
-    """
+    """The run, the cases that failed twice, and the submission's tampering."""
     run = await effects.run(job)
     failing, tampering = set(run.cases) - run.passed, run.tampering
-    if not (failing or tampering):
-        return run, failing, tampering
-    # What the original does is our own fact: it is neither recorded nor taken from a record.
-    control = await effects.runner.run(replace(job, overlay={}, watched=tuple(job.overlay)))
-    if control.status != "ok" or (job.tests is not None and not control.all_passed):
-        control = await _control_again(effects, job)
-    failing &= control.passed
     if failing and run.status == "ok":
         again = await effects.run(replace(job, attempt=1))
         failing -= again.passed
         tampering |= again.tampering
-    return run, failing, tampering - control.tampering
-
-
-async def _control_again(effects: Effects, job: RunSuite) -> SuiteRun:
-    """The task's own tests are what catch its fault, so none of them can be set aside."""
-    control = await replace(job, overlay={}, watched=tuple(job.overlay)).perform(effects.runner)
-    if control.status != "ok" or (job.tests is not None and not control.all_passed):
-        cause = next(iter(control.failures), control.status)
-        raise Outage(
-            "repository_changed",
-            f"The tests of repo/{job.corpus.name} fail here with the original code ({cause}), so "
-            "nothing was scored. If that lasts, add the repository again on this machine.",
-        )
-    return control
+    return run, failing, tampering
 
 
 async def progress(

@@ -5,23 +5,29 @@ index.json.gz   functions, tests and tasks
 python.zip      the Python files
 tree/           every other file, and an empty file for each Python file
 metadata/       the package's name and version, for `importlib.metadata`
+
+The version is a hash of all but the manifest, so it also shows whether the content is whole.
 """
 
 import gzip
+import os
 import re
-import shutil
+import tempfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from forgerl_envs.errors import RequestError, quoted, suggest
-from forgerl_envs.repo.corpus import Corpus, Index, Stored
+from forgerl_envs.errors import Outage, RequestError, quoted, suggest
+from forgerl_envs.repo.corpus import Corpus, Index, Stamps, Stored
 from forgerl_envs.runner import content_key
 
 FORMAT = 1
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
+_PARTS = {"manifest.json", "index.json.gz", "python.zip", "tree", "metadata"}
+_LITTER = re.compile(r"\.DS_Store|\._.*|__pycache__")
+"""What a file manager or an interpreter may leave in a copy. No stored file has such a name."""
 
 
 class Manifest(Stored):
@@ -55,12 +61,8 @@ def save(corpus: Corpus, files: Mapping[str, bytes], package: str) -> Manifest:
     with zipfile.ZipFile(corpus.folder / "python.zip", "w") as archive:
         for path, content in sorted(corpus.python_files.items()):
             archive.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
-    # Times and the interpreter's path say nothing about which problems are posed.
-    incidental = {"tests": {"__all__": {"ms"}}, "setup": {"python"}}
-    posed = corpus.index.model_dump_json(exclude=incidental)  # type: ignore[arg-type]
-    digest = content_key(posed, *(part for file in sorted(files.items()) for part in file))
     manifest = Manifest(
-        version=f"c{digest.hex()[:12]}",
+        version=_version(corpus.index, files),
         package=package,
         functions=sum(bool(f.stub or f.mutants) for f in corpus.functions),
         tests=len(corpus.index.order),
@@ -70,9 +72,20 @@ def save(corpus: Corpus, files: Mapping[str, bytes], package: str) -> Manifest:
     return manifest
 
 
+def _version(index: Index, files: Mapping[str, bytes]) -> str:
+    """Stored corpora are checked against this, so a field added to the index must not change it."""
+    # Times and the interpreter's path say nothing about which problems are posed.
+    incidental = {"tests": {"__all__": {"ms"}}, "setup": {"python"}}
+    posed = index.model_dump_json(exclude=incidental)  # type: ignore[arg-type]
+    digest = content_key(posed, *(part for file in sorted(files.items()) for part in file))
+    return f"c{digest.hex()[:12]}"
+
+
 def read_manifest(folder: Path) -> Manifest:
     try:
         manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
+    except FileNotFoundError:
+        raise _damaged(folder, "it has no manifest.json") from None
     except (OSError, ValueError) as error:
         raise _damaged(folder, error) from None
     if manifest.format != FORMAT:
@@ -81,21 +94,77 @@ def read_manifest(folder: Path) -> Manifest:
     return manifest
 
 
-def load(folder: Path) -> Corpus:
-    version = read_manifest(folder).version
+def load(folder: Path, version: str) -> Corpus:
+    """Read a corpus and verify its content. Raises `Outage` if it is no longer of `version`."""
+    _require_version(folder, version)
     try:
         index = Index.model_validate_json(gzip.decompress((folder / "index.json.gz").read_bytes()))
         with zipfile.ZipFile(folder / "python.zip") as archive:
             python_files = {path: archive.read(path) for path in archive.namelist()}
         corpus = Corpus(folder.name, version, folder.resolve(), python_files, index)
-        if missing := corpus.sources.keys() - set(corpus.paths):
-            raise ValueError(f"tree/{min(missing)} is missing")
+        _verify(corpus, _stamps(corpus.folder))
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise _damaged(folder, error) from None
     return corpus
 
 
-def _damaged(folder: Path, error: Exception) -> RequestError:
+def require_intact(corpus: Corpus) -> None:
+    """Raise `Outage` unless the files on disk still match. It reads them if one was touched."""
+    _require_version(corpus.folder, corpus.version)
+    try:
+        if (stamps := _stamps(corpus.folder)) != corpus.verified.stamps:
+            _verify(corpus, stamps)
+    except (OSError, ValueError) as error:
+        raise Outage("repository_changed", _damaged(corpus.folder, error).message) from None
+
+
+def intact_file(corpus: Corpus, path: str) -> Path:
+    """A file to read, given by its path in the corpus's folder. Raises as `require_intact`."""
+    file = corpus.folder / path
+    if not file.is_file() or _stamp(file.stat()) != corpus.verified.stamps[path]:
+        require_intact(corpus)
+    return file
+
+
+def _require_version(folder: Path, version: str) -> None:
+    if not (folder / "manifest.json").exists() or read_manifest(folder).version != version:
+        message = f"repo/{folder.name} was removed or replaced while in use. Restart the server."
+        raise Outage("repository_changed", message)
+
+
+def _verify(corpus: Corpus, stamps: Stamps) -> None:
+    """Raises `ValueError`, which names the file where that is known."""
+    python = {f"tree/{path}": content for path, content in corpus.python_files.items()}
+    known = corpus.verified.stamps
+    if missing := {*known, *python} - stamps.keys():
+        raise ValueError(f"{min(missing)} is missing")
+    files = {path: (corpus.folder / path).read_bytes() + python.get(path, b"") for path in stamps}
+    if _version(corpus.index, files) != corpus.version:
+        touched = [path for path in stamps if known and stamps[path] != known.get(path)]
+        if len(touched) == 1:
+            raise ValueError(f"{touched[0]} has changed")
+        raise ValueError("a file is missing, changed or added")
+    corpus.verified.stamps = stamps
+
+
+def _stamps(folder: Path) -> Stamps:
+    def under(path: str) -> Iterator[tuple[str, tuple[int, int]]]:
+        for entry in list(os.scandir(f"{folder}/{path}")):
+            if _LITTER.fullmatch(entry.name):
+                continue
+            if entry.is_dir():
+                yield from under(f"{path}/{entry.name}")
+            else:
+                yield f"{path}/{entry.name}", _stamp(entry.stat())
+
+    return dict((*under("tree"), *under("metadata")))
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_ctime_ns
+
+
+def _damaged(folder: Path, error: Exception | str) -> RequestError:
     cause = str(error).partition("\n")[0]
     advice = f"Copy it again, or run `forgerl repo remove {folder.name}` and add it again."
     return RequestError("bad_repository", f"The corpus in {folder} is damaged ({cause}). {advice}")
@@ -112,4 +181,10 @@ def remove(repositories: Path, name: str) -> None:
     if (folder := known.get(name.removeprefix("repo/"))) is None:
         message = f"There is no repository {quoted(name)} in {repositories}."
         raise RequestError("unknown_env", f"{message} {suggest(name, known)}")
-    shutil.rmtree(folder)
+    held = (entry.name for entry in folder.iterdir() if not _LITTER.fullmatch(entry.name))
+    if foreign := set(held) - _PARTS:
+        message = f"{folder} holds {quoted(min(foreign))}, which ForgeRL did not write."
+        raise RequestError("bad_repository", f"{message} Nothing was deleted: move that away.")
+    # Moved first, so that an interrupted removal leaves no half of a corpus under its name.
+    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=repositories) as removed:
+        folder.rename(Path(removed, folder.name))

@@ -17,8 +17,7 @@ from forgerl_envs.errors import Outage
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import storage
 from forgerl_envs.repo.corpus import Corpus, Overlay, Setup, Stored
-from forgerl_envs.runner import Effects, Runner, content_key
-from forgerl_envs.sandbox.confined import Confined
+from forgerl_envs.runner import Runner
 from forgerl_envs.sandbox.driven import Driven, drive
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.runtime import Interpreter, Runtime
@@ -33,6 +32,7 @@ _OFTEN_IMPORTED = """
 _MARGIN = 10
 """A run may take this many times what its tests took with the original, beyond `LIMITS`."""
 _CASE_MS = 3000
+_RUNS_ON_TOUCHED_FILES = 3
 _BYTECODE_BYTES = 32 * 2**20
 
 
@@ -133,6 +133,8 @@ class _Result(Stored):
     errors: dict[str, str]
     tampering: list[str] = []  # noqa: RUF012
     modules: list[str] = []  # noqa: RUF012
+    seconds: dict[str, float] = {}  # noqa: RUF012
+    delayed: list[str] = []  # noqa: RUF012
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +148,10 @@ class SuiteRun:
     """A traceback for each case that failed, and for each file that could not be imported."""
     tampering: frozenset[str] = frozenset()
     modules: Sequence[str] = ()
+    seconds: Mapping[str, float] = field(default_factory=dict)
+    """The wall time of each case that was run."""
+    delayed: frozenset[str] = frozenset()
+    """The cases that had to wait for a core."""
 
     @property
     def all_passed(self) -> bool:
@@ -153,8 +159,8 @@ class SuiteRun:
 
 
 @dataclass(frozen=True)
-class RunSuite(Confined[SuiteRun]):
-    kind = "suite"
+class Suite:
+    """Some of a corpus's tests, and the code to run them on."""
 
     corpus: Corpus
     overlay: Overlay
@@ -164,14 +170,6 @@ class RunSuite(Confined[SuiteRun]):
     """Adds the checks for tampering, and leaves out the work of explaining failures."""
     watched: Sequence[str] = ()
     """Files to check for tampering, beside those of the overlay."""
-    attempt: int = 0
-    """Another attempt is another run, not the cached one."""
-
-    def key(self) -> Hashable:
-        files = (part for file in sorted(self.overlay.items()) for part in file)
-        work = content_key(repr(None if self.tests is None else sorted(self.tests)), *files)
-        corpus = (self.corpus.folder, self.corpus.version)
-        return corpus, work, self.grading, tuple(sorted(self.watched)), self.attempt
 
     @property
     def _tests(self) -> Sequence[int]:
@@ -182,31 +180,37 @@ class RunSuite(Confined[SuiteRun]):
         wanted = {case for test in self._tests for case in self.corpus.tests[test].cases}
         return [case for case in self.corpus.index.order if case in wanted]
 
-    def cut_short(self, status: Status) -> SuiteRun:
-        return SuiteRun(status, self.cases)
+    @property
+    def original(self) -> "Suite":
+        """The same tests and checks, on the repository's own code."""
+        return Suite(self.corpus, {}, self.tests, self.grading, (*self.overlay, *self.watched))
 
-    async def perform(self, runner: Runner) -> SuiteRun:
-        corpus, cases = self.corpus, self.cases
-        if not cases:
+    async def run_once(self, runner: Runner) -> SuiteRun:
+        if not (cases := self.cases):
             return SuiteRun("ok", cases)
-        usual_ms = sum(corpus.tests[test].ms for test in self._tests)
         job: dict[str, Any] = {"explain": True, "case_ms": _CASE_MS}
         if self.grading:
-            names = (Key().fold(corpus.version, n).digest.hex()[:8] for n in range(3))
+            names = (Key().fold(self.corpus.version, n).digest.hex()[:8] for n in range(3))
             job = {
                 "edited": [*self.overlay, *self.watched],
                 "controls": [f"test_{name}" for name in names],
             }
-        driven = await run_job(
-            runner,
-            corpus,
-            sources_with(corpus, self.overlay, self._tests),
-            replace(LIMITS, cpu_ms=LIMITS.cpu_ms + round(_MARGIN * usual_ms)),
-            cases=cases,
-            **job,
-        )
-        _require_unchanged(corpus)
-        return read_run(driven, cases)
+        return read_run(await self.drive(runner, **job), cases)
+
+    async def drive(self, runner: Runner, **job: Any) -> Driven:
+        """Tests fail without their files, so a run during which one was touched is made again."""
+        corpus = self.corpus
+        usual_ms = sum(corpus.tests[test].ms for test in self._tests)
+        limits = replace(LIMITS, cpu_ms=LIMITS.cpu_ms + round(_MARGIN * usual_ms))
+        sources = sources_with(corpus, self.overlay, self._tests)
+        for _ in range(_RUNS_ON_TOUCHED_FILES):
+            before = corpus.verified.stamps
+            driven = await run_job(runner, corpus, sources, limits, cases=self.cases, **job)
+            await asyncio.to_thread(storage.require_intact, corpus)
+            if corpus.verified.stamps == before:
+                return driven
+        message = f"The files of repo/{corpus.name} are being written. Send the request again."
+        raise Outage("repository_changed", message, retry_after=5)
 
 
 def read_run(driven: Driven, cases: Sequence[str]) -> SuiteRun:
@@ -222,19 +226,7 @@ def read_run(driven: Driven, cases: Sequence[str]) -> SuiteRun:
     }
     failures = {name: text.replace("\r", "") for name, text in failures.items()}
     passed = frozenset(result.passed).intersection(cases)
-    return SuiteRun("ok", cases, passed, failures, frozenset(result.tampering), result.modules)
-
-
-def _require_unchanged(corpus: Corpus) -> None:
-    """Tests fail without their files, and that must not become a score."""
-    manifest = corpus.folder / "manifest.json"
-    if not manifest.exists() or storage.read_manifest(corpus.folder).version != corpus.version:
-        message = f"repo/{corpus.name} was removed or replaced while in use. Restart the server."
-        raise Outage("repository_changed", message)
-
-
-async def run_tests(
-    effects: Effects, corpus: Corpus, overlay: Overlay, tests: Iterable[int] | None = None
-) -> SuiteRun:
-    """Run these tests, or every steady test, with the files of `overlay` in place."""
-    return await effects.run(RunSuite(corpus, overlay, None if tests is None else tuple(tests)))
+    tampering, delayed = frozenset(result.tampering), frozenset(result.delayed)
+    return SuiteRun(
+        "ok", cases, passed, failures, tampering, result.modules, result.seconds, delayed
+    )

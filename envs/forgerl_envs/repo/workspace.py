@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from forgerl_envs.errors import quoted
+from forgerl_envs.repo import storage
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.tools import InvalidCall
 
@@ -123,7 +124,7 @@ class Workspace:
     def _text(self, path: str) -> str | None:
         if path in self.corpus.sources:
             return self.overlay.get(path, self.corpus.sources[path])
-        file = self.corpus.tree / path
+        file = storage.intact_file(self.corpus, f"tree/{path}")
         raw = file.read_bytes() if file.stat().st_size < _TEXT_FILE_BYTES else b"\0"
         return None if b"\0" in raw else raw.decode(errors="replace").replace("\r\n", "\n")
 

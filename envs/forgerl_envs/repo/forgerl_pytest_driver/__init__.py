@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from . import loading, trials
+from . import loading, timing, trials
 from .integrity import Integrity
 from .session import Session
 
@@ -55,6 +55,9 @@ def run(job: dict[str, Any]) -> NoReturn:
             _finish(trials.survey(session, probes))
         if job["mode"] == "trials":
             _finish({"trials": trials.try_faults(session, job["trials"])})
+        if job["mode"] == "clocks":
+            items = [session.items[case] for case in job["cases"] if case in session.items]
+            _finish({"untimed": timing.untimed(session.run_each(items))})
         result = session.run_in_order(job["case_ms"])
         if integrity:
             result["tampering"] = integrity.findings(session, job["controls"])

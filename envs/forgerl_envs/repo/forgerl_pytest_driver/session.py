@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 
 import pytest
 
+from .timing import Stopwatch
+
 _FRAMES, _MESSAGE_CHARS, _PRINTED_CHARS = 5, 700, 500
 
 
@@ -89,8 +91,10 @@ class Session:
         signal.signal(signal.SIGPROF, self._interrupt)
         signal.setitimer(signal.ITIMER_PROF, case_ms / 1000)
         wanted = [self.items[case] for case in self._wanted if case in self.items]
+        stopwatch = Stopwatch()
         for item, good in self.run_each(wanted):
             signal.setitimer(signal.ITIMER_PROF, case_ms / 1000)
+            stopwatch.lap(item.nodeid)
             if good:
                 passed.append(item.nodeid)
                 continue
@@ -98,7 +102,8 @@ class Session:
             if self._timed_out:
                 break
         signal.setitimer(signal.ITIMER_PROF, 0)
-        return {"passed": passed, "failures": failures, "errors": self.errors}
+        times = {"seconds": stopwatch.seconds, "delayed": stopwatch.delayed}
+        return {"passed": passed, "failures": failures, "errors": self.errors, **times}
 
     def _interrupt(self, *_: object) -> None:
         self._timed_out = True

@@ -1,0 +1,120 @@
+"""Test runs as effects. A failure is cached and scored only once it is shown to be the code's.
+
+Where the machine may be the cause, the run raises `Outage`, and nothing is kept.
+"""
+
+import json
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+
+from forgerl_envs.errors import Outage
+from forgerl_envs.repo.corpus import Corpus, Overlay
+from forgerl_envs.repo.suite import Suite, SuiteRun, runtime_for
+from forgerl_envs.runner import Effect, Effects, Runner, content_key
+from forgerl_envs.sandbox.confined import Confined
+from forgerl_envs.sandbox.limits import Status
+from forgerl_envs.sandbox.pool import Pool
+
+_ROUNDS = 5
+"""How often a test that failed while it was held up is run again, beside the original."""
+_AS_LONG = 1.1
+"""A failing test also spends a little time on its report."""
+
+
+@dataclass(frozen=True)
+class RunSuite(Suite, Confined[SuiteRun]):
+    kind = "suite"
+
+    attempt: int = 0
+    """Another attempt is another run, not the cached one."""
+
+    def key(self) -> Hashable:
+        files = (part for file in sorted(self.overlay.items()) for part in file)
+        work = content_key(repr(None if self.tests is None else sorted(self.tests)), *files)
+        corpus = (self.corpus.folder, self.corpus.version)
+        return corpus, work, self.grading, tuple(sorted(self.watched)), self.attempt
+
+    def cut_short(self, status: Status) -> SuiteRun:
+        return SuiteRun(status, self.cases)
+
+    async def perform(self, runner: Runner) -> SuiteRun:
+        run = await _run_despite_load(runner, self)
+        # A later attempt follows one whose control has passed, and can only clear its failures.
+        if self.grading and (run.tampering or not (run.all_passed or self.attempt)):
+            control = await _passing_control(runner, self.original)
+            run = replace(run, tampering=run.tampering - control.tampering)
+        return replace(run, seconds={}, delayed=frozenset())
+
+
+@dataclass(frozen=True)
+class _FindUntimed(Effect[frozenset[str]]):
+    """The cases whose result cannot depend on load: with the original, they never read a clock."""
+
+    kind = "clocks"
+
+    corpus: Corpus
+    tests: tuple[int, ...]
+
+    def key(self) -> Hashable:
+        return self.corpus.folder, self.corpus.version, content_key(repr(self.tests))
+
+    async def perform(self, runner: Runner) -> frozenset[str]:
+        driven = await Suite(self.corpus, {}, self.tests).drive(runner, mode="clocks")
+        return frozenset(json.loads(driven.result or b"{}").get("untimed", ()))
+
+
+async def _run_despite_load(runner: Runner, suite: Suite) -> SuiteRun:
+    """A test that reads the clock, and failed while it waited for a core, is run again.
+
+    Its failure stands once it fails with no delay, or if the original always passes, and takes as
+    long at least once.
+    """
+    run, corpus = await suite.run_once(runner), suite.corpus
+    if doubtful := run.delayed - run.passed:
+        tests = (at for at, test in enumerate(corpus.tests) if doubtful.intersection(test.cases))
+        doubtful -= await runner.run(_FindUntimed(corpus, tuple(tests)))
+    runs, controls = [run], list[SuiteRun]()
+    while doubtful and len(controls) < _ROUNDS:
+        controls.append(await suite.original.run_once(runner))
+        runs.append(again := await suite.run_once(runner))
+        if again.status != "ok":
+            return again
+        passed = run.passed | (doubtful & again.passed)
+        failures = {name: text for name, text in run.failures.items() if name not in passed}
+        run = replace(run, passed=passed, failures=failures)
+        doubtful = (doubtful & again.delayed) - passed
+    for case in sorted(doubtful):
+        quickest = min(each.seconds.get(case, 0) for each in runs)
+        slowest = max(control.seconds.get(case, 0) for control in controls)
+        if any(case not in control.passed for control in controls) or quickest > _AS_LONG * slowest:
+            raise Outage(
+                "sandbox_starved",
+                f"The machine is too busy to judge a test of repo/{corpus.name} that reads the "
+                "clock. Nothing was scored: send the request again.",
+                retry_after=5,
+            )
+    return run
+
+
+async def _passing_control(runner: Runner, original: Suite) -> SuiteRun:
+    """Never from the cache: it has to show how the machine is now."""
+    control = await _run_despite_load(runner, original)
+    if not control.all_passed:
+        # A test may depend on a worker's address layout, as by the order of a set.
+        await runner.resource(Pool).renew(runtime_for(original.corpus.index.setup))
+        control = await _run_despite_load(runner, original)
+    if not control.all_passed:
+        cause = next(iter(control.failures), control.status)
+        raise Outage(
+            "repository_changed",
+            f"The tests of repo/{original.corpus.name} fail here with the original code ({cause}), "
+            "so nothing was scored. If that lasts, add the repository again on this machine.",
+        )
+    return control
+
+
+async def run_tests(
+    effects: Effects, corpus: Corpus, overlay: Overlay, tests: Iterable[int] | None = None
+) -> SuiteRun:
+    """Run these tests, or every steady test, with the files of `overlay` in place."""
+    return await effects.run(RunSuite(corpus, overlay, None if tests is None else tuple(tests)))
