@@ -42,7 +42,7 @@ print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"], se
     && pip --python /opt/forgerl/bin/python install --no-cache-dir --no-compile \
         --constraint constraints.txt --requirement /tmp/requirements.txt \
     && cd /opt/forgerl/lib/python3*/site-packages \
-    && find matplotlib pandas pyarrow scipy sympy -type d -name tests -prune -exec rm -rf {} + \
+    && find matplotlib pandas pyarrow sympy -type d -name tests -prune -exec rm -rf {} + \
     && python3 -m compileall -q -j 0 .
 COPY . .
 RUN PIP_CONSTRAINT=/source/constraints.txt pip --python /opt/forgerl/bin/python install \

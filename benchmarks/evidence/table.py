@@ -11,13 +11,12 @@ import asyncio
 from collections import defaultdict
 from statistics import fmean, median
 
-from scipy.stats import binomtest
-
 from forgerl_envs import registry
 from forgerl_envs.episode import Episode
 from forgerl_envs.keyed import Key
 from forgerl_envs.runner import Effects, Runner
 from forgerl_envs.sources import Sources
+from forgerl_training.evaluation.intervals import rate
 
 POLICIES = "blind,keywords,reader:0.5,reader:0.9,oracle"
 
@@ -38,7 +37,7 @@ async def play(episode: Episode, name: str, runner: Runner, lengths: list[int]) 
 
 def cell(results: list[tuple[bool, float]]) -> str:
     wins = sum(success for success, _ in results)
-    low, high = binomtest(wins, len(results)).proportion_ci(method="wilson")
+    _, low, high = rate(wins, len(results))
     mean = fmean(total for _, total in results)
     return f"{100 * wins / len(results):.1f} [{100 * low:.0f}, {100 * high:.0f}], {mean:.1f}"
 

@@ -1,4 +1,5 @@
 import json
+from statistics import stdev
 
 import pytest
 
@@ -14,6 +15,15 @@ def test_intervals_match_textbook_values():
     assert rate(81, 263) == pytest.approx((0.3080, 0.2553, 0.3662), abs=1e-4)
     assert mean([1, 2, 3, 4, 5]) == pytest.approx((3, 3 - 1.963, 3 + 1.963), abs=1e-3)
     assert rate(0, 0) is None
+
+
+@pytest.mark.parametrize(
+    ("count", "t"), [(2, 12.706), (3, 4.303), (11, 2.228), (121, 1.980), (100_000, 1.960)]
+)
+def test_the_interval_of_a_mean_follows_the_table_of_students_t(count, t):
+    values = range(count)
+    centre, _, high = mean(values)
+    assert (high - centre) * count**0.5 / stdev(values) == pytest.approx(t, abs=5e-4)
 
 
 def test_samples_of_one_seed_do_not_narrow_the_interval():

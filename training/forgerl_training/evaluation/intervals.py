@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean, pstdev, stdev
+from functools import cache
+from statistics import NormalDist, fmean, pstdev, stdev
 from typing import NamedTuple
 
-from scipy import special
+import mpmath
 
 _UPPER = 0.975
-_Z = float(special.ndtri(_UPPER))
+_Z = NormalDist().inv_cdf(_UPPER)
 
 
 class Estimate(NamedTuple):
@@ -21,10 +22,7 @@ class Estimate(NamedTuple):
 
 
 def rate(successes: float, trials: int, independent: int | None = None) -> Estimate | None:
-    """Wilson's interval. Where trials come in related groups, `independent` counts the groups.
-
-    That makes the count of successes a fraction, which scipy's own `binomtest` refuses.
-    """
+    """Wilson's interval. Where trials come in related groups, `independent` counts the groups."""
     if not trials:
         return None
     size = independent or trials
@@ -42,8 +40,19 @@ def mean(values: Sequence[float]) -> Estimate | None:
     centre, count = fmean(values), len(values)
     if count == 1:
         return Estimate(centre, centre, centre)
-    margin = float(special.stdtrit(count - 1, _UPPER)) * stdev(values) / math.sqrt(count)
+    margin = _t_quantile(count - 1) * stdev(values) / math.sqrt(count)
     return Estimate(centre, centre - margin, centre + margin)
+
+
+@cache
+def _t_quantile(degrees: int) -> float:
+    """The 97.5% point of Student's t. It lies between the normal's and 13."""
+
+    def excess(t: mpmath.mpf) -> mpmath.mpf:
+        within = mpmath.betainc(0.5, degrees / 2, 0, t**2 / (degrees + t**2), regularized=True)
+        return (1 + within) / 2 - _UPPER
+
+    return float(mpmath.findroot(excess, (_Z, 13), solver="ridder"))
 
 
 def rate_difference(differences: Sequence[float]) -> Estimate:
