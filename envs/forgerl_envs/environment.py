@@ -16,7 +16,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from forgerl.wire import EnvInfo, Observation
 from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_envs.keyed import Key
-from forgerl_envs.params import VERSION_HELP, Params, check
+from forgerl_envs.params import Params, check
 from forgerl_envs.runner import Effects
 from forgerl_envs.updates import after_feedback, changed_lines
 from forgerl_envs.versions import major
@@ -200,8 +200,6 @@ class Environment(ABC, Generic[P, S]):
         return params
 
     def _settle_version(self, params: P) -> P:
-        if type(params).model_fields["version"].description != VERSION_HELP:
-            return params  # A plugin's own parameter of that name.
         playable = self.playable_versions()
         asked = major(self.version if params.version is None else str(params.version))
         if asked not in playable:

@@ -7,7 +7,6 @@ import json
 import math
 import zlib
 from collections.abc import Container, Mapping, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from forgerl.wire import OPTIONAL_FIELDS, RECORD_FORMAT, Observation
@@ -199,12 +198,6 @@ class Episode(NamedTuple):
             "steps": [step.to_record() for step in self.steps],
             "success": self.success,
         }
-
-
-def __getattr__(name: str) -> Any:
-    if name != "start":  # Its first home. It needs the registry, which depends on this module.
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return import_module("forgerl_envs.registry").start
 
 
 def _compact(text: str) -> bytes:

@@ -11,7 +11,6 @@ from forgerl_envs.keyed import Key, Split
 
 MAX_SEED = 2**64 - 1
 MAX_TREE_DEPTH = 8
-VERSION_HELP = "The environment's major version. Default: the newest."
 
 
 class Checked(BaseModel):
@@ -35,7 +34,9 @@ class Params(Checked):
     domain: str | None = None
     traps: float = Field(0.0, ge=0, le=1)
     tree_depth: int = Field(0, ge=0, le=MAX_TREE_DEPTH)
-    version: int | str | None = Field(None, description=VERSION_HELP)
+    version: int | str | None = Field(
+        None, description="The environment's major version. Default: the newest."
+    )
 
     @property
     def key(self) -> Key:

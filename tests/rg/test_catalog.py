@@ -34,11 +34,11 @@ def test_levels_come_from_the_curriculum_and_each_is_valid_and_new():
 def test_describing_and_playing_import_neither_the_library_nor_sympy():
     script = """
 import asyncio, sys
-from forgerl_envs import episode, registry, runner
+from forgerl_envs import registry, runner
 assert len([registry.get(n).describe() for n in registry.names() if n.startswith("rg/")]) == 105
 async def play():
     async with runner.Runner() as shared:
-        start = await episode.start(shared, "rg/gsm_symbolic", seed=1)
+        start = await registry.start(shared, "rg/gsm_symbolic", seed=1)
         assert (await start.step(await start.best_reply(shared), shared)).success
 asyncio.run(play())
 print([name for name in ("reasoning_gym", "sympy", "numpy") if name in sys.modules])

@@ -8,7 +8,8 @@ import psutil
 import pytest
 
 from forgerl_envs import Outage, RequestError, registry
-from forgerl_envs.episode import Episode, start
+from forgerl_envs.episode import Episode
+from forgerl_envs.registry import start
 from forgerl_envs.rg.pool import Pool
 from forgerl_envs.runner import RunnerSettings
 from support import Local
@@ -66,7 +67,7 @@ def test_a_recorded_stall_gives_the_same_item_on_restore(local):
 def test_a_busy_worker_dies_with_its_parent():
     script = f"""
 import asyncio
-from forgerl_envs.episode import start
+from forgerl_envs.registry import start
 from forgerl_envs.runner import Runner
 async def main():
     runner = Runner()

@@ -204,7 +204,7 @@ lacking.add_rule(seccomp.ERRNO(int(sys.argv[2])), sys.argv[1])
 lacking.load()
 
 from forgerl_envs import RequestError, sandbox
-from forgerl_envs.episode import start
+from forgerl_envs.registry import start
 from forgerl_envs.runner import Runner, RunnerSettings
 
 async def main():
