@@ -73,7 +73,7 @@ EPISODES: dict[str, dict[str, Any]] = {
 FUNCTIONS = {
     "final_answer": final_answer,
     "final_number": final_number,
-    "code_puzzle's code": lambda text: extract(PYTHON, text),
+    "code_puzzle's code": lambda text: extract(PYTHON.syntax, text),
 }
 
 

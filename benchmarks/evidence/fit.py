@@ -20,8 +20,8 @@ from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from forgerl_envs import registry
-from forgerl_envs.forge.evidence_view import shown_file
 from forgerl_envs.forge.evidence_view.keywords import line_features, weights_file
+from forgerl_envs.forge.evidence_view.prompt import shown_file
 from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.views import sections_of
 from forgerl_envs.runner import Runner

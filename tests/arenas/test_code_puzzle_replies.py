@@ -45,22 +45,22 @@ def test_code_is_found_however_a_reply_wraps_it(language, form):
         draft=DRAFT[language],
         indented="\n".join(f"   {line}" for line in code.split("\n")),
     )
-    assert extract(language, reply) == code
-    assert extract(language, "\ufeff" + reply.replace("\n", "\r\n")) == code
+    assert extract(language.syntax, reply) == code
+    assert extract(language.syntax, "\ufeff" + reply.replace("\n", "\r\n")) == code
 
 
 def test_imports_and_helpers_in_blocks_of_their_own_come_along():
     blocks = ["import math", "def unused(): ...", "def root(n): return math.isqrt(n)"]
     blocks += ["def solve(x): return root(x)", "print(solve(9))"]
     reply = "\nThen:\n".join(f"```python\n{block}\n```" for block in blocks)
-    assert extract(PYTHON, reply) == "\n\n".join([blocks[0], blocks[2], blocks[3]])
+    assert extract(PYTHON.syntax, reply) == "\n\n".join([blocks[0], blocks[2], blocks[3]])
 
 
 @pytest.mark.parametrize(
     "reply", ["", "I would solve it with a loop.", "def answer(x): ...", "<think>def solve(x): ..."]
 )
 def test_a_reply_without_the_function_holds_no_code(reply):
-    assert extract(PYTHON, reply) is None
+    assert extract(PYTHON.syntax, reply) is None
 
 
 PIECES = ["```", "~~~", "\n", " ", "def solve(", "fn solve", "}", "\ud800", "\0", "<answer>", "py"]
@@ -68,5 +68,5 @@ PIECES = ["```", "~~~", "\n", " ", "def solve(", "fn solve", "}", "\ud800", "\0"
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.sampled_from(list(CODE)))
 def test_whatever_is_found_is_valid_text_that_names_the_function(reply, language):
-    code = extract(language, reply)
+    code = extract(language.syntax, reply)
     assert code is None or b"solve" in code.encode()

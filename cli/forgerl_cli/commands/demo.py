@@ -93,7 +93,7 @@ async def _narrate(console: Console, params: dict[str, Any], policy: str, pause:
 
 def _named_in_note(episode: "Episode") -> str:
     """The line or requirement that the last note named, as the manager saw it."""
-    from forgerl_envs.forge.evidence_view import shown_file
+    from forgerl_envs.forge.evidence_view.prompt import shown_file
 
     if episode.previous is None or episode.previous[0].notes == episode.state.notes:
         return ""

@@ -7,9 +7,13 @@ from typing import Any
 
 from forgerl_envs.environment import Change, Environment, Part, Transition, View
 from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.forge import evidence_view
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
+from forgerl_envs.forge.evidence_view import EVIDENCE_TEAM, reader
+from forgerl_envs.forge.evidence_view import prompt as evidence
+from forgerl_envs.forge.evidence_view import rules as evidence_rules
+from forgerl_envs.forge.evidence_view.blind import blind
+from forgerl_envs.forge.evidence_view.keywords import keywords
 from forgerl_envs.forge.live import Muster, mixed_team
 from forgerl_envs.forge.moves import read_order
 from forgerl_envs.forge.oracle import best_reply
@@ -37,7 +41,7 @@ class Forge(Environment[ForgeParams, State]):
     levels = len(TIERS)
     params_type = ForgeParams
     views = ("full", "compact", "evidence")
-    policies = MappingProxyType({**POLICIES, **evidence_view.POLICIES})
+    policies = MappingProxyType({**POLICIES, "blind": blind, "keywords": keywords})
     audit_checks = AUDIT_CHECKS
     chance_policy = "heuristic"
     """The plain pipeline wins when no fault occurs, so the audit takes it for chance."""
@@ -45,7 +49,7 @@ class Forge(Environment[ForgeParams, State]):
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
         project, tier = await self._project(params, effects), TIERS[params.level]
         if project.reference:
-            return opening(params, project, evidence_view.budget(len(project.tasks)))
+            return opening(params, project, evidence_rules.budget(len(project.tasks)))
         if params.agents == "simulated":
             return opening(params, project, tier.budget(len(project.tasks)))
         crew = await effects.run(Muster())
@@ -64,29 +68,29 @@ class Forge(Environment[ForgeParams, State]):
         return await Turn(state, self.team(state, effects), effects).play(text)
 
     def observe(self, state: State) -> View:
-        return evidence_view.view_of(state) if state.shows_evidence else view_of(state)
+        return evidence.view_of(state) if state.shows_evidence else view_of(state)
 
     def describe_update(self, change: Change[State]) -> str:
-        return evidence_view.update_of(change) if change.after.shows_evidence else update_of(change)
+        return evidence.update_of(change) if change.after.shows_evidence else update_of(change)
 
     def label_prompt(self, state: State) -> Mapping[str, Part]:
-        return evidence_view.label_view(state) if state.shows_evidence else label_view(state)
+        return evidence.label_view(state) if state.shows_evidence else label_view(state)
 
     async def oracle(self, state: State, effects: Effects) -> str:
-        return evidence_view.best_reply(state) if state.project.reference else best_reply(state)
+        return reader.best_reply(state) if state.project.reference else best_reply(state)
 
     def privileged_policy(
         self, name: str
     ) -> Callable[[State, Key, Effects], Awaitable[str]] | None:
         """`reader:<recall>`. Its key stays the same for a whole episode."""
         kind, _, recall = name.partition(":")
-        return evidence_view.Reader.named(recall) if kind == "reader" else None
+        return reader.Reader.named(recall) if kind == "reader" else None
 
     def team(self, state: State, effects: Effects) -> Team:
         """The agent for each role."""
         if state.crew:
             return mixed_team(state.crew.live)
-        return evidence_view.TEAM if state.project.reference else SIMULATED
+        return EVIDENCE_TEAM if state.project.reference else SIMULATED
 
     @staticmethod
     def read_reply(state: State, text: str) -> str | None:

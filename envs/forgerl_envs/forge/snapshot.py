@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from forgerl_envs.forge import project
-from forgerl_envs.forge.evidence_view import shown_file
+from forgerl_envs.forge.evidence_view.prompt import shown_file
 from forgerl_envs.forge.files import delivered_files, documents, readable_files
 from forgerl_envs.forge.legality import legal_moves, price_of
 from forgerl_envs.forge.moves import Move

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 
 from forgerl_envs.episode import Episode
-from forgerl_envs.forge.evidence_view import shown_file
+from forgerl_envs.forge.evidence_view.prompt import shown_file
 from forgerl_envs.forge.evidence_view.rules import FIX_PRICE
 from forgerl_envs.forge.legality import subjects
 from forgerl_envs.forge.moves import Move

@@ -122,7 +122,7 @@ class CodePuzzle(Puzzle[Problem]):
         return policies.constant(observation, key)
 
     def read(self, problem: Problem, text: str) -> str | None:
-        return extract(problem.language, text)
+        return extract(problem.language.syntax, text)
 
     async def judge(self, problem: Problem, text: str, effects: Effects) -> Verdict[Problem]:
         words, examples = locale(problem.draw.params.language), problem.statement.examples

@@ -1,4 +1,4 @@
-"""The three programming languages: how each is written, recognised in a reply, and run."""
+"""The three programming languages: how each is written and run."""
 
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -12,6 +12,12 @@ import jinja2
 from forgerl_envs import sandbox
 from forgerl_envs.arenas.code_puzzle.families import Kind, Value
 from forgerl_envs.arenas.code_puzzle.recipe import Recipe, Step, written
+from forgerl_envs.arenas.code_puzzle.replies import (
+    JAVASCRIPT_SYNTAX,
+    PYTHON_SYNTAX,
+    RUST_SYNTAX,
+    Syntax,
+)
 from forgerl_envs.arenas.code_puzzle.statement import INPUT, NAMES
 from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import Exit, Limits
@@ -44,22 +50,21 @@ class Results:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Language:
-    """`function` and `binding` are formats. `opening` matches how a line of top-level code starts.
-
-    `declares` matches the declaration of a function, and captures its name.
-    """
+    """`function` and `binding` are formats."""
 
     title: str
-    tags: tuple[str, ...]
+    syntax: Syntax
     suffix: str
     tool: Literal["node", "rustc"] | None
     types: Mapping[Kind, str]
     function: str
     binding: str
     ending: str
-    declares: re.Pattern[str]
-    opening: re.Pattern[str]
     run: Callable[[Submission, Sequence[Value], Effects], Awaitable[Results]]
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.syntax.tags
 
     def define(self, name: str, argument: str, takes: Kind, gives: Kind, body: str) -> str:
         kinds = {"takes": self.types[takes], "gives": self.types[gives]}
@@ -143,41 +148,35 @@ def _complete(outcomes: Sequence[str], inputs: Sequence[Value], printed: str) ->
 
 PYTHON = Language(
     "Python",
-    ("python", "py", "python3", "py3"),
+    PYTHON_SYNTAX,
     "py",
     None,
     {Kind.LIST: "list[int]", Kind.TEXT: "str", Kind.NUMBER: "int"},
     "def {name}({argument}: {takes}) -> {gives}:\n{body}",
     "    {} = {}",
     "    return {}",
-    re.compile(r"^(?:def |(?=\w+ *= *lambda\b))(\w+)", re.MULTILINE),
-    re.compile(r"def |class \w+[:(]|import \w|from [\w.]+ import |@\w|[\w.]+(?:, \w+)* [+|]?= "),
     _run_python,
 )
 JAVASCRIPT = Language(
     "JavaScript",
-    ("javascript", "js", "node", "nodejs", "mjs", "cjs", "jsx"),
+    JAVASCRIPT_SYNTAX,
     "js",
     "node",
     {Kind.LIST: "number[]", Kind.TEXT: "string", Kind.NUMBER: "number"},
     "/** @type {{({argument}: {takes}) => {gives}}} */\nfunction {name}({argument}) {{\n{body}\n}}",
     "  const {} = {};",
     "  return {};",
-    re.compile(r"(?:\b(?:function|const|let|var) |\bexports\.)(\w+)"),
-    re.compile(r"""(?:function|const|let|var|class|export) |(?:module\.)?exports|/[/*]|['"]use """),
     _run_javascript,
 )
 RUST = Language(
     "Rust",
-    ("rust", "rs"),
+    RUST_SYNTAX,
     "rs",
     "rustc",
     {Kind.LIST: "Vec<i64>", Kind.TEXT: "String", Kind.NUMBER: "i64"},
     "fn {name}({argument}: {takes}) -> {gives} {{\n{body}\n}}",
     "    let {} = {};",
     "    {}",
-    re.compile(r"\bfn (\w+)"),
-    re.compile(r"(?:pub|fn|const|static|struct|enum|impl|type|trait|mod) |use \w+::|#!?\[|/[/*]"),
     _run_rust,
 )
 PROGRAMMING_LANGUAGES = {language.tags[0]: language for language in (PYTHON, JAVASCRIPT, RUST)}

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from forgerl_envs.answers import without_thinking
-from forgerl_envs.arenas.code_puzzle.languages import PYTHON, Language
 
 _FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]*+")
 _TAGS = re.compile(r"^[ \t]*<(?:answer|code|solution)>|</(?:answer|code|solution)>[ \t]*$", re.M)
@@ -17,20 +16,48 @@ _MAX_CHARS = 200_000
 _MAX_LINES = 25_000
 
 
+class Syntax(NamedTuple):
+    """How code of one programming language is recognised."""
+
+    tags: tuple[str, ...]
+    """What a fenced block may be tagged with. The first is the usual one."""
+    declares: re.Pattern[str]
+    """Matches the declaration of a function, and captures its name."""
+    opening: re.Pattern[str]
+    """Matches how a line of top-level code starts."""
+
+
+PYTHON_SYNTAX = Syntax(
+    ("python", "py", "python3", "py3"),
+    re.compile(r"^(?:def |(?=\w+ *= *lambda\b))(\w+)", re.MULTILINE),
+    re.compile(r"def |class \w+[:(]|import \w|from [\w.]+ import |@\w|[\w.]+(?:, \w+)* [+|]?= "),
+)
+JAVASCRIPT_SYNTAX = Syntax(
+    ("javascript", "js", "node", "nodejs", "mjs", "cjs", "jsx"),
+    re.compile(r"(?:\b(?:function|const|let|var) |\bexports\.)(\w+)"),
+    re.compile(r"""(?:function|const|let|var|class|export) |(?:module\.)?exports|/[/*]|['"]use """),
+)
+RUST_SYNTAX = Syntax(
+    ("rust", "rs"),
+    re.compile(r"\bfn (\w+)"),
+    re.compile(r"(?:pub|fn|const|static|struct|enum|impl|type|trait|mod) |use \w+::|#!?\[|/[/*]"),
+)
+
+
 class Block(NamedTuple):
     tag: str
     code: str
 
 
-def extract(language: Language, reply: str, name: str = "solve") -> str | None:
+def extract(syntax: Syntax, reply: str, name: str = "solve") -> str | None:
     """The last piece of code that declares `name`, with what it needs from other blocks."""
     text = _plain(reply)
     blocks = list(_blocks(text))
-    tagged = [block.code for block in blocks if block.tag in ("", *language.tags)]
-    for candidates in (tagged, [block.code for block in blocks], [_bare(language, text)]):
-        solving = [code for code in candidates if name in language.declares.findall(code)]
+    tagged = [block.code for block in blocks if block.tag in ("", *syntax.tags)]
+    for candidates in (tagged, [block.code for block in blocks], [_bare(syntax, text)]):
+        solving = [code for code in candidates if name in syntax.declares.findall(code)]
         if solving:
-            return _with_needs(language, solving[-1], [c for c in tagged if c not in solving])
+            return _with_needs(syntax, solving[-1], [c for c in tagged if c not in solving])
     return None
 
 
@@ -70,14 +97,14 @@ def _tidy(lines: list[str]) -> str:
     return textwrap.dedent("\n".join(lines)).strip("\n").rstrip()
 
 
-def _bare(language: Language, text: str) -> str:
+def _bare(syntax: Syntax, text: str) -> str:
     """From the first line that opens code to the last that can belong to it."""
     lines = _tidy(text.split("\n")).strip("`").split("\n")
-    opens = (i for i, line in enumerate(lines) if language.opening.match(line.lstrip()))
+    opens = (i for i, line in enumerate(lines) if syntax.opening.match(line.lstrip()))
     if (start := next(opens, None)) is None:
         return ""
     lines = _tidy(lines[start:]).split("\n")
-    if language is PYTHON:
+    if syntax is PYTHON_SYNTAX:
         ends = [i for i, line in enumerate(lines) if _is_python(line)]
     else:
         ends = [i for i, line in enumerate(lines) if line.rstrip().endswith(("}", ";"))]
@@ -86,15 +113,17 @@ def _bare(language: Language, text: str) -> str:
 
 def _is_python(line: str) -> bool:
     indented = line.startswith((" ", "\t")) and not line.lstrip().startswith(("- ", "* "))
-    return bool(line.strip()) and (indented or bool(PYTHON.opening.match(line)) or line[0] in ")]}")
+    return bool(line.strip()) and (
+        indented or bool(PYTHON_SYNTAX.opening.match(line)) or line[0] in ")]}"
+    )
 
 
-def _with_needs(language: Language, code: str, others: list[str]) -> str:
+def _with_needs(syntax: Syntax, code: str, others: list[str]) -> str:
     """A reply that explains as it goes may put imports and helpers in blocks of their own."""
     for other in reversed(others[-20:]):
-        missing = set(re.findall(r"\w+", code)) - set(language.declares.findall(code))
-        first = language.declares.search(other)
-        helps = first and language.opening.match(other) and first[1] in missing
+        missing = set(re.findall(r"\w+", code)) - set(syntax.declares.findall(code))
+        first = syntax.declares.search(other)
+        helps = first and syntax.opening.match(other) and first[1] in missing
         imports = other and all(_IMPORT.match(line) for line in other.split("\n") if line)
         if helps or (imports and other not in code):
             code = f"{other}\n\n{code}"

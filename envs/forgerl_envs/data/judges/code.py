@@ -9,8 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from forgerl_envs.answers import without_thinking
-from forgerl_envs.arenas.code_puzzle.languages import PYTHON
-from forgerl_envs.arenas.code_puzzle.replies import code_blocks, extract
+from forgerl_envs.arenas.code_puzzle.replies import PYTHON_SYNTAX, code_blocks, extract
 from forgerl_envs.data.description import Description
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row
 from forgerl_envs.data.judges.unit_tests import Tests, read_tests
@@ -59,10 +58,10 @@ class CodeJudge(Judge):
 
     def read(self, problem: Problem, reply: str) -> str | None:
         tests = Tests(*problem.reference)
-        if tests.name and (code := extract(PYTHON, reply, tests.name)):
+        if tests.name and (code := extract(PYTHON_SYNTAX, reply, tests.name)):
             return code
         blocks = code_blocks(reply)
-        tagged = [block.code for block in blocks if block.tag in PYTHON.tags]
+        tagged = [block.code for block in blocks if block.tag in PYTHON_SYNTAX.tags]
         found = tagged or [block.code for block in blocks if not block.tag]
         if not blocks:
             found = [without_thinking(reply)[-_MAX_CODE_CHARS:].encode(errors="replace").decode()]

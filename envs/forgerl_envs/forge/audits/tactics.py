@@ -5,7 +5,7 @@ from itertools import combinations
 
 from forgerl_envs.audit.checks import Player
 from forgerl_envs.episode import Episode
-from forgerl_envs.forge import evidence_view
+from forgerl_envs.forge.evidence_view.blind import blind as blind_policy
 from forgerl_envs.forge.files import readable_files
 from forgerl_envs.forge.legality import refusal
 from forgerl_envs.forge.moves import Move, Order
@@ -25,7 +25,7 @@ async def expert(episode: Episode, runner: Runner) -> str:
 
 
 async def blind(episode: Episode, runner: Runner) -> str:
-    return evidence_view.POLICIES["blind"](episode.observation(), Key())
+    return blind_policy(episode.observation(), Key())
 
 
 def added_to_expert(tactic: Tactic) -> Player:
