@@ -32,6 +32,7 @@ _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _OLLAMA_CONTEXTS = (2048, 2050, 4095, 4096)
 """The prompt tokens that Ollama reports once it has cut a prompt to its default context."""
+_PROBE_TOKENS = 16
 _log = logging.getLogger(__name__)
 _jitter = random.SystemRandom()
 
@@ -145,7 +146,9 @@ class Endpoint:
         status, headers, body = await self._post(model=model, messages=list(messages), **sent)
         answer = parse_json(body)
         if not (failure := Failure.find(status, headers, answer)):
-            return self._read(answer, messages)
+            reply = self._read(answer, messages)
+            await self._require_whole_prompt(reply, model, messages, {**sent, limit: _PROBE_TOKENS})
+            return reply
         reason = self._without_secrets(failure.reason)
         if not (parameter := failure.refused_parameter(sent)):
             raise failure.outage(model, reason, sent)
@@ -153,6 +156,26 @@ class Endpoint:
         if parameter == "temperature":
             self._note(f"{quoted(model)} refuses the temperature, and samples at its own default.")
         return await self._request(model, messages, max_tokens, sampling)
+
+    async def _require_whole_prompt(
+        self, reply: Completion, model: str, messages: Messages, sent: Mapping[str, Any]
+    ) -> None:
+        """Ollama cuts a prompt with no error. It has, if a longer one gets the same count."""
+        read = reply.prompt_tokens
+        if read not in _OLLAMA_CONTEXTS or guess_tokens(messages) <= max(_OLLAMA_CONTEXTS):
+            return
+        *earlier, last = messages
+        longer = [*earlier, {**last, "content": f"{last.get('content')} And a few more words."}]
+        status, headers, body = await self._post(model=model, messages=longer, **sent)
+        answer = parse_json(body)
+        if failure := Failure.find(status, headers, answer):
+            raise failure.outage(model, self._without_secrets(failure.reason), sent)
+        if self._read(answer, longer).prompt_tokens == read:
+            message = (
+                f"The model endpoint cut a prompt to {read:,} tokens. If it is Ollama, restart it "
+                "with OLLAMA_CONTEXT_LENGTH=32768."
+            )
+            raise Outage("llm_prompt_cut", message, 500)
 
     async def _post(self, **request: Any) -> tuple[int, Mapping[str, str], bytes]:
         # The import takes a second, which other episodes must not wait for.
@@ -208,13 +231,7 @@ class Endpoint:
         for secret in (self._key, self._url):
             text = text.replace(secret, "…") if len(secret) >= _SHORTEST_SECRET else text
         usage = answer["usage"] if isinstance(answer.get("usage"), dict) else {}
-        expected = guess_tokens(messages)
-        prompt = _count(usage.get("prompt_tokens"), expected)
-        if prompt in _OLLAMA_CONTEXTS and expected > max(_OLLAMA_CONTEXTS):
-            self._note(
-                f"the endpoint read {prompt:,} tokens of a prompt that may be longer. If it is "
-                "Ollama, it has cut the prompt: restart it with OLLAMA_CONTEXT_LENGTH=32768."
-            )
+        prompt = _count(usage.get("prompt_tokens"), guess_tokens(messages))
         written = _count(usage.get("completion_tokens"), guess_tokens([{"content": text}]))
         # Some endpoints count a model's reasoning in the total alone, and some give only a total.
         total = _count(usage.get("total_tokens"), prompt + written)

@@ -248,3 +248,90 @@ def test_a_build_from_before_there_were_kinds_resumes_as_a_service(build, endpoi
 def test_a_brief_that_reads_both_ways_asks_for_the_kind():
     with pytest.raises(RequestError, match="--kind cli or --kind library"):
         kind_of("A tool with one function.")
+
+
+BREAKS_GREET = edit('    return f"Hi {name}"\n', f'    return f"Yo {{name}}"\n\n\n{SHOUT}')
+CHECK = GREET_TEST.replace("test_greets", "check_greets")
+PLUGINS = "--cov=words -n auto --strict-config"
+WAYS_TO_KEEP_TESTS = {
+    "tests.py": {"tests.py": GREET_TEST},
+    "pyproject.toml": {
+        "pyproject.toml": f'[tool.pytest.ini_options]\naddopts = "{PLUGINS} -k greets"\n'
+        'python_files = ["spec_*.py"]\npython_functions = "check_*"\ntimeout = 5\n'
+        'filterwarnings = ["error"]\nmarkers = ["slow: takes long"]\n',
+        "spec/spec_text.py": f"import pytest\npytestmark = pytest.mark.timeout(1)\n{CHECK}",
+    },
+    "pytest.toml": {
+        "pytest.toml": '[pytest]\naddopts = ["--cov"]\ntestpaths = ["checks.py"]\n',
+        "checks.py": GREET_TEST,
+    },
+    "setup.cfg": {
+        "setup.cfg": "[tool:pytest]\naddopts = --doctest-modules\npythonpath = lib\n",
+        "lib/names.py": "NAME = 'A'\n",
+        "usage.py": '"""\n>>> import names, words.text\n>>> words.text.greet(names.NAME)\n'
+        "'Hi A'\n"
+        '"""\n',
+    },
+}
+
+
+@pytest.mark.parametrize(
+    "way",
+    ["tests.py", *(pytest.param(w, marks=pytest.mark.slow) for w in [*WAYS_TO_KEEP_TESTS][1:])],
+)
+def test_a_patch_that_breaks_a_test_fails_wherever_the_test_is_kept(
+    build, endpoint, repository, way
+):
+    (repository / "t/test_text.py").unlink()
+    for name, text in WAYS_TO_KEEP_TESTS[way].items():
+        (repository / name).parent.mkdir(exist_ok=True)
+        (repository / name).write_text(text)
+    endpoint.script = team(
+        "src/words/text.py", BREAKS_GREET, SHOUT_TEST.replace("words", "words.text")
+    )
+    endpoint.queue("policy", "intake", "architect", "planner", "qa", "coder", "accept", "finalize")
+    status, said = build("Add `shout`.", "--into=repo", "--policy=openai:m")
+    assert status == 1 and "0 of the 1 that passed still pass" in said
+    assert "The agents' tests: 1 of 2 pass" in said
+
+
+def test_a_file_of_the_repositorys_tests_cannot_be_patched():
+    files = {"tests.py": GREET_TEST.encode(), "app/testing.py": SHOUT.encode()}
+    with pytest.raises(ValueError, match="is a test file"):
+        Codebase(Kind.PATCH, files).module_path("tests.py")
+    assert Codebase(Kind.PATCH, files).module_path("app/testing.py") == "app/testing.py"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["library", "service"])
+def test_the_users_tests_count_in_tests_py_too(build, endpoint, tmp_path, kind):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/test_a.py").write_text("def test_passes(): pass")
+    (tmp_path / "mine/tests.py").write_text("def test_fails(): assert False")
+    library = team("words/__init__.py", fenced(SHOUT), SHOUT_TEST)
+    endpoint.script = library if kind == "library" else shortener.script
+    status, said = build(shortener.BRIEF, f"--kind={kind}", "--tests=mine")
+    assert status == 1 and "Your tests: 1 of 2 pass" in said
+    assert "1 failed" in python(tmp_path / "out", "-m", "pytest", "-pno:cacheprovider")
+
+
+SETTINGS = """\
+SECRET_KEY = "hush-1"
+TOKEN: Annotated[str, "hush-2"] = "hush-3"
+DATABASE = {"pin": 80417, "url": f"db://hush-4@{HOST}"}
+
+
+class Client(base("hush-5")):
+    def connect(self, key=b"hush-6", *, pin=80417, url=f"hush-7{HOST}", retry=None) -> Link: ...
+"""
+
+
+def test_no_value_of_an_untouched_module_reaches_the_endpoint(build, endpoint, repository):
+    (repository / "src/words/settings.py").write_text(SETTINGS)
+    tests = SHOUT_TEST.replace("words", "words.text")
+    endpoint.script = team("src/words/text.py", edit("", f"\n\n{SHOUT}"), tests)
+    assert build("Add `shout`.", "--into=repo")[0] == 0
+    sent = json.dumps([asked.body for asked in endpoint.asked])
+    assert "hush" not in sent and "80417" not in sent
+    assert "SECRET_KEY = ..." in sent
+    assert "def connect(self, key=..., *, pin=..., url=..., retry=None) -> Link" in sent

@@ -118,8 +118,16 @@ def test_a_server_without_tool_calls_names_the_flag(ask, endpoint):
         ask(tools=[{"type": "function", "function": {"name": "stop"}}])
 
 
-@pytest.mark.parametrize(("words", "noted"), [(2000, False), (9000, True)])
-def test_a_prompt_that_ollama_cut_gets_a_note(ask, endpoint, caplog, words, noted):
-    endpoint.queue("policy", completion("Hi", usage={"prompt_tokens": 2050}))
-    ask([{"role": "user", "content": "word " * words}])
-    assert ("OLLAMA_CONTEXT_LENGTH" in caplog.text) == noted
+def test_a_prompt_that_ollama_cut_is_an_error_and_no_reply(ask, endpoint):
+    endpoint.script = lambda asked: completion("Hi", usage={"prompt_tokens": 2050})
+    assert ask([{"role": "user", "content": "word " * 2000}]).text == "Hi"
+    with pytest.raises(Outage, match="OLLAMA_CONTEXT_LENGTH"):
+        ask([{"role": "user", "content": "word " * 9000}])
+
+
+def test_a_prompt_that_only_has_the_length_of_ollamas_context_is_answered(ask, endpoint):
+    endpoint.script = lambda asked: completion(
+        "Hi", usage={"prompt_tokens": len(asked.text.split())}
+    )
+    reply = ask([{"role": "user", "content": "word " * 4096}])
+    assert (reply.text, reply.prompt_tokens, len(endpoint.asked)) == ("Hi", 4096, 2)

@@ -64,12 +64,16 @@ def test_json_is_found_however_it_is_wrapped_or_spelt(reply):
         f'The format is {{"findings": []}}, so:\n{CLEAN[:30]}',
         "I checked items[] and found [] problems, apart from the SQL injection.",
         f"<think>{CLEAN}",
+        '[THINK]maybe {"findings": []} but wait',
+        "Let's see. ◁think▷It's {\"findings\": []}, or",
+        '<|channel|>analysis<|message|>Maybe {"findings": []}',
+        'Maybe {"findings": []} [/THINK] I cannot tell.',
         '{"findings": [{"line": NaN}]}',
         '{"findings": [{"line": 1e999}]}',
         '{"findings": ' + "[" * 5000 + "]" * 5000 + "}",
         '{"a": ' * 30_000,
     ],
-    ids=range(8),
+    ids=range(12),
 )
 def test_broken_json_is_never_read_as_something_else(reply):
     with pytest.raises(Unusable):
@@ -239,3 +243,18 @@ def test_a_models_words_stay_text_in_prompts_records_and_files(live, endpoint):
     for test in (value for key, value in names.items() if key.startswith("test_")):
         test(service)
     assert recorded == [("GET", '/"); boom("', 200)] * 2
+
+
+@pytest.mark.parametrize("reasoning", ["", "[THINK]Say `x`, or ```y[/THINK]", "Hm.\n</think>\n"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "TAGS = ('<think>', '</think>', \"[THINK]\")\n",
+        'PROMPT = """Reply so:\n<reasoning>\nwhy\n</reasoning>\n"""\n',
+        'HEADERS = ["<|channel|>analysis", "assistantfinal"]\n',
+        "limit = 3  # Ends at </think>\n",
+    ],
+)
+def test_a_reasoning_marker_inside_an_answer_stays_in_it(reasoning, source):
+    for reply in (source, fenced(source), json.dumps({"code": source})):
+        assert read_module(spoken(reasoning + reply), "app/a.py", cut_off=False) == source

@@ -22,19 +22,24 @@ _ANALYSIS = "<|channel|>analysis"
 _BARE_ANALYSIS = re.compile(r"analysis[A-Z]")
 _FINAL = ("<|channel|>final<|message|>", "assistantfinal")
 _COMMENTARY = ("<|channel|>commentary", "assistantcommentary")
+_HEADER = re.compile("|".join(map(re.escape, (_ANALYSIS, *_FINAL))))
 
 _CONTROL = re.compile(
     r"<(?:[|｜][\w▁]{1,24}[|｜]|/s|eos|pad|end_of_turn|turn\||seed:eos)>|\[\|endofturn\|\]"
 )
 _EXCERPT = 16_000
+_CONTRACTION = re.compile(r"(?<=\w)'(?:s|t|d|m|ll|re|ve)\b")
 
 
-def without_thinking(text: str) -> str:
+def without_thinking(text: str, *, code: bool = False) -> str:
     """The reply outside its reasoning. If the reasoning was cut off, nothing is left.
 
-    A lone closing marker ends reasoning that the chat template opened.
+    A lone closing marker ends reasoning that the chat template opened. With `code`, the answer
+    is source or JSON, and a marker in one of its fences, strings or comments stays in it.
     """
-    text = _final_channel(text)
+    header = _HEADER.search(text) if code else None
+    if not (header and _is_quoted(text[: header.start()], header)):
+        text = _final_channel(text)
     lowered = lower(text)
     keywords = [keyword for keyword in _KEYWORDS if keyword in lowered]
     possible = (m for m in (*_MARKERS, *_MARKERS.values()) if any(k in m for k in keywords))
@@ -47,6 +52,8 @@ def without_thinking(text: str) -> str:
         if count == _MAX_MARKERS:
             last = max(present, key=lowered.rfind)
             return text[lowered.rfind(last) + len(last) :] if last in _CLOSINGS else ""
+        if code and not thinking and _is_quoted(text[position : marker.start()], marker):
+            continue
         closes = marker[0] in _CLOSINGS
         if closes and not thinking:
             kept.clear()
@@ -54,6 +61,15 @@ def without_thinking(text: str) -> str:
             kept.append(text[position : marker.start()])
         position, thinking = marker.end(), not closes
     return "" if thinking else "\n".join(filter(None, [*kept, text[position:]]))
+
+
+def _is_quoted(before: str, marker: re.Match[str]) -> bool:
+    if before.count("```") % 2 or before.count('"""') % 2:
+        return True
+    left, right = before.rpartition("\n")[2], marker.string[marker.end() :].partition("\n")[0]
+    left = _CONTRACTION.sub("", left)
+    in_string = ((left.count(q) - left.count(f"\\{q}")) % 2 and q in right for q in "\"'`")
+    return " # " in f" {left}" or any(in_string)
 
 
 def lower(text: str) -> str:

@@ -60,7 +60,8 @@ def _built(rustc: Toolchain, image: bytes, stdin: str, limits: Limits) -> RunCom
 def _pytest(pytest: Toolchain, files: Files, tests: str, limits: Limits) -> RunCommand:
     report = ".report.xml"
     options = ("-qq", "--tb=short", "-pno:cacheprovider", "--continue-on-collection-errors")
-    argv = (*pytest.argv, *options, "--rootdir=.", f"--junitxml={report}", f"./{tests}")
+    paths = [f"./{tests}"] if tests else []
+    argv = (*pytest.argv, *options, "--rootdir=.", f"--junitxml={report}", *paths)
     setting = (pytest.readable, pytest.variables)
     return RunCommand(argv, files, "", limits, *setting, keep=report, runtime=pytest.runtime)
 
@@ -208,6 +209,7 @@ async def run_pytest(
 ) -> PytestRun:
     """Run pytest on `tests`, a folder or file among `files`, with their root on the import path.
 
+    If `tests` is empty, their settings choose the tests.
     Of the installed distributions, they can import pytest and those named in `packages`.
     """
     pytest = await toolchain(effects.runner, "pytest")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from enum import StrEnum
@@ -13,8 +14,9 @@ import jinja2
 from forgerl_envs.forge import project
 from forgerl_envs.forge.build.kinds import PRODUCTS
 from forgerl_envs.forge.build.user_tests import UserTests
-from forgerl_envs.forge.live.codebase import CLI_MODULE, Design, Kind, codebase_of
-from forgerl_envs.forge.live.pytest_runs import report_of, run_in_sandbox
+from forgerl_envs.forge.live.codebase import CLI_MODULE, Codebase, Design, Kind, codebase_of
+from forgerl_envs.forge.live.pytest_runs import report_of
+from forgerl_envs.forge.live.pytest_settings import is_test_file, names_to_collect
 from forgerl_envs.forge.project import Report
 from forgerl_envs.forge.snapshot import workspace
 from forgerl_envs.forge.state import Standing, State
@@ -107,6 +109,9 @@ def project_files(state: State, tests: UserTests | None) -> dict[str, bytes]:
         texts = {name: text for name, text in texts.items() if name not in _SCENARIO_FILES}
     given = {f"{USER_FOLDER}/{name}": data for name, data in (tests.files if tests else {}).items()}
     facts = _facts(state, bool(given))
+    collected = names_to_collect([name for name in given if is_test_file(name, given[name])])
+    facts["python_files"] = shlex.join(collected)
+    facts["python_files_as_toml"] = json.dumps(collected, ensure_ascii=False)
     names = [*_FOR_USER_TESTS] if given and facts["kind"] is Kind.SERVICE else []
     if facts["package"] and facts["kind"] is not Kind.PATCH:
         names.append("pyproject.toml")
@@ -163,8 +168,7 @@ async def score_user_tests(
         return score
     if codebase := codebase_of(state.project):
         given = {name: data for name, data in files.items() if name.startswith(f"{USER_FOLDER}/")}
-        tree = codebase.tree(code) | given
-        run = await run_in_sandbox(effects, tree, USER_FOLDER, codebase.packages)
+        run = await codebase.run_new_tests(effects, codebase.tree(code) | given, USER_FOLDER)
     else:
         run = await run_pytest(effects, files, USER_FOLDER)
     failed = tuple(" ".join(name.split())[:200] for name in run.failed)
@@ -188,7 +192,8 @@ async def defects(state: State, files: Mapping[str, bytes], effects: Effects) ->
     if not facts["command"]:
         return (f"it has no command, because {CLI_MODULE} was not accepted",)
     test = _TEMPLATES.get_template("test_start.py.jinja").render(facts).encode()
-    run = await run_in_sandbox(effects, {**files, "test_start.py": test}, "test_start.py", ())
+    tree = {**files, "test_start.py": test}
+    run = await Codebase(Kind.CLI).run_new_tests(effects, tree, "test_start.py")
     last_lines = (each.detail.splitlines()[-1:] for each in report_of(run).failures)
     causes = (" ".join("".join(line).removeprefix("E").split())[:200] for line in last_lines)
     return tuple(f"`{facts['command']} --help` fails: {cause}" for cause in causes)

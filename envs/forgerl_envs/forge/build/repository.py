@@ -3,18 +3,20 @@
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
+from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from forgerl_envs.errors import RequestError
-from forgerl_envs.forge.live.codebase import Codebase, Kind, is_test_file
+from forgerl_envs.forge.live.codebase import Codebase, Kind
 from forgerl_envs.repo.fetching import fetch
 from forgerl_envs.runner import Effects, content_key
 
 MOST_FILES = 3000
 MOST_BYTES = 30 * 2**20
+_TEST_GROUPS = ("test", "tests", "testing", "dev")
 
 
 def read_repository(root: Path, output: Path) -> Codebase:
@@ -43,23 +45,28 @@ def checksum(codebase: Codebase) -> str:
 
 async def check_tests_run(codebase: Codebase, effects: Effects) -> None:
     """Where none of its own tests can pass, the agents' tests could not either."""
-    if not any(map(is_test_file, codebase.files)):
+    if not codebase.files:
         return
     run = await codebase.run_existing_tests(effects, {})
-    if not run.passed:
+    if not run.passed and (run.failed or codebase.pytest.test_files):
         errors = [line[1:].strip() for line in run.output.splitlines() if line.startswith("E ")]
         cause = errors[0][:200] if errors else f"pytest ended with {run.status}"
         raise _bad(
             f"none of the repository's tests passes in the sandbox ({cause}). Its dependencies "
-            "must be in its pyproject.toml or requirements.txt, and installed beside ForgeRL."
+            "must be in its pyproject.toml or a requirements file, and installed beside ForgeRL."
         )
 
 
 def _installed_dependencies(files: Mapping[str, bytes]) -> tuple[str, ...]:
-    listed = files.get("requirements.txt", b"").decode(errors="replace").splitlines()
+    """Those of its tests too: a test that cannot be imported guards nothing."""
+    lists = (data for path, data in files.items() if fnmatch(path, "*requirements*.txt"))
+    listed = [line for data in lists for line in data.decode(errors="replace").splitlines()]
     try:
-        project = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig")).get("project")
-        listed += (project or {}).get("dependencies", [])
+        pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
+        project = pyproject.get("project", {})
+        listed += project.get("dependencies", [])
+        for groups in (project.get("optional-dependencies"), pyproject.get("dependency-groups")):
+            listed += [line for name in _TEST_GROUPS for line in (groups or {}).get(name, [])]
     except (ValueError, TypeError, AttributeError) as error:
         raise _bad(f"its pyproject.toml cannot be read: {error}.") from None
     found = set()

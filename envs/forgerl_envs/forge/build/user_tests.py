@@ -10,9 +10,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from forgerl_envs.errors import RequestError
-from forgerl_envs.forge.live.codebase import Kind, is_test_file
+from forgerl_envs.forge.live.codebase import Kind
 from forgerl_envs.forge.live.makers import named_scenarios
 from forgerl_envs.forge.live.outputs import Case, Exchange, explain
+from forgerl_envs.forge.live.pytest_settings import is_test_file
 from forgerl_envs.forge.live.sources import first_import_beyond_the_sandbox
 from forgerl_envs.forge.project import Call, Scenario
 from forgerl_envs.forge.project.templates import read
@@ -56,7 +57,7 @@ def read_tests(folder: Path, kind: Kind = Kind.SERVICE) -> UserTests:
         elif (source := read_text(path)) not in runner:
             _check_source(path, source, kind)
             files[name] = source.encode(errors="replace")
-    if not any(map(is_test_file, files)):
+    if not any(is_test_file(*file) for file in files.items()):
         files = {}
     if not cases and not files:
         scenarios = "no scenarios.jsonl" if kind is Kind.SERVICE else "scenarios are for services"

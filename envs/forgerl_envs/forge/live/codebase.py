@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from fnmatch import fnmatch
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from forgerl_envs.errors import quoted
 from forgerl_envs.forge.live.pytest_runs import report_of, run_in_sandbox
+from forgerl_envs.forge.live.pytest_settings import PytestSettings, is_test_file
 from forgerl_envs.forge.project import Artefact, Files, Project, Report, Suite, Task, quality
 from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import PytestRun
@@ -40,10 +41,6 @@ class Design(Artefact):
     command: str = ""
 
 
-def is_test_file(path: str) -> bool:
-    return any(fnmatch(PurePosixPath(path).name, name) for name in ("test_*.py", "*_test.py"))
-
-
 @dataclass(frozen=True, eq=False)
 class Codebase:
     """A `Software`. A new package is a codebase with no files yet."""
@@ -53,6 +50,10 @@ class Codebase:
     packages: tuple[str, ...] = ()
     """The installed distributions that its code may import."""
 
+    @cached_property
+    def pytest(self) -> PytestSettings:
+        return PytestSettings.of(self.files)
+
     def module_path(self, given: str) -> str:
         """The one gate for a path from a model. Raises `ValueError`, with what to write instead."""
         path = given.strip().strip("`").removeprefix("./")
@@ -60,7 +61,7 @@ class Codebase:
             return _new_module_path(path.removeprefix("src/"))
         if not _PLAIN_PATH.fullmatch(path):
             raise ValueError(f"{quoted(given)} is no path of a Python file in the repository")
-        if is_test_file(path) or path.endswith("conftest.py"):
+        if is_test_file(path) or path in self.pytest.test_files or path.endswith("conftest.py"):
             raise ValueError(f"{path} is a test file, and QA writes the tests")
         try:
             self.original(path)
@@ -74,7 +75,7 @@ class Codebase:
 
     def test_path(self, task: Task, taken: Iterable[str]) -> str:
         """A new file, where the repository keeps most of its tests."""
-        folders = Counter(PurePosixPath(path).parent for path in self.files if is_test_file(path))
+        folders = Counter(PurePosixPath(path).parent for path in self.pytest.test_files)
         folder = folders.most_common(1)[0][0] if folders else PurePosixPath("tests")
         # pytest refuses two test files of one name, even in different folders.
         names = {PurePosixPath(path).name for path in (*self.files, *taken)}
@@ -94,13 +95,20 @@ class Codebase:
         return "".join(_diff(path, self.files.get(path), tree[path]) for path in changed)
 
     async def run_existing_tests(self, effects: Effects, code: Files) -> PytestRun:
-        return await run_in_sandbox(effects, self.tree(code), ".", self.packages)
+        return await run_in_sandbox(effects, self.tree(code), self.pytest.ini(), "", self.packages)
+
+    async def run_new_tests(
+        self, effects: Effects, tree: Mapping[str, bytes], place: str
+    ) -> PytestRun:
+        """Those in the file or folder `place`, whichever the repository's settings select."""
+        tests = [p for p in tree if p.startswith(place) and is_test_file(p, tree[p])]
+        return await run_in_sandbox(effects, tree, self.pytest.ini(tests), place, self.packages)
 
     async def regressions(self, effects: Effects, before: Files, after: Files) -> Report:
         """The repository's own tests that pass with the first code, run with the second."""
-        if not any(map(is_test_file, self.files)):
+        passed = (await self.run_existing_tests(effects, before)).passed if self.files else ()
+        if not passed:
             return Report(0)
-        passed = (await self.run_existing_tests(effects, before)).passed
         return report_of(await self.run_existing_tests(effects, after), expected=passed)
 
     def given_files(self, project: Project) -> Files:
@@ -117,8 +125,7 @@ class Codebase:
         trusted: bool,
     ) -> Report:
         """The task's tests, and each existing test that its code breaks, unless QA replaced it."""
-        run = await run_in_sandbox(effects, self.tree(code, [suite]), suite.path, self.packages)
-        own = report_of(run)
+        own = report_of(await self.run_new_tests(effects, self.tree(code, [suite]), suite.path))
         others = {path: text for path, text in code.items() if path != task.path}
         replaced = {name.rpartition("::")[2] for name in _REPLACES.findall(suite.source)}
         broken = tuple(

@@ -7,18 +7,17 @@ from forgerl_envs.forge.project import Failure, Report, Symptom
 from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import PytestRun, run_pytest
 
-# It stands in for a repository's own settings, which may ask for plugins that are not there.
-_SETTINGS = b"[pytest]\npythonpath = . src\n"
+_AHEAD_OF_OURS = ("pytest.toml", ".pytest.toml")
 _HEADING = re.compile(r"^(?:_+ (?:ERROR (?:collecting|at \w+ of) )?(.+?) _+|=+ .+ =+)$", re.M)
 _LONGEST_DETAIL = 3000
 
 
 async def run_in_sandbox(
-    effects: Effects, files: Mapping[str, bytes], tests: str, packages: Sequence[str]
+    effects: Effects, files: Mapping[str, bytes], ini: bytes, tests: str, packages: Sequence[str]
 ) -> PytestRun:
-    return await run_pytest(
-        effects, {**files, "pytest.ini": _SETTINGS}, tests, packages=tuple(packages)
-    )
+    """`ini` takes the place of the settings among `files`, which may ask for missing plugins."""
+    kept = {path: data for path, data in files.items() if path not in _AHEAD_OF_OURS}
+    return await run_pytest(effects, {**kept, "pytest.ini": ini}, tests, packages=tuple(packages))
 
 
 def report_of(run: PytestRun, expected: Sequence[str] | None = None) -> Report:

@@ -14,6 +14,7 @@ from itertools import islice
 from textwrap import dedent
 from typing import Any
 
+from forgerl_envs.answers import without_thinking
 from forgerl_envs.endpoint import sendable
 from forgerl_envs.forge.project.review import parse
 
@@ -21,8 +22,6 @@ LONGEST_MODULE = 60_000
 _MOST_STARTS = 30
 _DEEPEST = 16
 
-_THINKING = re.compile(r"\s*<think(?:ing)?>", re.IGNORECASE)
-_THOUGHT = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _FENCE = re.compile(r"([ \t]{0,12})(`{3,}+|~{3,}+)[ \t]*+([^`]*)")
 _GLUED_FENCE = re.compile(r"(?:(?<=[:.!]) ?(?=```\w)|(?<=[^\s`])(?=```\Z))(```\w*+)(?=\n|\Z)")
 _START = re.compile(r"""\{\s*+(?:["'“]|//|/\*|\w++\s*+:)""")
@@ -41,17 +40,8 @@ class Unusable(Exception):
 
 
 def spoken(reply: str) -> str:
-    """The reply after its reasoning. A chat template may have opened the `<think>` block."""
-    reply = reply.lstrip("\ufeff").replace("\r\n", "\n")
-    opened, closed = _THINKING.match(reply), _THOUGHT.search(reply)
-    if closed and (opened or _closes_a_line(reply, closed.end())):
-        return reply[closed.end() :]
-    return "" if opened else reply
-
-
-def _closes_a_line(reply: str, end: int) -> bool:
-    """A tag in the middle of a line is part of the answer, as in code that strips such tags."""
-    return reply[end : end + 1] in ("", "\n", "{", "`")
+    """The reply outside its reasoning."""
+    return without_thinking(reply.lstrip("\ufeff").replace("\r\n", "\n"), code=True)
 
 
 def blocks(reply: str) -> Iterator[tuple[str, str, bool]]:
