@@ -5,7 +5,7 @@ import re
 import shutil
 import signal
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Turn Python repositories into coding environments.", no_args_is_help=True)
 
 Fetch = Callable[[], Mapping[str, bytes]]
+_NAMED = 10
 
 
 @app.command()
@@ -60,7 +61,10 @@ def add(
         if present := len(PACKAGES) - len(wanted):
             print(f"{present} of the {len(PACKAGES)} starter packages are already there.")
     else:
-        files = fetching.fetch(source)
+        ignored: list[str] = []
+        files = fetching.fetch(source, ignored.append)
+        if ignored:
+            print(f"Left out, since Git ignores them: {_some(ignored)}")
         name = name or layout.describe_package(files, _stem(source)).name
         wanted = {name.removeprefix("repo/"): lambda: files}
     settings = RunnerSettings(workers or usable_cores(), allow_unconfined=allow_unconfined)
@@ -115,10 +119,17 @@ def _summary(added: "Added") -> str:
     ]
     for what, reasons in (("tests", added.tests_left_out), ("functions", added.functions_left_out)):
         lines += [f"  left out, {what} that {why}: {count:,}" for why, count in reasons.items()]
+    if added.copies:
+        lines.append(f"  left out, files that hold a solution: {_some(sorted(added.copies))}")
     lines += [f"  left out: {path} ({why})" for path, why in added.files_left_out.items()]
     if any("No module named" in why for why in added.files_left_out.values()):
         lines.append("  To use those files, give --python an environment with what they import.")
     return "\n".join(lines)
+
+
+def _some(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
+    return ", ".join(paths[:_NAMED]) + more
 
 
 @app.command("list")

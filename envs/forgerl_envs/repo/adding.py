@@ -4,12 +4,13 @@ import asyncio
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
 from forgerl_envs.repo import layout, storage
+from forgerl_envs.repo.copies import find_copies
 from forgerl_envs.repo.corpus import Corpus, Index, Setup
 from forgerl_envs.repo.fetching import refusal
 from forgerl_envs.repo.survey import run_in_order, run_shuffled, survey_tests, with_index
@@ -33,6 +34,8 @@ class Added:
     """Both by reason."""
     files_left_out: Mapping[str, str]
     """The test files that could not be imported, and why."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The files that were left out because they hold a function of the package, and which."""
 
 
 async def add_repository(
@@ -48,7 +51,9 @@ async def add_repository(
     if target.exists():
         raise refusal(f"repo/{name} exists. Use --name, or run `forgerl repo remove {name}` first.")
     await require_isolation(runner)
-    package = layout.describe_package(files, name)
+    copies = await runner.compute(find_copies, files)
+    package = layout.describe_package(files, name, withheld=copies)
+    files = {path: content for path, content in files.items() if path not in copies}
     stored = {**{f"tree/{path}": content for path, content in files.items()}, **package.generated}
     files = {path[5:]: content for path, content in stored.items() if path.startswith("tree/")}
     interpreter = await asyncio.to_thread(Interpreter, python)
@@ -64,7 +69,7 @@ async def add_repository(
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    return added
+    return replace(added, copies=copies)
 
 
 async def _build(

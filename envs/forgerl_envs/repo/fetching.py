@@ -1,5 +1,6 @@
 """Reads a repository's files from a folder, an archive or a Git URL. Nothing in it is run."""
 
+import gzip
 import io
 import os
 import re
@@ -9,14 +10,16 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from forgerl_envs.errors import RequestError
+from forgerl_envs.repo.ignoring import git, ignored_in
 
 MAX_FILES, MAX_BYTES = 20_000, 200 * 2**20
 _GIT_URL = re.compile(r"(?:git\+)?(?P<url>(?:\w+://|[\w.-]+@[\w.-]+:).+?)(?:@(?P<ref>[^@/:]+))?")
-_CLONE_SECONDS = 600
+_NO_ARCHIVE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError)
 # Each may hold a copy of the source, or is no part of the project.
 _SKIPPED_FOLDERS = {"__pycache__", "node_modules", "site-packages", "htmlcov"}
 _SKIPPED_AT_THE_TOP = {"build", "dist", "venv", "env"}
@@ -24,34 +27,60 @@ _SKIPPED_FILES = (".pyc", ".pyo", ".orig", ".rej", ".bak", ".swp", "~", ".whl", 
 
 Entry = tuple[str, int, Callable[[], bytes]]
 """A file's path, its size, and how to read it."""
+Ignored = Callable[[str], None]
+"""Told the path of each file or folder that is left out because Git ignores it."""
 
 
 def refusal(message: str) -> RequestError:
     return RequestError("bad_repository", message)
 
 
-def fetch(source: str) -> dict[str, bytes]:
+def fetch(source: str, ignored: Ignored = lambda path: None) -> dict[str, bytes]:
     path = Path(source).expanduser()
     if url := _GIT_URL.fullmatch(source):
         return _clone(url["url"], url["ref"])
     if path.is_dir():
-        return _read(_in_folder(path), source)
+        return _read(_in_folder(path.resolve(), ignored), source)
     if not path.is_file():
         raise refusal(f"{source} is not a folder, an sdist or a Git URL.")
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(source)
-    return unpack(path.read_bytes(), source)
+    return unpack(path.read_bytes(), source, ignored)
 
 
-def unpack(archive: bytes, source: str) -> dict[str, bytes]:
+def unpack(archive: bytes, source: str, ignored: Ignored = lambda path: None) -> dict[str, bytes]:
     try:
-        files = _read(_in_archive(io.BytesIO(archive)), source)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, OSError):
+        files = _read(_in_archive(io.BytesIO(archive)), source, _wanted_or_rules)
+    except _NO_ARCHIVE:
         raise refusal(f"{source} is not a whole sdist (a .tar.gz or .zip file).") from None
     tops = {path.partition("/")[0] for path in files}
     if len(tops) == 1 and not tops & files.keys():
         files = {path.partition("/")[2]: content for path, content in files.items()}
-    return {path: content for path, content in files.items() if _wanted(path)}
+    # A build chose an sdist's files. Any other archive may be of someone's working folder.
+    if "PKG-INFO" in files or all(map(_wanted, files)):
+        return {path: content for path, content in files.items() if _wanted(path)}
+    with tempfile.TemporaryDirectory(prefix="forgerl-archive-") as folder:
+        try:
+            for path, content in files.items():
+                Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, path).write_bytes(content)
+        except OSError as error:
+            raise refusal(f"{source} cannot be unpacked: {error.strerror}.") from None
+        return fetch(folder, ignored)
+
+
+def unpacked(content: bytes) -> Iterator[bytes]:
+    """The content itself, and what it holds if it is an archive or compressed, up to the limit."""
+    yield content
+    room = MAX_BYTES
+    with suppress(*_NO_ARCHIVE):
+        if content.startswith(b"\x1f\x8b"):
+            yield gzip.GzipFile(fileobj=io.BytesIO(content)).read(room)
+            return
+        for _, size, read in _in_archive(io.BytesIO(content)):
+            if (room := room - size) < 0:
+                return
+            yield read()
 
 
 def _in_archive(file: io.BytesIO) -> Iterator[Entry]:
@@ -67,20 +96,40 @@ def _in_archive(file: io.BytesIO) -> Iterator[Entry]:
                 yield member.name, member.size, cast(IO[bytes], tar.extractfile(member)).read
 
 
-def _in_folder(folder: Path) -> Iterator[Entry]:
+def _in_folder(folder: Path, ignored: Ignored) -> Iterator[Entry]:
+    """`folder` is resolved."""
+    by_git: set[Path] = set()
+
+    def kept(path: Path) -> bool:
+        name = path.relative_to(folder).as_posix()
+        if not _wanted(f"{name}/file" if path.is_dir() else name) or (path / "pyvenv.cfg").exists():
+            return False
+        if path in by_git:
+            ignored(name)
+        return path not in by_git
+
+    def may_follow(link: Path) -> bool:
+        """A link may lead to a private file, which a policy could then read."""
+        target = link.resolve()
+        inside = target.is_relative_to(folder) and _wanted(target.relative_to(folder).as_posix())
+        return inside and by_git.isdisjoint((target, *target.parents))
+
+    files = []
     for parent, folders, names in os.walk(folder):
-        relative = Path(parent).relative_to(folder)
-        folders[:] = [
-            name
-            for name in folders
-            if _wanted((relative / name / "file").as_posix())
-            and not Path(parent, name, "pyvenv.cfg").exists()
-        ]
-        for name in names:
-            file = Path(parent, name)
-            # A link may lead to a private file, which a policy could then read.
-            if file.is_file() and file.resolve().is_relative_to(folder.resolve()):
-                yield (relative / name).as_posix(), file.stat().st_size, file.read_bytes
+        here = Path(parent)
+        if here == folder or ".git" in (*folders, *names):
+            by_git |= ignored_in(here)
+        folders[:] = [name for name in sorted(folders) if kept(here / name)]
+        files += [here / name for name in sorted(names) if kept(here / name)]
+        if len(files) > MAX_FILES:
+            raise _too_large(str(folder))
+    for file in files:
+        if file.is_file() and (not file.is_symlink() or may_follow(file)):
+            yield file.relative_to(folder).as_posix(), file.stat().st_size, file.read_bytes
+
+
+def _wanted_or_rules(path: str) -> bool:
+    return _wanted(re.sub(r"(?<![^/])\.gitignore$", "file", path))
 
 
 def _wanted(path: str) -> bool:
@@ -92,7 +141,9 @@ def _wanted(path: str) -> bool:
     return not (hidden or built or skipped or name.endswith(_SKIPPED_FILES))
 
 
-def _read(entries: Iterable[Entry], source: str) -> dict[str, bytes]:
+def _read(
+    entries: Iterable[Entry], source: str, wanted: Callable[[str], bool] = _wanted
+) -> dict[str, bytes]:
     files, total = dict[str, bytes](), 0
     for name, size, read in entries:
         path = PurePosixPath(name)
@@ -101,7 +152,7 @@ def _read(entries: Iterable[Entry], source: str) -> dict[str, bytes]:
         total += size
         if total > MAX_BYTES or len(files) >= MAX_FILES:
             raise _too_large(source)
-        if name.isprintable() and path.parts and _wanted(name):
+        if name.isprintable() and path.parts and wanted(name):
             files[str(path)] = read()
     return files
 
@@ -119,17 +170,8 @@ def _clone(url: str, ref: str | None) -> dict[str, bytes]:
         )
         for step in steps:
             try:
-                subprocess.run(
-                    ["git", "-C", folder, *step],
-                    env={**os.environ, "GIT_TERMINAL_PROMPT": "0"},
-                    capture_output=True,
-                    text=True,
-                    timeout=_CLONE_SECONDS,
-                    check=True,
-                )
-            except FileNotFoundError:
-                raise refusal("A Git URL needs git, which is not on the PATH.") from None
+                git(folder, *step)
             except subprocess.SubprocessError as error:
                 cause = str(getattr(error, "stderr", "") or "it took too long").strip()[-300:]
                 raise refusal(f"git could not fetch the repository: {cause}") from None
-        return _read(_in_folder(Path(folder)), "The repository")
+        return _read(_in_folder(Path(folder).resolve(), lambda path: None), "The repository")

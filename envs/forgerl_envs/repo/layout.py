@@ -3,7 +3,7 @@
 import email
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from importlib.util import decode_source
 from pathlib import PurePosixPath
@@ -61,10 +61,14 @@ def python_files(files: Files) -> dict[str, bytes]:
     return found
 
 
+def is_test(path: str) -> bool:
+    return bool(_TEST.fullmatch(path))
+
+
 def find_setup(files: Files) -> Setup:
     python = sorted(python_files(files))
-    tests = [path for path in python if _TEST.fullmatch(path)]
-    sources = [p for p in python if not (_TEST.fullmatch(p) or _NOT_THE_PACKAGE.fullmatch(p))]
+    tests = [path for path in python if is_test(path)]
+    sources = [p for p in python if not (is_test(p) or _NOT_THE_PACKAGE.fullmatch(p))]
     if not sources:
         raise refusal("It holds no Python package or module, apart from tests and examples.")
     if not tests:
@@ -87,7 +91,8 @@ def find_setup(files: Files) -> Setup:
     )
 
 
-def describe_package(files: Files, fallback: str) -> Package:
+def describe_package(files: Files, fallback: str, withheld: Container[str] = ()) -> Package:
+    """No text of a file in `withheld` goes into what is generated."""
     try:
         pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
     except ValueError as error:
@@ -100,7 +105,9 @@ def describe_package(files: Files, fallback: str) -> Package:
     requires = built.get_all("Requires-Dist") or (declared if isinstance(declared, list) else [])
     info = "-".join(re.sub(r"[^\w.]+", "_", part) for part in (name, version))
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
-    generated = {f"metadata/{info}.dist-info/METADATA": files.get("PKG-INFO", metadata)}
+    if "PKG-INFO" not in withheld:
+        metadata = files.get("PKG-INFO", metadata)
+    generated = {f"metadata/{info}.dist-info/METADATA": metadata}
     for key in ("setuptools_scm.write_to", "setuptools_scm.version_file", _HATCH_VERSION_FILE):
         path = _at(pyproject, f"tool.{key}")
         if isinstance(path, str) and path not in files and re.fullmatch(r"(\w+/)*\w+\.py", path):

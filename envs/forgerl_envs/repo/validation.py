@@ -56,6 +56,11 @@ class Validator:
                 for line in survey.reached[case]:
                     self._cases.setdefault(line, {}).setdefault(test, []).append(case)
         self._texts = [_squeezed(text) for text in corpus.sources.values()]
+        self._definitions: dict[tuple[str, str], set[str]] = {}
+        """The files that define a function of this name and body."""
+        for path, file in files.items():
+            for found in file.functions:
+                self._definitions.setdefault((found.name, _body(file, found)), set()).add(path)
 
     async def find_faults(self) -> Corpus:
         """The corpus with its functions, each with the faults that were caught."""
@@ -128,9 +133,9 @@ class Validator:
             return "run when the tests are imported"
         if entry not in self._cases:
             return "are reached by no test"
-        lines = self._files[path].lines[found.body[0].lineno - 1 : found.last]
-        body = _squeezed("".join(lines))
-        if len(body) >= _MIN_COPY_CHARS and sum(text.count(body) for text in self._texts) > 1:
+        body = _body(self._files[path], found)
+        repeated = len(body) >= _MIN_COPY_CHARS and sum(t.count(body) for t in self._texts) > 1
+        if repeated or len(self._definitions[found.name, body]) > 1:
             return "have a copy elsewhere in the repository"
         return None
 
@@ -198,6 +203,11 @@ class Validator:
 
 def _spread(cases: Sequence[str]) -> Sequence[str]:
     return cases[:: -(-len(cases) // _CASES_TRIED)]
+
+
+def _body(file: SourceFile, found: Found) -> str:
+    first = found.body[0].lineno if found.body else found.last
+    return _squeezed("".join(file.lines[first - 1 : found.last]))
 
 
 def _squeezed(text: str) -> str:
