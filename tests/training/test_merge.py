@@ -1,8 +1,11 @@
 """What a run leaves for other programs."""
 
+import json
+import shutil
+
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer, BitsAndBytesConfig
 
 from forgerl_cli.main import main
 from forgerl_training.hooks import Hook
@@ -38,6 +41,37 @@ def test_a_merged_run_is_a_plain_model_that_acts_as_the_run(configure, tiny, tmp
     assert not torch.allclose(trained, logits(tiny), atol=0.1)
     for folder in (output, run.adapter if finetune == "lora" else run.model):
         assert "<|im_start|>" in AutoTokenizer.from_pretrained(folder).chat_template
+
+
+@pytest.mark.parametrize(
+    ("asked", "kept", "original"),
+    [
+        ("acme/Meta-Tiny", "run", "acme/Meta-Tiny"),
+        ("acme/Meta-Tiny", "run/adapter", "acme/Meta-Tiny"),
+        ("acme/Meta-Tiny", "alone", "unsloth/tiny"),
+        ("runs/deleted", "run", "unsloth/tiny"),
+    ],
+)
+def test_an_adapter_that_names_unsloths_4_bit_copy_is_merged_into_the_original(
+    configure, tiny, tmp_path, monkeypatch, asked, kept, original
+):
+    """As the first release stored them. Relative folders stand in for names on the Hub."""
+    monkeypatch.chdir(tmp_path)
+    run, copy = train(configure(steps=1, learning_rate=0.02)), "unsloth/tiny-unsloth-bnb-4bit"
+    assert merge(run.path, "--output", "expected") == 0
+    shutil.copytree(tiny, original)
+    (tmp_path / original / "chat_template.jinja").write_text("not the one trained with")
+    four_bits = BitsAndBytesConfig(load_in_4bit=True)
+    AutoModelForCausalLM.from_pretrained(tiny, quantization_config=four_bits).save_pretrained(copy)
+    run.write("config.json", run.config().model_dump(mode="json") | {"model": asked})
+    for file in run.path.rglob("adapter_config.json"):
+        file.write_text(
+            json.dumps(json.loads(file.read_text()) | {"base_model_name_or_path": copy})
+        )
+    shutil.copytree(run.adapter, "alone")
+    assert merge(kept, "--output", "merged") == 0
+    assert logits("merged").equal(logits("expected"))
+    assert "<|im_start|>" in AutoTokenizer.from_pretrained("merged").chat_template
 
 
 def test_merge_overwrites_nothing_and_names_a_wrong_folder(tmp_path, capsys):

@@ -22,12 +22,14 @@ def merge(run: Path, output: Path, precision: str = "auto") -> None:
     source = base_model(adapter) if adapter else find_full_model(run)
     if source is None:
         raise TrainingError(f"There is no run or adapter in {run}.")
+    # The run's own, since Unsloth's copy of a model may come with another chat template.
+    trained_with = adapter if adapter and (adapter / "tokenizer_config.json").is_file() else source
     try:
         model = AutoModelForCausalLM.from_pretrained(source, dtype=precision)
-        tokenizer = load_tokenizer(str(source), model)
+        tokenizer = load_tokenizer(str(trained_with), model)
     except (OSError, ValueError) as error:
         raise TrainingError(f"Cannot load the model {str(source)!r}: {error}") from error
-    if getattr(model, "is_quantized", False):  # Unsloth's adapters name a 4-bit base.
+    if getattr(model, "is_quantized", False):  # The run was given a quantized model.
         model = model.dequantize()
     if adapter:
         model = PeftModel.from_pretrained(model, adapter).merge_and_unload(safe_merge=True)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -184,8 +185,19 @@ def find_full_model(path: Path) -> Path | None:
 
 
 def base_model(adapter: Path) -> str:
-    """The name of the model that an adapter was trained on."""
-    return str(_read_json(adapter / "adapter_config.json")["base_model_name_or_path"])
+    """The name of the model that an adapter was trained on.
+
+    Unsloth swaps a well-known model for its own copy, often in 4 bits, and the first release's
+    adapters name that. The original is then the model in the run's config. If the config is gone,
+    or names an earlier run, Unsloth's 16-bit copy stands in for it.
+    """
+    name = str(_read_json(adapter / "adapter_config.json")["base_model_name_or_path"])
+    if not (copy := re.fullmatch(r"unsloth/(.+?)(-unsloth)?(-bnb-4bit)?", name)):
+        return name
+    config = RunFolder(adapter).trained_config()
+    asked = str(config.model) if config else ""
+    is_original = copy[1].lower() in asked.lower() and not find_adapter(Path(asked))
+    return asked if is_original else f"unsloth/{copy[1]}"
 
 
 def _read_json(file: Path) -> Any:

@@ -125,6 +125,9 @@ def _with_unsloth(
             random_state=config.seed,
             **_lora(config, model),
         )
+    for settings in getattr(model, "peft_config", {}).values():
+        # Unsloth loads its own copy of a well-known model. A saved adapter names the original.
+        settings.base_model_name_or_path = name
     return model, tokenizer
 
 
