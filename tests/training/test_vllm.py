@@ -11,9 +11,11 @@ from forgerl_envs.errors import RequestError
 from forgerl_training.errors import TrainingError
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder
+from forgerl_training.sampling.vllm import Server
 from support import SMALL_MODEL
 from training.vllm_stand_in import MODULES, Engine, serving
 
+KEY = "key-of-the-stand-in"
 WRITING = {"params": {"free_text": True}, "sampler": "vllm", "groups": 1, "group_size": 4}
 WRITING |= {"max_tokens": 3, "temperature": 0.8, "learning_rate": 0.03}
 
@@ -58,6 +60,43 @@ def test_an_aborted_reply_is_never_scored_and_the_run_resumes_with_another_sampl
     assert len(train(configure(**WRITING | {"sampler": "local"}), resume=True).rows()) == 2
 
 
+def test_a_reset_connection_is_retried_and_changes_nothing(configure, tiny, weights):
+    runs, served = [], []
+    for resets in ([], ["/v1/load_lora_adapter", "/v1/completions"]):
+        with serving(engine := Engine(tiny), resets=resets) as url:
+            runs.append(train(configure(str(len(resets)), vllm={"url": url}, steps=1, **WRITING)))
+        served.append(len(engine.served))
+    assert served[1] == served[0] + 1
+    assert weights(runs[0]).equal(weights(runs[1]))
+
+
+def test_a_key_is_sent_and_is_in_no_file_of_the_run(configure, tiny, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", f" {KEY}\n")
+    with serving(Engine(tiny), key=KEY) as url:
+        run = train(configure(vllm={"url": url}, steps=1, **WRITING))
+    files = [file for file in run.path.rglob("*") if file.is_file()]
+    assert len(run.rows()) == 1 and run.path / "config.json" in files
+    assert not [file for file in files if KEY.encode() in file.read_bytes()]
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [("", "wants a key"), ("wrong-key", "refused the key"), ("wrong\nkey", "holds a character")],
+)
+def test_a_missing_or_wrong_key_is_named_and_no_other_is_sent(tiny, monkeypatch, given, message):
+    monkeypatch.setenv("VLLM_API_KEY", given)
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "for-openai")
+    with (
+        serving(engine := Engine(tiny), key=KEY) as url,
+        pytest.raises(TrainingError, match=message) as raised,
+    ):
+        Server(url).load(Path("adapter"))
+    assert "VLLM_API_KEY" in raised.value.message and "wrong" not in raised.value.message
+    assert "for-openai" not in "".join(engine.headers)
+
+
+@pytest.mark.slow
 def test_a_server_that_is_not_there_is_named(configure):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

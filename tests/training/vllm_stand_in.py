@@ -4,6 +4,8 @@ It shares no code with the trainer's sampler, and knows the weights only from th
 """
 
 import json
+import socket
+import struct
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -22,7 +24,7 @@ class Engine:
         self.base = AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
         self.model, self.lock = None, threading.Lock()
         self.loaded, self.served, self.most_loaded = set(), [], 0
-        self.finish = None
+        self.finish, self.headers = None, []
 
     def load(self, name, path):
         with self.lock:
@@ -59,15 +61,34 @@ class Engine:
 
 
 @contextmanager
-def serving(engine):
+def serving(engine, key=None, resets=()):
+    """It does the work of the first request to each path in `resets`, and then hangs up."""
+    pending = dict.fromkeys(resets, True)
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            reply = json.dumps(engine.answer(self.path, body)).encode()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(reply)))
+            engine.headers.append(str(self.headers))
+            if key and self.headers["Authorization"] != f"Bearer {key}":
+                return self.reply(401, {"error": "Unauthorized"})
+            if self.path == "/v1/load_lora_adapter" and body["lora_name"] in engine.loaded:
+                message = f"The lora adapter '{body['lora_name']}' has already been loaded."
+                return self.reply(400, {"error": {"message": message}})
+            answer = engine.answer(self.path, body)
+            if not pending.pop(self.path, False):
+                return self.reply(200, answer)
+            linger = struct.pack("ii", 1, 0)  # With it, closing sends a reset.
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, linger)
+            self.rfile.close()
+            return self.connection.close()
+
+        def reply(self, status, answer):
+            content = json.dumps(answer).encode() if answer else b"Success"
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json" if answer else "text/plain")
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(reply)
+            self.wfile.write(content)
 
         def log_message(self, *_):
             pass

@@ -6,6 +6,8 @@ integration is not used: it merges the adapter into the base weights, which lose
 4 bits, and needs all processes to call it equally often, which episodes of many turns do not.
 """
 
+import json
+import os
 import shutil
 import tempfile
 import weakref
@@ -16,14 +18,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
-import httpx
-
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
 from forgerl_training.sampling import Completion, Request, Tokens
 
 _CONNECTIONS = 64
+_CONNECT_SECONDS = 10
 _TIMEOUT_SECONDS = 1800
+_RETRIES = 4
+_KEY_VARIABLE = "VLLM_API_KEY"
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _Job = tuple[Tokens, dict[str, Any]]
 """A prompt and its sampling parameters, which have the same names in process and over HTTP."""
@@ -96,27 +99,47 @@ class VllmSampler:
 
 
 class Server:
+    """A request is sent again after a lost connection, a time-out, a 429 or a 5xx.
+
+    The key comes from the variable that `vllm serve` reads too, so no config or run folder has it.
+    """
+
     def __init__(self, url: str) -> None:
+        import openai
+
         self._url = url.rstrip("/").removesuffix("/v1")
-        self._http = httpx.Client(base_url=self._url, timeout=_TIMEOUT_SECONDS)
-        weakref.finalize(self, self._http.close)
+        self._key = os.environ.get(_KEY_VARIABLE, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise TrainingError(f"{_KEY_VARIABLE} holds a character that no key has.")
+        self._client = openai.OpenAI(
+            base_url=self._url,
+            api_key=self._key or "EMPTY",  # Given none, it would send OPENAI_API_KEY.
+            default_headers=dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit),
+            timeout=openai.Timeout(_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
+        )
+        weakref.finalize(self, self._client.close)
 
     def load(self, adapter: Path) -> None:
+        body = {"lora_name": adapter.name, "lora_path": str(adapter)}
         advice = (
             " Start it with --enable-lora and VLLM_ALLOW_RUNTIME_LORA_UPDATING=True, where it "
             "can read the run folder."
         )
-        body = {"lora_name": adapter.name, "lora_path": str(adapter)}
-        self._post("/v1/load_lora_adapter", body, advice)
+        try:
+            self._post("/v1/load_lora_adapter", body, advice)
+        except TrainingError as error:
+            # The name is new, so this answers a retry whose first attempt had got through.
+            if "has already been loaded" not in error.message:
+                raise
 
     def unload(self, adapter: Path) -> None:
         with suppress(TrainingError):
-            self._post("/v1/unload_lora_adapter", {"lora_name": adapter.name})
+            self._post("/v1/unload_lora_adapter", {"lora_name": adapter.name}, retries=1)
 
     def complete(self, adapter: Path, jobs: Sequence[_Job]) -> list[Completion]:
         def complete(job: _Job) -> Completion:
             body = {"model": adapter.name, "prompt": job[0], "return_token_ids": True, **job[1]}
-            (choice,) = self._post("/v1/completions", body).json()["choices"]
+            (choice,) = json.loads(self._post("/v1/completions", body))["choices"]
             _check_finish(choice["finish_reason"])
             log_probs = choice["logprobs"]["token_logprobs"]
             return Completion(tuple(choice["token_ids"]), tuple(log_probs))
@@ -124,15 +147,24 @@ class Server:
         with ThreadPoolExecutor(_CONNECTIONS) as pool:
             return list(pool.map(complete, jobs))
 
-    def _post(self, path: str, body: dict[str, Any], advice: str = "") -> httpx.Response:
+    def _post(
+        self, path: str, body: dict[str, Any], advice: str = "", retries: int = _RETRIES
+    ) -> str:
+        import openai
+
         try:
-            response = self._http.post(path, json=body)
-        except httpx.TransportError as error:
-            raise TrainingError(f"Cannot reach vLLM at {self._url}: {error}.") from None
-        if not response.is_success:
-            answer = f"{response.status_code} to {path}: {response.text[:300]}"
-            raise TrainingError(f"vLLM at {self._url} answered {answer}.{advice}")
-        return response
+            return self._client.post(path, body=body, cast_to=str, options={"max_retries": retries})
+        except openai.APIConnectionError as error:
+            reason = str(error.__cause__ or error).rstrip(".")
+            raise TrainingError(f"Cannot reach vLLM at {self._url}: {reason}.") from None
+        except openai.AuthenticationError:
+            problem = "refused the key in" if self._key else "wants a key. Put it in"
+            raise TrainingError(f"vLLM at {self._url} {problem} {_KEY_VARIABLE}.") from None
+        except openai.APIStatusError as error:
+            said = error.response.text
+            said = said.replace(self._key, "[key]") if self._key else said
+            answer = f"{error.status_code} to {path}: {said[:300]}"
+            raise TrainingError(f"vLLM at {self._url} answered {answer}.{advice}") from None
 
 
 def max_lora_rank(rank: int) -> int:
