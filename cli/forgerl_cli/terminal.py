@@ -1,11 +1,48 @@
 """Where output goes: results to standard output, progress to standard error."""
 
+import atexit
+import json
+import os
 import sys
+from contextlib import ExitStack, redirect_stdout
+from typing import Annotated, Any
 
+import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 _PIPED_WIDTH = 200
+_STDOUT, _STDERR = 1, 2
+_reservation = ExitStack()
+
+
+def _reserve_stdout(context: typer.Context, wanted: bool) -> bool:
+    """Send standard output to standard error until `print_json`.
+
+    Libraries such as Unsloth print banners, and so may plugins. The descriptor is redirected as
+    well as `sys.stdout`, for native code and child processes.
+    """
+    if wanted:
+        context.call_on_close(_reservation.close)
+        saved = os.dup(_STDOUT)
+        _reservation.callback(os.close, saved)
+        _reservation.callback(os.dup2, saved, _STDOUT)
+        _reservation.callback(sys.stdout.flush)
+        os.dup2(_STDERR, _STDOUT)
+        _reservation.enter_context(redirect_stdout(sys.stderr))
+    return wanted
+
+
+Json = Annotated[
+    bool, typer.Option("--json", help="Print one JSON object.", callback=_reserve_stdout)
+]
+
+
+def print_json(result: Any) -> None:
+    """The only output of a command with the `Json` flag."""
+    _reservation.close()
+    print(json.dumps(result, indent=2), flush=True)
+    atexit.register(os.dup2, _STDERR, _STDOUT)  # Runs before the libraries' own exit handlers.
 
 
 def results() -> Console:

@@ -113,6 +113,17 @@ def test_a_trl_example_trains(programs, url, example, tmp_path, monkeypatch):
     assert "train_loss" in printed
 
 
+@pytest.mark.xdist_group("newest")
+@pytest.mark.parametrize("extras", [["vllm"], ["vllm", "unsloth"]], ids="+".join)
+def test_the_gpu_extras_resolve(extras):
+    """uv reads only the wheels' metadata, so nothing built for CUDA is downloaded."""
+    command = [sys.executable, "-m", "uv", "pip", "compile", ROOT / "pyproject.toml"]
+    command += ["--python", sys.executable, "--python-platform=x86_64-manylinux_2_34"]
+    command += ["--no-annotate", "--no-header", *(f"--extra={extra}" for extra in extras)]
+    chosen = {line.partition("==")[0] for line in run(*command).splitlines()}
+    assert chosen >= {"trl", "fastapi", *extras}
+
+
 def test_a_hub_that_does_not_answer_is_one_line(programs):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

@@ -1,15 +1,14 @@
 """`forgerl doctor`."""
 
 import asyncio
-import json
 import platform
 import subprocess
 import sys
 from dataclasses import asdict, dataclass
 from importlib import metadata
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+from forgerl_cli import terminal
 
 if TYPE_CHECKING:
     from forgerl_envs.runner import Runner
@@ -23,6 +22,7 @@ _TOOLS: "dict[Tool, str]" = {
 _EXTRAS = {
     "train": ("forgerl train, hf: policies", ("torch", "transformers", "trl", "peft", "datasets")),
     "unsloth": ("faster training on a GPU", ("unsloth",)),
+    "vllm": ("sampler: vllm, in this process", ("vllm",)),
     "deploy": ("forgerl.docker, forgerl space push", ("docker", "huggingface-hub")),
     "ray": ("forgerl serve --ray", ("ray",)),
 }
@@ -46,7 +46,7 @@ class Finding:
 
 
 def command(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: terminal.Json = False,
 ) -> None:
     """Say what works on this machine, and how to get the rest.
 
@@ -59,7 +59,7 @@ def command(
     with Console(stderr=True).status("Trying the sandbox, the toolchains and torch"):
         findings = [*asyncio.run(_examine()), *map(_extra, _EXTRAS)]
     if as_json:
-        print(json.dumps({finding.name: asdict(finding) for finding in findings}))
+        terminal.print_json({finding.name: asdict(finding) for finding in findings})
     else:
         table = Table("", "Works", "Needed for", "Details", box=None, pad_edge=False)
         table.columns[-1].overflow = "fold"

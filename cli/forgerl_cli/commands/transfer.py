@@ -1,6 +1,5 @@
 """`forgerl transfer`."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,7 +24,7 @@ def command(
     url: options.Url = None,
     token: options.Token = None,
     plugin: options.Plugins = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: terminal.Json = False,
 ) -> None:
     """Measure runs in every domain, and write the matrix to each run's transfer.json."""
     from forgerl_training import transfer
@@ -48,7 +47,7 @@ def command(
     for path in configs:
         RunFolder(path).write(TRANSFER, matrix)
     if as_json:
-        print(json.dumps(matrix, indent=2))
+        terminal.print_json(matrix)
     else:
         _print_table(matrix)
 

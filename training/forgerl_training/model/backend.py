@@ -18,7 +18,8 @@ def resolve(config: RunConfig) -> tuple[RunConfig, str]:
     backend, reason = _backend(config, device)
     cuda, full = device == "cuda", config.finetune == "full"
     if config.sampler == "vllm" and not config.vllm.url and find_spec("vllm") is None:
-        raise TrainingError("vLLM is not installed: pip install vllm, or give `vllm.url`.")
+        advice = "pip install 'openenv-forgerl[vllm]', or give `vllm.url`"
+        raise TrainingError(f"vLLM is not installed: {advice}.")
     resolved = config.with_changes(
         device=device,
         backend=backend,
