@@ -1,15 +1,12 @@
 """A failure that the machine may have caused is never a score, then or later."""
 
-import os
-import subprocess
-import sys
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing
 
 import pytest
 
 from forgerl.actions import tool_call
 from forgerl_envs.errors import Outage
-from forgerl_envs.sandbox.pool import Pool
+from overload import overloaded
 from repo_support import HALF, TESTS, add, start
 from support import Local
 
@@ -36,22 +33,6 @@ UNTIMED = {"now": "None", "end": "not os.path.exists(MARK)"}
 def player():
     with closing(Local()) as player:
         yield player
-
-
-@contextmanager
-def overloaded(player):
-    """The player's workers share one core with three busy programs."""
-    cores, workers = os.sched_getaffinity(0), player.runner.resource(Pool).workers
-    with ExitStack() as stack:
-        command = [sys.executable, "-c", "while True: pass"]
-        for _ in range(3):
-            hog = stack.enter_context(subprocess.Popen(command, start_new_session=True))
-            stack.callback(hog.kill)
-            os.sched_setaffinity(hog.pid, {max(cores)})
-        for worker in workers:
-            os.sched_setaffinity(worker.pid, {max(cores)})
-            stack.callback(os.sched_setaffinity, worker.pid, cores)
-        yield
 
 
 def played_once(player, folder, kind):

@@ -107,11 +107,41 @@ def _without_main(tests: ast.Module) -> ast.Module:
     return tests
 
 
+def _discount_load() -> None:
+    """Hold the clocks of `time` while this process waits for a core, for tests with a time limit.
+
+    Between two readings with a sleep or a blocking call, all of the time counts.
+    """
+    import resource
+    import time
+
+    wall, cpu = time.monotonic_ns, time.process_time_ns
+
+    def read() -> tuple[int, int, int]:
+        return wall(), cpu(), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+
+    last, waited = read(), 0
+
+    def now(start: int) -> int:
+        nonlocal last, waited
+        before, last = last, read()
+        if last[2] == before[2]:
+            waited += max((last[0] - before[0]) - (last[1] - before[1]), 0)
+        return start + last[0] - waited
+
+    for name in ("time", "monotonic", "perf_counter"):
+        start = getattr(time, f"{name}_ns")() - wall()
+        setattr(time, f"{name}_ns", lambda start=start: now(start))
+        setattr(time, name, lambda start=start: now(start) / 1e9)
+
+
 def run(job: dict[str, Any]) -> str:
     os.ftruncate(0, 0)  # It holds the job, tests included.
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, 1)
     os.dup2(silence, 2)
+    if "time" in job["source"]:
+        _discount_load()
     code = ast.parse(job["code"], "solution.py")
     _refuse_inspection(code)
     tests = ast.parse(job["source"], "tests.py")
