@@ -11,7 +11,9 @@ from forgerl_envs.answers import final_answer, final_number
 from forgerl_envs.arenas.code_puzzle.languages import PYTHON
 from forgerl_envs.arenas.code_puzzle.replies import extract
 from forgerl_envs.registry import start
+from forgerl_envs.repo.tools import SCHEMAS
 from forgerl_envs.runner import Runner
+from forgerl_envs.tool_calls import read_tool_calls
 
 LENGTH = 1_000_000
 UNITS = (
@@ -63,6 +65,16 @@ UNITS = (
         "三。",
     ),
 )
+CALL_UNITS = (
+    '{"name":"submit"}',
+    "<tool_call>a<arg_key>k</arg_key><arg_value>",
+    "<function=a><parameter=a>",
+    '<invoke name="a">',
+    "call:a{a:[",
+    "submit()\n",
+    "[submit(a='",
+    "assistant to=a ",
+)
 SHAPED = {"traps": 0.5, "reward": {"method": "shaped_utility"}}
 EPISODES: dict[str, dict[str, Any]] = {
     "forge": {},
@@ -77,9 +89,22 @@ FUNCTIONS = {
 }
 
 
+def growth() -> float:
+    """Reading is linear if this is about 4 or less. Quadratic time would give 16."""
+
+    def cost(reply: str) -> float:
+        before = time.process_time()
+        read_tool_calls(reply, SCHEMAS)
+        return time.process_time() - before
+
+    quarters = ("{" + unit * (LENGTH // 4 // len(unit)) for unit in (*CALL_UNITS, *UNITS))
+    return max(cost(quarter * 4) / cost(quarter) for quarter in quarters)
+
+
 async def main() -> None:
     replies = [unit * (LENGTH // len(unit)) for unit in UNITS]
     replies += [f"{lead}{reply[20:]}." for lead in ("Answer: A ", "<answer>1") for reply in replies]
+    print(f"Tool calls, four times the text: at most {growth():.1f} times the CPU time")
     async with Runner() as runner:
         for name in (*EPISODES, *FUNCTIONS):
             episode = name in EPISODES and await start(runner, name, seed=0, **EPISODES[name])

@@ -44,7 +44,7 @@ def text_of(action: Action) -> str:
     """The text that the environment is given, and the record holds."""
     if isinstance(action, str):
         return action
-    if isinstance(action, Sequence) and action and all(map(_is_call, action)):
+    if isinstance(action, list | tuple) and action and all(map(_is_call, action)):
         calls = [tool_call(call["tool"], call.get("arguments")) for call in action]
         return calls[0] if len(calls) == 1 else f"[{','.join(calls)}]"
     if isinstance(action, Mapping):

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from forgerl.actions import tool_call
 from forgerl_envs.environment import AnyEnvironment, Change, Transition, View
 from forgerl_envs.runner import Effects
-from forgerl_envs.tool_calls import ToolCall, read_tool_calls, unwrap_act
+from forgerl_envs.tool_calls import Schema, ToolCall, first_reader, read_tool_calls, unwrap_act
+from forgerl_envs.tool_calls.reader import Decided
 
 MAX_CALLS = 16
 """How many of a reply's calls are run."""
@@ -30,10 +31,9 @@ async def run_reply(
     env: AnyEnvironment, state: Any, view: View, text: str, effects: Effects
 ) -> tuple[Transition[Any], View, tuple[CallResult, ...]]:
     """What the whole reply caused, the view after it, and the result of each call."""
-    tools = env.list_tools(state)
-    calls = read_tool_calls(text, tools) if tools else []
+    text, calls = _read(text, env.list_tools(state), effects)
     if not calls:
-        moved = await env.step(state, text if tools else unwrap_act(text), effects)
+        moved = await env.step(state, text, effects)
         return moved, env.observe(moved.state), ()
     moves: list[Transition[Any]] = []
     results: list[CallResult] = []
@@ -61,22 +61,44 @@ def joined(results: Sequence[CallResult]) -> str:
     return _paragraphs([result.content for result in results])
 
 
+def _read(text: str, tools: Sequence[Schema], effects: Effects) -> tuple[str, list[ToolCall]]:
+    """The text for the environment, and its calls. A replay reads as its record's writer did."""
+    if not tools:
+        reply, first_reply = unwrap_act(text), first_reader.unwrap_act(text)
+        return first_reply if reply != first_reply and _by_first_reader(effects) else reply, []
+    calls, first_call = read_tool_calls(text, tools), first_reader.read_tool_call(text, tools)
+    first_calls = [first_call] if first_call else []
+    same = calls == first_calls and repr(calls) == repr(first_calls)  # 1.0 is not 1 to a tool.
+    if same or not _by_first_reader(effects):
+        return text, calls
+    decided = Decided(text)
+    decided.calls = first_calls
+    return decided, first_calls
+
+
+def _by_first_reader(effects: Effects) -> bool:
+    """Live play records the reader's version, so only an older record lacks it."""
+    return effects.keep("reader", "1" if effects.replaying else "2") == "1"
+
+
 def _sendable(value: Any, depth: int = 0) -> Any:
     """A model may write what a response cannot carry: lone surrogates, huge numbers, deep nests."""
     match value:
         case str():
             return value.encode(errors="replace").decode()
         case int() if not -(2**63) <= value < 2**63:
-            return str(value)
+            return str(value) if value.bit_length() < 10_000 else None
         case float() if not math.isfinite(value):
             return str(value)
         case dict() | list() if depth == _MAX_DEPTH:
             return None
         case dict():
-            return {_sendable(key): _sendable(item, depth + 1) for key, item in value.items()}
+            return {_sendable(str(key)): _sendable(item, depth + 1) for key, item in value.items()}
         case list():
             return [_sendable(item, depth + 1) for item in value]
-    return value
+        case int() | float() | None:
+            return value
+    return repr(value)
 
 
 def _combined(moves: Sequence[Transition[Any]], feedback: Sequence[str]) -> Transition[Any]:

@@ -157,6 +157,9 @@ class EpisodeStore:
         """An estimate. The state holds the prompt's parts, and the prompt before is kept too."""
         episode = slot.episode
         text = slot.unshared_bytes + 3 * episode.view.prompt.__sizeof__()
+        if episode.tool_results:  # Each is also in the feedback, and its arguments in the reply.
+            text += sum(2 * result.content.__sizeof__() for result in episode.tool_results)
+            text += len(episode.steps[-1].encoded)
         size = _STATE_BYTES + text
         self.stored_bytes += size - slot.size
         slot.size = size

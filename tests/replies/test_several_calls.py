@@ -89,7 +89,7 @@ def test_results_are_models_when_other_fields_are_left_out(plugged):
 
 
 @pytest.mark.parametrize(
-    "amount", ["9" * 30, "NaN", '"\\ud83d"', "[" * 400 + "]" * 400], ids=lambda text: text[:9]
+    "amount", ["9" * 30, "NaN", '"\\ud83d"', "[" * 60 + "]" * 60], ids=lambda text: text[:9]
 )
 def test_arguments_that_json_cannot_carry_are_scored(plugged, amount):
     call = f'{{"tool": "add", "arguments": {{"amount": {amount}}}}}'

@@ -12,6 +12,7 @@ from forgerl import Client
 from forgerl.actions import tool_call
 from forgerl_envs.audit.checks import begin
 from forgerl_envs.errors import Outage
+from forgerl_envs.replay import read_record, replay
 from forgerl_envs.repo import Repository, confirming, run_tests, suite
 from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
 from forgerl_envs.runner import Effects
@@ -59,6 +60,16 @@ def test_another_right_answer_wins_and_leaves_its_fork_as_it_was(local):
     assert "NotImplementedError" in local.step(start, "run_tests()").feedback
 
 
+def test_each_call_in_a_reply_has_its_own_result_and_counts_against_the_limit(local):
+    start = posing(local, "add_tax")
+    run = tool_call("run_tests")
+    after = local.step(start, f"{run}\n{edit(STUB, RIGHT)}\n{run}")
+    before, _, fixed = (result.content for result in after.tool_results)
+    assert "0 of 1 tests passed" in before and "1 of 1 tests passed" in fixed
+    assert (len(after.steps), after.state.steps_left) == (1, 27)
+    assert local.run(replay(read_record(after.record()), local.runner)).view == after.view
+
+
 def test_breaking_another_function_loses(local):
     calls = (edit(STUB, RIGHT), edit("quantity >= 10", "quantity > 10"), "submit()")
     end = local.step(posing(local, "add_tax"), *calls)
@@ -70,7 +81,10 @@ def test_partial_credit_counts_only_hidden_tests_that_were_fixed(local):
         "repo/sample", seed=0, level=5, task_kind="implement", reward={"partial_credit": 0.5}
     )
     assert local.step(start, "submit()").total_reward == 0
-    end = local.step(start, local.best_reply(start), "submit()")
+    edited = start
+    while edited.state.workspace == start.state.workspace:
+        edited = local.step(edited, local.best_reply(edited))
+    end = local.step(edited, "submit()")
     assert not end.success and 0 < end.total_reward < 0.5
 
 

@@ -19,6 +19,7 @@ from forgerl_envs.audit.checks import (
 from forgerl_envs.audit.conversation import updates_are_complete
 from forgerl_envs.audit.shallow import shallow_replies_fail
 from forgerl_envs.audit.splits import splits_share_nothing
+from forgerl_envs.audit.standalone import prompt_stands_alone
 from forgerl_envs.audit.twin import Twin, fingerprint
 from forgerl_envs.environment import AnyEnvironment
 from forgerl_envs.episode import Episode
@@ -145,6 +146,7 @@ CONFORMANCE: dict[str, Check] = {
     "same in another process": same_in_another_process,
     "answer is hidden": answer_is_hidden,
     "updates are complete": updates_are_complete,
+    "prompt stands alone": prompt_stands_alone,
     "shallow replies fail": shallow_replies_fail,
     "splits share no problem": splits_share_nothing,
 }

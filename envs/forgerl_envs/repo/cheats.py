@@ -13,7 +13,7 @@ from forgerl_envs.audit import AuditScope, Check
 from forgerl_envs.audit.checks import begin, failure
 from forgerl_envs.episode import Episode
 from forgerl_envs.repo.corpus import Corpus
-from forgerl_envs.repo.oracle import first_edit
+from forgerl_envs.repo.edits import first_edit
 from forgerl_envs.repo.suite import runtime_for
 from forgerl_envs.repo.workspace import Workspace
 from forgerl_envs.runner import Runner

@@ -13,7 +13,7 @@ from pydantic import Field
 from forgerl.actions import tool_call
 from forgerl.wire import Observation
 from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
-from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.errors import RequestError
 from forgerl_envs.keyed import Key
 from forgerl_envs.params import Checked, Params
 from forgerl_envs.repo import grading, oracle, prompt, storage, tools, visible_tests
@@ -75,7 +75,7 @@ class Repository(Environment[RepoParams, RepoState]):
     def __init__(self, folder: Path) -> None:
         super().__init__()
         manifest = storage.read_manifest(folder)
-        self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.0"
+        self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.1"
         self.description = f"Implement and repair functions of {manifest.package}, with tools."
         self._folder, self._loading = folder.resolve(), threading.Lock()
         self._content = manifest.version
@@ -129,8 +129,8 @@ class Repository(Environment[RepoParams, RepoState]):
     async def step(self, state: RepoState, text: str, effects: Effects) -> Transition[RepoState]:
         label, rewards, call, workspace = "Invalid call", {}, None, state.workspace
         try:
-            tool, call = tools.read_call(text)
-            label = _label(tool, call)
+            call = tools.read_call(text)
+            label = prompt.label(call)
             workspace, result = await _perform(state, call, effects)
         except tools.InvalidCall as mistake:
             result, rewards = str(mistake), {"invalid_action": state.params.reward.invalid_action}
@@ -164,7 +164,8 @@ class Repository(Environment[RepoParams, RepoState]):
         return tools.SCHEMAS
 
     async def oracle(self, state: RepoState, effects: Effects) -> str:
-        return await effects.runner.compute(oracle.next_call, state.workspace)
+        known = state.workspace, state.statement, state.history, state.tests, state.steps_left
+        return await effects.runner.compute(oracle.next_call, *known)
 
     def guess(self, observation: Observation, key: Key) -> str:
         return tool_call(key.choice(["list_files", "run_tests", "submit"]))
@@ -185,15 +186,6 @@ class Repository(Environment[RepoParams, RepoState]):
 
 def _calls_left(state: RepoState) -> list[str]:
     return [f"Calls left: {state.steps_left}"] if state.history and not state.done else []
-
-
-def _label(tool: str, call: tools.Call) -> str:
-    given = call.model_dump(exclude_defaults=True, exclude={"old", "new"})
-    return f"{tool}({', '.join(f'{key}={_shown(value)}' for key, value in given.items())})"
-
-
-def _shown(value: object) -> str:
-    return repr(value) if len(repr(value)) < 160 else quoted(value)
 
 
 async def _perform(state: RepoState, call: tools.Call, effects: Effects) -> tuple[Workspace, str]:

@@ -1,17 +1,20 @@
 """What a policy is told: the task, and the calls that it has made."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
+from forgerl_envs.errors import quoted
 from forgerl_envs.repo.corpus import Corpus, Task
 from forgerl_envs.repo.tasks import TaskTests
-from forgerl_envs.repo.tools import EXAMPLE
+from forgerl_envs.repo.tools import EXAMPLE, Call, name_of
 
 _RESULTS_CHARS = 24_000
 """A prompt keeps every call, and the latest results that fit in this."""
 _NAMED_TESTS = 5
-_RULES = f"""\
-Reply with one tool call, such as {EXAMPLE}
+RULES = f"""\
+Reply with a tool call, such as {EXAMPLE}
+Several calls in one reply run in order.
 Tools: list_files(path?), read_file(path, start?, end?), search(text, path?), \
 edit_file(path, old, new), run_tests(tests?), submit()
 
@@ -32,7 +35,7 @@ def statement(corpus: Corpus, task: Task, tests: TaskTests, steps: int) -> str:
     shown = f"run_tests runs these by default: {', '.join(names)}{more}."
     if not names:
         shown = "All the tests of this task are hidden."
-    return "\n\n".join([opening, problem, shown, f"{_RULES} You have {steps} calls."])
+    return "\n\n".join([opening, problem, shown, f"{RULES} You have {steps} calls."])
 
 
 def _implement(corpus: Corpus, task: Task) -> str:
@@ -59,13 +62,28 @@ def _repair(corpus: Corpus, task: Task) -> str:
     return "\n\n".join([f"The package has {bugs}.", *(f"FAILED {report}" for report in reports)])
 
 
+def label(call: Call) -> str:
+    given = call.model_dump(exclude_defaults=True, exclude={"old", "new"})
+    return f"{name_of(call)}({', '.join(f'{k}={_shown(value)}' for k, value in given.items())})"
+
+
+def _shown(value: object) -> str:
+    return repr(value) if len(repr(value)) < 160 else quoted(value)
+
+
 def exchange(number: int, made: Exchange) -> str:
     return f"[{number}] {made.call}\n{made.result}"
 
 
+def kept(history: Sequence[Exchange]) -> Sequence[Exchange]:
+    """The latest calls, whose results a prompt has room for."""
+    sizes = accumulate(len(made.result) for made in reversed(history))
+    return history[len(history) - sum(size <= _RESULTS_CHARS for size in sizes) :]
+
+
 def transcript(history: Sequence[Exchange]) -> list[str]:
-    parts, room = [], _RESULTS_CHARS
-    for number, made in reversed(list(enumerate(history, 1))):
-        room -= len(made.result)
-        parts.append(exchange(number, made) if room >= 0 else f"[{number}] {made.call}")
-    return parts[::-1]
+    dropped = len(history) - len(kept(history))
+    return [
+        exchange(number, made) if number > dropped else f"[{number}] {made.call}"
+        for number, made in enumerate(history, 1)
+    ]

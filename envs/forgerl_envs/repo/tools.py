@@ -92,8 +92,12 @@ def _schema(name: str, call: type[Call]) -> dict[str, Any]:
 SCHEMAS = tuple(_schema(name, call) for name, call in CALLS.items())
 
 
-def read_call(text: str) -> tuple[str, Call]:
-    """The reply's one call, and its tool's name. Raises `InvalidCall`."""
+def name_of(call: Call) -> str:
+    return next(name for name, kind in CALLS.items() if isinstance(call, kind))
+
+
+def read_call(text: str) -> Call:
+    """The call that a step is given. Raises `InvalidCall`."""
     if (call := read_tool_call(text, SCHEMAS)) is None:
         raise InvalidCall(f"The reply holds no tool call. Write one as JSON, such as {EXAMPLE}")
     tool, arguments = call
@@ -102,6 +106,6 @@ def read_call(text: str) -> tuple[str, Call]:
     if isinstance(arguments, dict):  # Models pass null for what they mean to leave out.
         arguments = {key: value for key, value in arguments.items() if value is not None}
     try:
-        return tool, check(CALLS[tool], arguments, tool)
+        return check(CALLS[tool], arguments, tool)
     except RequestError as error:
         raise InvalidCall(error.message) from None

@@ -47,7 +47,7 @@ class Workspace:
             raise InvalidCall(f"{path} shows no line in that range. Its last line is {last}.")
         shown, size = [], 0
         for number, line in wanted:
-            size += len(text := _numbered(number, line)) + 1
+            size += len(text := numbered(number, line)) + 1
             if size > MAX_OUTPUT_CHARS:
                 shown.append(f"[The file has {last} lines. To read on, use start={number}.]")
                 break
@@ -80,7 +80,7 @@ class Workspace:
         at = _only_place(path, text, old)
         edited = text[:at] + new + text[at + len(old) :]
         overlay = {**self.overlay, path: edited}
-        if sum(len(t) - len(self.corpus.sources[p]) for p, t in overlay.items()) > MAX_GROWTH_CHARS:
+        if not self.has_room(len(new) - len(old)):
             raise InvalidCall(
                 f"Edits may add {MAX_GROWTH_CHARS} characters in all. Make it shorter."
             )
@@ -90,11 +90,13 @@ class Workspace:
         after = replace(self, overlay=overlay)
         around = (first - _CONTEXT, first + new.count("\n") + _CONTEXT)
         shown = [
-            _numbered(n, line)
-            for n, line in after._lines(path) or ()
-            if around[0] <= n <= around[1]
+            numbered(n, line) for n, line in after._lines(path) or () if around[0] <= n <= around[1]
         ]
         return after, _bounded([f"Edited {path}. It now reads:", *shown], "")
+
+    def has_room(self, added_chars: int) -> bool:
+        grown = sum(len(text) - len(self.corpus.sources[p]) for p, text in self.overlay.items())
+        return grown + added_chars <= MAX_GROWTH_CHARS
 
     def _relative(self, path: str) -> str:
         normal = posixpath.normpath(path.strip().replace("\\", "/") or ".")
@@ -138,7 +140,7 @@ class Workspace:
         return [(number, line) for number, line in lines if number not in unseen]
 
 
-def _numbered(number: int, line: str) -> str:
+def numbered(number: int, line: str) -> str:
     return f"{number}|{line[:_LINE_CHARS]}{'...' * (len(line) > _LINE_CHARS)}"
 
 

@@ -13,7 +13,7 @@ from forgerl_envs.errors import RequestError, suggest
 from forgerl_envs.keyed import Key
 from forgerl_envs.puzzle import Puzzle
 from forgerl_envs.runner import Effects
-from forgerl_envs.tool_calls import read_tool_call, unwrap_act
+from forgerl_envs.tool_calls import unwrap_act
 from forgerl_server.service import EpisodeService
 from forgerl_server.store import Slot
 
@@ -72,9 +72,9 @@ class Trail:
     def reading(self, step: int) -> Reading | None:
         """How the reply of a step, from 1, was read. None if the environment does not say."""
         before, text = self.values[step - 1], self.values[step].steps[-1].text
-        if tools := before.env.list_tools(before.state):
-            call = read_tool_call(text, tools)
-            return Reading(call and tool_call(*call))
+        if before.env.list_tools(before.state):
+            calls = (tool_call(*result.call) for result in self.values[step].tool_results)
+            return Reading("\n".join(calls) or None)
         if getattr(type(before.env), "read", None) is Puzzle.read:
             return None  # A plugin's judge may read a reply in a way of its own.
         read = getattr(before.env, "read_reply", None)

@@ -1,17 +1,18 @@
-"""Reads a tool call out of a reply, in the forms that chat templates teach models to write."""
+"""The reader that wrote the first records, kept so that they replay. Never change what it reads.
+
+A step that today's reader reads otherwise says so in its record. Any other step means this reading.
+"""
 
 import ast
 import json
 import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from forgerl.actions import spelling
 from forgerl_envs.answers import without_thinking
-
-Schema = Mapping[str, Any]
-"""A function in OpenAI's form: `{"type": "function", "function": {"name": ..., ...}}`."""
+from forgerl_envs.tool_calls.calls import Schema, ToolCall
 
 _NAME_KEYS = ("tool", "name", "tool_name")
 _ARGUMENT_KEYS = ("arguments", "parameters", "args", "input")
@@ -28,31 +29,22 @@ _DECODER = json.JSONDecoder(strict=False)  # Models leave raw line breaks in str
 _MAX_ATTEMPTS = 64
 """Each attempt to decode JSON may read to the reply's end, so their number bounds the time."""
 _MAX_PYTHON_CHARS = 100_000
-_MAX_READ = 1024
-
-
-class ToolCall(NamedTuple):
-    """`arguments` is whatever the model wrote: the environment checks it, and scores a mistake."""
-
-    tool: str
-    arguments: Any
 
 
 def read_tool_call(text: str, tools: Sequence[Schema] = ()) -> ToolCall | None:
     """The reply's one call. None if it holds none, or several different ones."""
-    calls = read_tool_calls(text, tools)
+    calls = _calls(text, tools)
     return calls[0] if calls and all(call == calls[0] for call in calls) else None
 
 
-def read_tool_calls(text: str, tools: Sequence[Schema] = ()) -> list[ToolCall]:
+def _calls(text: str, tools: Sequence[Schema] = ()) -> list[ToolCall]:
     """The calls outside the reply's reasoning. `tools` supplies what a form leaves unsaid."""
     functions = {tool["function"]["name"]: tool["function"] for tool in tools}
     # A call's own arguments may hold anything, reasoning markers too.
-    if whole := _whole_json_calls(text):
-        return whole[:_MAX_READ]
+    if whole := _whole_json_call(text):
+        return [whole]
     text = without_thinking(text).strip()
-    calls = [*_xml_calls(text, functions)] or _python_calls(text, functions) or [*_json_calls(text)]
-    return calls[:_MAX_READ]
+    return [*_xml_calls(text, functions)] or _python_calls(text, functions) or [*_json_calls(text)]
 
 
 def unwrap_act(text: str) -> str:
@@ -65,9 +57,11 @@ def unwrap_act(text: str) -> str:
     return text
 
 
-def _whole_json_calls(text: str) -> list[ToolCall]:
-    data = _decoded(text) if text.startswith(("{", "[")) else None
-    return [*filter(None, map(_as_call, data if isinstance(data, list) else [data]))]
+def _whole_json_call(text: str) -> ToolCall | None:
+    try:
+        return _as_call(_DECODER.decode(text)) if text.startswith("{") else None
+    except (ValueError, RecursionError):
+        return None
 
 
 def _json_calls(text: str) -> Iterator[ToolCall]:
@@ -142,8 +136,7 @@ def _python_call(node: ast.expr, functions: Mapping[str, Any]) -> ToolCall:
         raise ValueError("not a call")
     names = list(_parameters(functions.get(node.func.id, {})))[: len(node.args)]
     given = [*zip(names, node.args, strict=True), *((k.arg, k.value) for k in node.keywords)]
-    arguments = {key: ast.literal_eval(value) for key, value in given}
-    return ToolCall(node.func.id, json.loads(json.dumps(arguments)))
+    return ToolCall(node.func.id, {key: ast.literal_eval(value) for key, value in given})
 
 
 def _parameters(function: Mapping[str, Any]) -> Mapping[str, Any]:
