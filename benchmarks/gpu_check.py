@@ -90,7 +90,7 @@ def compare_log_probs(config: RunConfig) -> Figures:
     for decision in actor.write(prompts, Key(), max_tokens=8):
         with torch.no_grad():
             scored = actor.score([decision], config.temperature).log_probs[0].cpu()
-        gaps.append((scored - torch.tensor(decision.log_probs)).abs().mean().item())
+        gaps.append((scored - torch.tensor(decision.logprobs)).abs().mean().item())
     assert all(gap < MAX_GAP for gap in gaps), f"The gaps, by prompt length, are {gaps}."
     return {"gaps": gaps}
 

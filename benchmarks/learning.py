@@ -17,11 +17,12 @@ import psutil
 import yaml
 
 from forgerl import Client
+from forgerl.rollouts import Policy
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.evaluation import evaluate
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.local_server import LocalServer
-from forgerl_training.policies import Policy, load_policy
+from forgerl_training.policies import load_policy
 from forgerl_training.policies.hf import ActorPolicy
 from forgerl_training.run import train
 from forgerl_training.run_folder import METRICS, WARMUP, RunFolder
@@ -100,7 +101,7 @@ def test(client: Client, policy: Policy) -> dict[str, Any]:
             policy,
             PROBLEMS | {"split": "test"},
             TEST_SEEDS,
-            on_played=lambda played: wins.update({played.last.seed: played.success}),
+            on_played=lambda played: wins.update({played.observation.seed: played.success}),
         )
     return {
         "wins": "".join(str(int(wins[seed])) for seed in range(TEST_SEEDS)),

@@ -31,9 +31,11 @@ def score(client: Client, model: str, config: RunConfig, episodes: int) -> dict[
     with closing(load_policy(f"hf:{model}#generate", settings)) as policy:
         played = [samples[0] for samples in play(client, policy, resets)]
     numbers = [re.findall(r"-?\d+", each.record.steps[0].text)[-1:] for each in played]
-    lenient = sum(n == [each.last.info["answer"]] for n, each in zip(numbers, played, strict=True))
+    lenient = sum(
+        n == [each.observation.info["answer"]] for n, each in zip(numbers, played, strict=True)
+    )
     # Seeds that pose the same problem are no new evidence.
-    distinct = len({each.last.prompt for each in played})
+    distinct = len({each.observation.prompt for each in played})
     return {
         "strict": rate(sum(each.success for each in played), episodes, distinct),
         "lenient": rate(lenient, episodes, distinct),

@@ -19,7 +19,7 @@ from trl import GRPOConfig, GRPOTrainer
 from forgerl import Client
 from forgerl.trl import dataset, episode_reward, portable, rollout_func
 from forgerl_training.config import RunConfig
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.local_server import connect
 from forgerl_training.model.backend import resolve

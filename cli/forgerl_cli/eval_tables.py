@@ -34,7 +34,7 @@ def print_results(rows: Sequence[Row], differences: Sequence[Row]) -> None:
             _print_fault_rates(row)
 
 
-def reply_notes(rows: Sequence[Row], max_tokens: int) -> Iterator[str]:
+def reply_notes(rows: Sequence[Row]) -> Iterator[str]:
     """A model that never gets to answer scores as one that answers wrongly, so say which it was."""
     for row in rows:
         counts = row.get("replies", {})
@@ -42,11 +42,16 @@ def reply_notes(rows: Sequence[Row], max_tokens: int) -> Iterator[str]:
         of += f", level {row['level']},"
         if counts.get("cut_off"):
             yield (
-                f"{counts['cut_off']} {of} were cut off at {max_tokens:,} tokens. Raise "
+                f"{counts['cut_off']} {of} were cut off. Raise "
                 "--max-tokens: a reasoning model may need 8,000 or more."
             )
         if counts.get("empty"):
             yield f"{counts['empty']} {of} were empty, and were scored as such."
+        if row["too_long"]:
+            yield (
+                f"{row['too_long']} episodes of {row['policy']} on {row['env']}, level "
+                f"{row['level']}, outgrew the model's context, and count as unsolved."
+            )
         agents = row.get("agent_replies", {})
         if agents.get("cut_off") or agents.get("empty"):
             advice = " Raise --llm-max-tokens." * bool(agents["cut_off"])

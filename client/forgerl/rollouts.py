@@ -1,38 +1,72 @@
-"""The one loop that plays an episode, for evaluation, training and the adapters."""
+"""Decisions, rollouts and policies, and the loop that plays an episode.
+
+Evaluation, training and the adapters all use these.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 from weakref import WeakValueDictionary
 
 from forgerl import blocking
+from forgerl.actions import text_of
 from forgerl.async_client import AsyncEpisode
 from forgerl.batching import Batcher
 from forgerl.client import Client, Episode
-from forgerl.wire import Observation, Result
+from forgerl.messages import Message, calls_of, exchange
+from forgerl.wire import Observation, Record, Result
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A policy's reply. A model's may carry its tokens, so that none is ever encoded again."""
+    """A policy's reply. A model's carries its tokens, so that none is ever encoded again."""
 
     text: str
     token_ids: Sequence[int] = ()
-    logprobs: Sequence[float] = ()
+    logprobs: Sequence[float] = field(default=(), compare=False)
+    """The sampler's, for each token. Empty where they were not drawn at random."""
     weights_version: int | None = None
+    _: KW_ONLY
+    prompt_ids: tuple[int, ...] = ()
+    """The tokens that the model read. In a conversation, all of it so far."""
+    moves: tuple[str, ...] = ()
+    """The legal moves that `text` was chosen from, if it was chosen and not written."""
+    cut_off: bool = False
+    """The reply ran out of tokens."""
+    message: Message | None = field(default=None, compare=False)
+    """The reply as an assistant message with `tool_calls`, if the model's own parser read any."""
+
+    @property
+    def action(self) -> str:
+        """What the server is sent: the parsed calls if there are any, and otherwise the text."""
+        return text_of(calls_of(self.message)) if self.message else self.text
 
 
 @dataclass(frozen=True, slots=True)
 class Turn:
+    """One reply, and what it earned."""
+
     observation: Observation
     """What the policy was answering."""
     decision: Decision
     reward: float
     rewards: Mapping[str, float]
+
+
+class TokenSequence(NamedTuple):
+    """A whole conversation, for trainers that learn from an episode as one sequence."""
+
+    prompt_ids: list[int]
+    completion_ids: list[int]
+    """All that follows the first prompt."""
+    mask: list[int]
+    """1 for each of those that the model wrote."""
+    logprobs: list[float]
+    """The sampler's, or 0."""
 
 
 @dataclass(eq=False)
@@ -41,28 +75,87 @@ class Rollout:
 
     episode: Episode | AsyncEpisode
     turns: list[Turn] = field(default_factory=list)
+    _: KW_ONLY
+    place: tuple[int, ...] = ()
+    """Its group's number and its place in that group, where groups are played together."""
+    preface: str = ""
+    """Text that the policy is shown before every prompt."""
 
     @property
     def observation(self) -> Observation:
-        return self.episode.observation
+        """What the policy is to answer next, or the last observation once the episode is done."""
+        seen = self.episode.observation
+        if not self.preface:
+            return seen
+        return seen.model_copy(update={"prompt": self.preface + seen.prompt})
 
     @property
     def total_reward(self) -> float:
         return float(sum(turn.reward for turn in self.turns))
 
-    def messages(self) -> list[dict[str, str]]:
-        """The conversation so far: the first prompt, then each reply and the update after it."""
+    @property
+    def success(self) -> bool:
+        return bool(self.episode.observation.success)
+
+    @property
+    def record(self) -> Record:
+        return self.episode.record()
+
+    def messages(self) -> list[Message]:
+        """The conversation so far: the first prompt, then each reply and what it caused.
+
+        A reply with parsed tool calls is followed by a `tool` message for each. Any other is
+        followed by the `update`, as a user message.
+        """
         first, *later = (*(turn.observation for turn in self.turns), self.observation)
-        messages = [{"role": "user", "content": first.prompt}]
-        for turn, seen in zip(self.turns, later, strict=True):
-            messages.append({"role": "assistant", "content": turn.decision.text})
-            messages.append({"role": "user", "content": seen.update})
+        messages: list[Message] = [{"role": "user", "content": first.prompt}]
+        for turn, after in zip(self.turns, later, strict=True):
+            messages += exchange(turn.decision.text, after, turn.decision.message)
         return messages
+
+    def sequence(self) -> TokenSequence:
+        """The tokens of a conversation in which each decision's prompt continues the last."""
+        decisions = [turn.decision for turn in self.turns]
+        first, tokens = (
+            decisions[0].prompt_ids,
+            [*decisions[-1].prompt_ids, *decisions[-1].token_ids],
+        )
+        mask, logprobs = [0] * len(tokens), [0.0] * len(tokens)
+        for decision in decisions:
+            for at, token in enumerate(decision.token_ids, start := len(decision.prompt_ids)):
+                if tokens[at] == token:  # The template may have replaced a reply's end token.
+                    mask[at] = 1
+                    logprobs[at] = decision.logprobs[at - start] if decision.logprobs else 0.0
+        start = len(first)
+        return TokenSequence(list(first), tokens[start:], mask[start:], logprobs[start:])
+
+    async def play(self, policy: "Policy", max_turns: int | None = None) -> Self:
+        """Play on from where it stands. See `rollout`."""
+        step = _step_batcher(self.episode)
+        while not self.episode.done and len(self.turns) != max_turns:
+            seen, choice = self.observation, await policy(self)
+            if choice is None:
+                break
+            decision = as_decision(choice)
+            result = await step((self.episode, decision.action))
+            self.turns.append(Turn(seen, decision, result.reward, result.observation.rewards))
+        return self
 
 
 Choice = Decision | str | None
 """None stops the rollout before the episode's end."""
 Policy = Callable[[Rollout], Awaitable[Choice]]
+History = Literal["auto", "none", "conversation"]
+"""Whether a model reads each prompt alone, or the conversation so far."""
+
+
+def as_decision(choice: Decision | str) -> Decision:
+    return Decision(choice) if isinstance(choice, str) else choice
+
+
+def keeps_conversation(history: History, seen: Observation) -> bool:
+    """`auto` keeps one where there are tools, since a model must see what its calls returned."""
+    return bool(seen.tools) if history == "auto" else history == "conversation"
 
 
 async def rollout(
@@ -73,15 +166,7 @@ async def rollout(
     Run many at once: steps that are ready together go to the server in one request. A failure
     raises `ForgeRLError`, and never becomes a reward.
     """
-    played, step = Rollout(episode), _step_batcher(episode)
-    while not episode.done and len(played.turns) != max_turns:
-        seen, choice = episode.observation, await policy(played)
-        if choice is None:
-            break
-        decision = Decision(choice) if isinstance(choice, str) else choice
-        result = await step((episode, decision.text))
-        played.turns.append(Turn(seen, decision, result.reward, result.observation.rewards))
-    return played
+    return await Rollout(episode).play(policy, max_turns)
 
 
 def batched(decide: Callable[[list[Rollout]], Sequence[Choice]]) -> Policy:

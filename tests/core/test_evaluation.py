@@ -45,9 +45,9 @@ class Alarmist:
     def __init__(self, feedback):
         self.feedback, self.oracle = feedback, load_policy("oracle")
 
-    def act(self, episodes):
-        told = [episode.observation.prompt.startswith(self.feedback) for episode in episodes]
-        return self.oracle.act(episodes) if all(told) else ["trap: distractor"] * len(episodes)
+    async def __call__(self, rollout):
+        told = rollout.observation.prompt.startswith(self.feedback)
+        return await self.oracle(rollout) if told else "trap: distractor"
 
 
 def test_traps_report_detection_false_alarms_and_recovery(client):

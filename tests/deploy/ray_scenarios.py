@@ -14,9 +14,9 @@ import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from forgerl import Client
+from forgerl import Client, Rollout, blocking
 from forgerl_training.local_server import LocalServer
-from forgerl_training.policies.scripted import ScriptedPolicy
+from forgerl_training.policies.scripted import EnvironmentPolicy
 from repo_support import sample_data_dir
 from support import TOYS, run_forgerl, wait_until
 from training.conftest import DOORS, make_tiny
@@ -73,10 +73,10 @@ def play(client, curriculum, after_round=lambda _: None):
     ]
     roots = client.reset_batch([{**params, "curriculum": curriculum} for params in resets])
     episodes = [episode for root in roots for episode in (root, *root.fork(1))]
-    policies = {"forge": ScriptedPolicy("heuristic"), "logic_maze": ScriptedPolicy("random")}
+    policies = {"forge": EnvironmentPolicy("heuristic"), "logic_maze": EnvironmentPolicy("random")}
     rounds = 0
     while live := [episode for episode in episodes if not episode.done]:
-        moves = [(e, *policies[e.observation.env].act([e])) for e in live]
+        moves = [(e, blocking.run(policies[e.observation.env](Rollout(e)))) for e in live]
         assert not [r for r in client.step_batch(moves) if isinstance(r, Exception)]
         after_round(rounds := rounds + 1)
     return [episode.record().model_dump(exclude={"episode_id", "ticket"}) for episode in episodes]

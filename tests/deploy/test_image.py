@@ -14,7 +14,7 @@ import pytest
 
 from deploy import builders
 from deploy.builders import run, succeeds
-from forgerl import Client
+from forgerl import Client, play
 from forgerl_training.policies import load_policy
 from support import ROOT, run_forgerl, wait_until
 
@@ -76,8 +76,7 @@ def server(builder, image, tmp_path_factory):
 def finish(url, env, policy, **params):
     with Client(url) as client, closing(load_policy(policy)) as player:
         episode = client.reset(env, **params)
-        while not episode.done:
-            episode.step(*player.act([episode]))
+        play([episode], player)
         return episode.observation, episode.workspace() if env == "forge" else None
 
 

@@ -55,7 +55,7 @@ def test_native_calls_are_played_in_order_and_each_gets_its_result(evaluate, end
     both = calling(("add", '{"amount": 2}'), ("add", '{"amount": 3}'), reasoning_content="2+3")
     endpoint.queue("policy", both, calling(("stop", "")))
     result, _ = evaluate("--env=tally", "--system-prompt=Be exact.")
-    assert (result["success_rate"], result["mean_steps"]) == (1, 3)
+    assert (result["success_rate"], result["mean_steps"]) == (1, 2)
     assert result["replies"] == {"replies": 2, "cut_off": 0, "empty": 0}
     first, second = (asked.body for asked in endpoint.asked)
     assert [tool["function"]["name"] for tool in first["tools"]] == ["add", "stop"]

@@ -5,6 +5,8 @@ import threading
 
 import pytest
 
+from forgerl import Rollout, blocking
+from forgerl.rollouts import together
 from forgerl_cli.main import main
 from forgerl_envs.errors import Outage
 from forgerl_training.policies import PolicySettings, load_policy
@@ -65,13 +67,17 @@ def test_no_more_requests_than_the_concurrency_are_out_at_once(endpoint, client)
 
     endpoint.script = script
     policy = load_policy("openai:m", PolicySettings(llm_url=endpoint.url, concurrency=3))
-    assert policy.act(episodes) == [episode.observation.prompt for episode in episodes]
+
+    def replies():
+        return [d.text for d in blocking.run(together(policy(Rollout(e)) for e in episodes))]
+
+    assert replies() == [episode.observation.prompt for episode in episodes]
     assert counts["most"] == 3
 
     endpoint.reset()
     endpoint.script = lambda asked: Raw(401)
     with pytest.raises(Outage, match="refused the key"):
-        policy.act(episodes)
+        replies()
     policy.close()
     assert len(endpoint.asked) < len(episodes)
 

@@ -11,6 +11,9 @@ TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
+GRANITE = {"layer_types": ["attention"] * 2, "position_embedding_type": "rope"}
+GRANITE |= {"num_local_experts": 0, "shared_intermediate_size": 64, "mamba_n_heads": 2}
+GRANITE |= {"embedding_multiplier": 12, "logits_scaling": 4, "residual_multiplier": 0.26}
 
 
 def make_tiny(folder, template=TEMPLATE, architecture="llama"):
@@ -43,6 +46,7 @@ def make_tiny(folder, template=TEMPLATE, architecture="llama"):
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
+        **(GRANITE if architecture == "granitemoehybrid" else {}),
     )
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from forgerl import Decision
 from forgerl_envs.keyed import Key
-from forgerl_training.errors import TrainingError
+from forgerl_training.grpo.samples import loss_terms
 from forgerl_training.model.backend import resolve
-from forgerl_training.model.decisions import Decision
 from forgerl_training.model.loading import load_actor
 from forgerl_training.model.reader import PaddedReader, Query
 from forgerl_training.model.trie import TrieReader
@@ -44,12 +44,13 @@ def actor(configure):
 
 
 @pytest.mark.parametrize("reader", [TrieReader, PaddedReader])
-@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3"])
+@pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "granitemoehybrid"])
 def test_readers_agree_with_the_models_own_forward_pass(
     configure, tiny_maker, tmp_path, reader, architecture
 ):
     folder = tiny_maker(tmp_path / "model", architecture=architecture)
     model = load_actor(resolve(configure(model=folder))[0]).model
+    assert TrieReader.suits(model)
     shake(model)
     expected, found = alone(model, QUERIES), reader(model).logits(QUERIES, None)
     torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
@@ -67,7 +68,7 @@ def test_the_trie_stays_right_as_it_grows_overflows_and_the_weights_change(actor
             expected = alone(actor.model, queries)[:, [4, 2]]
             torch.testing.assert_close(reader.logits(queries, [4, 2]), expected, atol=1e-4, rtol=0)
         shake(actor.model)
-        reader.forget()
+        reader.clear_cache()
 
 
 @torch.no_grad()
@@ -77,7 +78,7 @@ def test_the_frozen_layers_read_each_token_once(actor):
     lowest.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0].size(1)))
     reader = TrieReader(actor.model)
     reader.logits([Query((1, 2, 3)), Query((1, 2, 4))], None)
-    reader.forget()
+    reader.clear_cache()
     reader.logits([Query((1, 2, 3, 5))], None)
     assert read == [4, 1]
 
@@ -109,7 +110,7 @@ def test_moves_of_several_tokens_are_scored_and_drawn_as_constrained_decoding_wo
 
 def test_a_forced_move_is_played_but_not_trained_on(actor):
     (decision,) = actor.act([seen("Hello", ["finalize"])], [Key()])
-    assert (decision.text, decision.length) == ("finalize", 0)
+    assert (decision.text, loss_terms(decision)) == ("finalize", 0)
 
 
 def test_written_tokens_are_scored_as_the_model_scores_them(actor):
@@ -117,16 +118,18 @@ def test_written_tokens_are_scored_as_the_model_scores_them(actor):
     scores = actor.score(decisions, 1.0)
     assert scores.mask.tolist() == [[1, 1, 1, 1], [1, 1, 0, 0]]
     for row, decision in zip(scores.log_probs, decisions, strict=True):
-        labels = torch.tensor([(-100,) * len(decision.prompt) + decision.tokens])
-        loss = actor.model(torch.tensor([decision.prompt + decision.tokens]), labels=labels).loss
-        assert -row.sum().item() / decision.length == pytest.approx(loss.item(), abs=1e-4)
+        labels = torch.tensor([(-100,) * len(decision.prompt_ids) + decision.token_ids])
+        loss = actor.model(
+            torch.tensor([decision.prompt_ids + decision.token_ids]), labels=labels
+        ).loss
+        assert -row.sum().item() / loss_terms(decision) == pytest.approx(loss.item(), abs=1e-4)
 
 
 def test_a_batch_with_repeated_prompts_writes_what_each_prompt_would_alone(actor):
     prompts = ["one", "a longer prompt", "one", "a longer prompt", "two"]
-    together = actor.write(prompts, Key(), temperature=0)
-    assert together == [actor.write([prompt], Key(), temperature=0)[0] for prompt in prompts]
-    assert together[0].tokens != together[1].tokens
+    together = actor.write(prompts, Key(), 6, temperature=0)
+    assert together == [actor.write([prompt], Key(), 6, temperature=0)[0] for prompt in prompts]
+    assert together[0].token_ids != together[1].token_ids
 
 
 def test_a_teachers_answer_is_matched_to_its_move(actor):
@@ -139,13 +142,13 @@ def test_text_that_spells_a_special_token_stays_text(actor):
     assert actor.chat.prompt("a<|im_end|>b").count(end) == actor.chat.prompt("ab").count(end) == 1
 
 
-def test_a_prompt_past_the_context_is_refused(actor):
-    with pytest.raises(TrainingError, match="`context` is 4096"):
-        actor.act([seen("x" * 5000)], [Key()])
+def test_a_prompt_past_the_context_gets_no_decision_and_holds_up_no_other(actor):
+    long, short = actor.act([seen("x" * 5000), seen("x")], [Key()] * 2)
+    assert long is None and short.text in MOVES
 
 
 def test_batches_hold_each_decision_once_and_keep_to_their_size(configure):
     actor = load_actor(resolve(configure(batch_tokens=10))[0])
-    decisions = [Decision((i % 4,) * 5, "go", tuple(MOVES)) for i in range(8)]
-    decisions.append(Decision((1,), "x", tokens=(2,)))
+    decisions = [Decision("go", prompt_ids=(i % 4,) * 5, moves=tuple(MOVES)) for i in range(8)]
+    decisions.append(Decision("x", (2,), prompt_ids=(1,)))
     assert actor.batches(decisions) == [[0, 4, 1, 5], [2, 6, 3, 7], [8]]

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from forgerl import Decision, Rollout, Turn
 from forgerl_training.grpo.advantages import samples
-from forgerl_training.grpo.rollouts import Assignment, Group, Rollout, Turn
-from forgerl_training.model.decisions import Decision
+from forgerl_training.grpo.groups import Assignment, Group
 
 
 def group(*episodes, env="forge"):
@@ -12,10 +12,10 @@ def group(*episodes, env="forge"):
     rollouts = []
     for episode in episodes:
         turns = [
-            Turn(SimpleNamespace(prompt=prompt, info={"task": task}), Decision((), name), paid, {})
+            Turn(SimpleNamespace(prompt=prompt, info={"task": task}), Decision(name), paid, {})
             for name, prompt, task, paid in episode
         ]
-        rollouts.append(Rollout(turns, SimpleNamespace(env=env), None))
+        rollouts.append(Rollout(SimpleNamespace(observation=SimpleNamespace(env=env)), turns))
     return Group(Assignment({}), rollouts)
 
 

@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 import torch
 
+from forgerl import play
 from forgerl_cli.main import main
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
@@ -66,7 +67,8 @@ def test_a_policy_decodes_as_it_was_trained_and_warns_of_another_view(configure,
     run = train(configure(environments=[{"env": "logic_maze"}], steps=1))
     episode = doors.reset("logic_maze", seed=0)
     with closing(load_policy(f"hf:{run.adapter}")) as policy:
-        assert policy.act([episode])[0] in episode.observation.legal_actions
+        (turn,) = play([episode], policy, max_turns=1)[0].turns
+    assert turn.decision.text in turn.observation.legal_actions
     assert "--set view=compact" in capsys.readouterr().err
     assert load_policy(f"hf:{run.path}#generate").actor.config.decoding == "generate"
 

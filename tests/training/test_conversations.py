@@ -6,14 +6,15 @@ import pytest
 import torch
 from transformers import AutoTokenizer
 
+from forgerl import play
+from forgerl.chat import Chat
+from forgerl.wire import ToolResult
 from forgerl_envs.keyed import Key
-from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
 from forgerl_training.hooks import Hook
 from forgerl_training.model import trie
 from forgerl_training.model.backend import resolve
-from forgerl_training.model.loading import load_actor, tokenizer_of
-from forgerl_training.model.text import Chat
+from forgerl_training.model.loading import load_actor
 from forgerl_training.policies import load_policy
 from forgerl_training.run import train
 from forgerl_training.sampling import Completion
@@ -25,12 +26,14 @@ OPENING = "<|im_start|>assistant\n{# Jinja drops a final line break. #}"
 WITH_TOOLS = "{% for t in tools or [] %}[{{ t.function.name }}]{% endfor %}" + TURNS + OPENING
 THINKING = TURNS + OPENING + "<think>{% if enable_thinking is false %}</think>{% endif %}"
 TOOLS = [{"type": "function", "function": {"name": "add", "parameters": {}}}]
-TALLY = {"environments": [{"env": "tally"}], "url": None, "history": "conversation"}
+TALLY = {"environments": [{"env": "tally"}], "url": None}
 TALLY |= {"plugins": [str(ROOT / "tests" / "plugins" / "versioned.py")], "decoding": "generate"}
 
 
-def seen(prompt="", update="", tools=()):
-    return SimpleNamespace(prompt=prompt, update=update, tools=tools, legal_actions=[])
+def seen(prompt="", update="", tools=(), called=False):
+    results = [ToolResult(tool="add", arguments={}, content=update)] * called
+    fields = {"tools": tools, "tool_results": results, "legal_actions": []}
+    return SimpleNamespace(prompt=prompt, update=update, **fields)
 
 
 @pytest.fixture
@@ -75,7 +78,7 @@ def test_a_conversation_that_outgrows_the_context_begins_again_from_the_prompt(a
 def test_tools_and_their_results_go_where_the_template_has_them(actor_with):
     actor = actor_with(WITH_TOOLS)
     call, chatter = (actor.imitate(seen("Go", tools=TOOLS), text) for text in ("add()", "Hm"))
-    after = [actor.prompt(seen(update="Done", tools=TOOLS), each) for each in (call, chatter)]
+    after = [actor.prompt(seen("", "Done", TOOLS, each is call), each) for each in (call, chatter)]
     shown = [actor.tokenizer.decode(prompt) for prompt in after]
     assert shown[0].startswith("[add]<|im_start|>user\nGo<|im_end|>")
     assert "<|im_start|>tool\nDone" in shown[0] and "<|im_start|>user\nDone" in shown[1]
@@ -84,7 +87,7 @@ def test_tools_and_their_results_go_where_the_template_has_them(actor_with):
 def test_a_template_with_no_tools_gets_them_as_text(actor_with):
     actor = actor_with()
     call = actor.imitate(seen("Go", tools=TOOLS), "add()")
-    shown = actor.tokenizer.decode(actor.prompt(seen(update="Done", tools=TOOLS), call))
+    shown = actor.tokenizer.decode(actor.prompt(seen("", "Done", TOOLS, True), call))
     assert '{"name": "add"' in shown and "<|im_start|>user\nDone" in shown
 
 
@@ -108,7 +111,7 @@ def test_a_turn_ends_with_the_templates_token_and_a_processor_may_hold_the_templ
     tokenizer = AutoTokenizer.from_pretrained(tiny, eos_token="<|endoftext|>")
     processor = SimpleNamespace(tokenizer=tokenizer, chat_template=tokenizer.chat_template)
     tokenizer.chat_template = None
-    chat = Chat(tokenizer_of(processor), RunConfig())
+    chat = Chat(processor)
     assert tokenizer.decode(chat.reply("A")) == "A<|im_end|>"
     assert set(map(tokenizer.decode, chat.ends)) == {"<|im_end|>", "<|endoftext|>"}
 
@@ -139,19 +142,17 @@ def test_the_learner_reads_a_conversation_once(configure, monkeypatch):
     settings = {"history": "conversation", "params": {"free_text": True}, "batch_tokens": 1}
     train(configure(steps=1, **settings), [hook := Watch()])
     last = [rollout.turns[1].decision for rollout in hook.rollouts]
-    assert sorted(read) == sorted(len(d.prompt) + len(d.tokens) - 1 for d in last)
+    assert sorted(read) == sorted(len(d.prompt_ids) + len(d.token_ids) - 1 for d in last)
 
 
 def test_a_trained_policy_keeps_the_conversation_that_it_was_trained_on(configure, doors):
     run = train(configure(history="conversation", system_prompt="Hello.", steps=1))
-    policy, episode = load_policy(f"hf:{run.path}"), doors.reset("doors", seed=0)
-    prompts, prompt = [], policy.actor.prompt
-    policy.actor.prompt = lambda *arguments: prompts.append(prompt(*arguments)) or prompts[-1]
-    for _ in range(2):
-        episode.step(policy.act([episode])[0])
-    shown = policy.actor.tokenizer.decode(prompts[1])
-    assert "Hello." in shown and episode.record().steps[0].text in shown
-    assert prompts[1][: len(prompts[0])] == prompts[0]
+    policy = load_policy(f"hf:{run.path}")
+    (played,) = play([doors.reset("doors", seed=0)], policy)
+    first, second = (turn.decision for turn in played.turns)
+    shown = policy.actor.tokenizer.decode(second.prompt_ids)
+    assert "Hello." in shown and first.text in shown
+    assert second.prompt_ids[: len(first.prompt_ids)] == first.prompt_ids
 
 
 @pytest.mark.model
@@ -161,19 +162,20 @@ def test_the_real_model_gets_an_update_on_tool_call_conversations(configure, sma
     config = configure(**TALLY, **settings, warmup=warmup, steps=1, groups=1, temperature=1.3)
     (row,) = train(config.with_changes(entropy=0), [hook := Keep()]).rows()
     assert 0 < row["success"] < 1 and row["grad_norm"] > 0
-    won = next(rollout for rollout in hook.rollouts if rollout.final.success).turns[-1].decision
-    assert "Total: 5" in hook.actor.tokenizer.decode(won.prompt)
+    won = next(rollout for rollout in hook.rollouts if rollout.success).turns[-1].decision
+    assert "Total: 5" in hook.actor.tokenizer.decode(won.prompt_ids)
     assert won.text.startswith("stop")
 
 
 @pytest.mark.slow
 def test_a_repository_of_the_data_folder_is_trained_on_through_its_tools(configure):
     settings = {"environments": [{"env": "repo/sample"}], "data_dir": str(sample_data_dir())}
-    settings |= {"url": None, "history": "conversation", "context": 8192, "max_tokens": 4}
+    settings |= {"url": None, "context": 8192, "max_tokens": 4}
     warmup = {"rounds": 1, "episodes": 1, "steps": 1, "batch_size": 2}
     config = configure(**settings, warmup=warmup, steps=1, groups=1, group_size=2)
     run = train(config, [hook := Keep()])
     first, second, _ = (turn.decision for turn in hook.rollouts[0].turns)
-    assert second.prompt[: len(first.prompt) + len(first.tokens)] == first.prompt + first.tokens
+    before = first.prompt_ids + first.token_ids[:-1]
+    assert second.prompt_ids[: len(before)] == before
     assert run.rows()[0]["cut_short"] == 2 and run.rows("warmup.jsonl")[0]["grad_norm"] > 0
     assert not list(run.path.rglob("repos"))

@@ -20,7 +20,7 @@ def write(path, rows):
 def test_every_row_is_played_once_an_epoch_across_a_resume(tiny, tmp_path):
     class Rows(Hook):
         def samples(self, session, step, groups):
-            played.extend(group.rollouts[0].final.info["row"] for group in groups)
+            played.extend(group.rollouts[0].observation.info["row"] for group in groups)
             return []
 
     write(tmp_path / "sums" / "train.jsonl", ROWS[:6])

@@ -13,7 +13,7 @@ from forgerl_training.features.critique import Revision, credit
 from forgerl_training.features.difficulty import Difficulty, level_at
 from forgerl_training.features.mix import promise
 from forgerl_training.grpo import plan
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook
 from forgerl_training.mix_members import spread_reward
 from forgerl_training.model.backend import resolve
@@ -166,13 +166,13 @@ def test_self_critique_retries_the_failed_problem_and_trains_on_the_critiques(co
     (row,) = train(configure("with", meta=meta, steps=1), [spy]).rows()
     (plain,) = train(configure("without", steps=1)).rows()
     firsts, retries = spy.groups[:2], [group.rollouts[0] for group in spy.groups[2:]]
-    assert Counter(retry.final.seed for retry in retries) == {
+    assert Counter(retry.observation.seed for retry in retries) == {
         group.assignment.params["seed"]: 8 for group in firsts
     }
     prompts = [retry.turns[0].observation.prompt for retry in retries]
     assert all("The judge said:\nNext: sign" in prompt for prompt in prompts)
     assert len(set(prompts)) == row["critique"]["critiques"] == 16
-    assert row["critique"]["retry_success"] == sum(retry.final.success for retry in retries) / 16
+    assert row["critique"]["retry_success"] == sum(retry.success for retry in retries) / 16
     assert row["samples"] - plain["samples"] == row["critique"]["trained_on"] > 0
     assert row["reward"] == plain["reward"] and row["grad_norm"] != plain["grad_norm"]
 
@@ -192,9 +192,7 @@ def test_a_solved_problem_is_played_again_in_another_domain(configure):
     config = configure(environments=MAZE, twins=["legal_argument"], groups=6, steps=1)
     (row,) = train(config, [spy]).rows()
     firsts, twins = spy.groups[:6], spy.groups[6:]
-    solved = [
-        g.rollouts[0].record.params for g in firsts if any(r.final.success for r in g.rollouts)
-    ]
+    solved = [g.rollouts[0].record.params for g in firsts if any(r.success for r in g.rollouts)]
     assert 0 < len(solved) == row["twins"]["pairs"] < 6
     assert [twin.rollouts[0].record.params for twin in twins] == [
         params | {"domain": "legal_argument"} for params in solved

@@ -36,11 +36,13 @@ class Recorder(Hook):
             weight.data = value
         decisions = [sample.decision for sample in found]
         logits = [
-            self.model(torch.tensor([d.prompt + d.tokens])).logits[0, len(d.prompt) - 1 : -1]
+            self.model(torch.tensor([d.prompt_ids + d.token_ids])).logits[
+                0, len(d.prompt_ids) - 1 : -1
+            ]
             for d in decisions
         ]
         distribution = torch.distributions.Categorical(logits=torch.cat(logits) / 0.8)
-        tokens = torch.tensor([token for decision in decisions for token in decision.tokens])
+        tokens = torch.tensor([token for decision in decisions for token in decision.token_ids])
         return distribution.log_prob(tokens), distribution.entropy()
 
     def expected(self, update, epoch, staleness):
@@ -49,7 +51,7 @@ class Recorder(Hook):
             versions = (0, 2 * (update - staleness), 2 * update)
             reference, sampled, old = (self.score(version, found)[0] for version in versions)
         now, entropy = self.score(2 * update + epoch, found)
-        advantage = torch.tensor([s.advantage for s in found for _ in s.decision.tokens])
+        advantage = torch.tensor([s.advantage for s in found for _ in s.decision.token_ids])
         ratio, weight = (now - old).exp(), (old - sampled).exp().clamp(max=3)
         gain = weight * torch.minimum(ratio * advantage, ratio.clamp(0.8, 1.2) * advantage)
         kl = ratio * ((reference - now).exp() - (reference - now) - 1)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from forgerl_training.errors import TrainingError
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder

@@ -1,7 +1,6 @@
-from forgerl_envs.keyed import Key
-from forgerl_training.grpo.rollouts import Assignment, play
+from forgerl import batched
+from forgerl_training.grpo.groups import Assignment, play, was_cut_short
 from forgerl_training.hooks import Hook
-from forgerl_training.model.decisions import Decision
 from forgerl_training.run import train
 
 FORGE = Assignment({"env": "forge", "seed": 1, "view": "compact", "curriculum": "stuck"})
@@ -10,14 +9,12 @@ FORGE = Assignment({"env": "forge", "seed": 1, "view": "compact", "curriculum": 
 def test_an_episode_stuck_on_invalid_replies_is_cut_short_and_earns_no_more_for_it(doors):
     def stuck(max_invalid):
         replies = iter(["intake", "hm", "hm", "architect", *["hm"] * 40])
-        played = play(
-            doors, lambda _: [Decision((), next(replies))], [FORGE], 1, Key(), max_invalid
-        )
+        played = play(doors, batched(lambda _: [next(replies)]), [FORGE], 1, max_invalid)
         return played.groups[0].rollouts[0]
 
     cut, whole = stuck(3), stuck(0)
-    assert [(len(r.turns), r.cut_short) for r in (cut, whole)] == [(7, True), (40, False)]
-    assert round(cut.total, 6) == round(whole.total, 6) < -30
+    assert [(len(r.turns), was_cut_short(r)) for r in (cut, whole)] == [(7, True), (40, False)]
+    assert round(cut.total_reward, 6) == round(whole.total_reward, 6) < -30
     assert sum(turn.rewards.get("invalid_action", 0) for turn in cut.turns) == -38
     assert doors.curriculum()["stuck"]["forge"]["episodes"] == 2
 

@@ -99,6 +99,6 @@ def test_a_next_turn_reads_only_what_is_new_until_the_weights_change():
     (reply,) = sampler.sample(ask([RULES]), 1.0)
     shapes, conversation = watch(model), RULES + reply.tokens + (8, 9, 10)
     sampler.sample(ask([conversation], 1), 1.0)
-    sampler.forget()
+    sampler.clear_cache()
     sampler.sample(ask([conversation], 1), 1.0)
     assert shapes == [(1, 4), (1, len(conversation))]

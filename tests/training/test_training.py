@@ -9,10 +9,10 @@ from forgerl import RequestRefused
 from forgerl_envs.keyed import Key
 from forgerl_training.errors import TrainingError
 from forgerl_training.evaluation import evaluate
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
+from forgerl_training.grpo.samples import Sample, loss_terms
 from forgerl_training.grpo.schedule import Timeline
 from forgerl_training.hooks import Hook
-from forgerl_training.model.decisions import Sample
 from forgerl_training.policies import load_policy
 from forgerl_training.run import train
 
@@ -50,7 +50,7 @@ class Capture(Hook):
 
     def samples(self, session, step, groups):
         self.groups = groups
-        self.extra = Sample(session.actor.write(["Why?"], Key())[0], 0.5)
+        self.extra = Sample(session.actor.write(["Why?"], Key(), 6)[0], 0.5)
         return [self.extra]
 
 
@@ -66,7 +66,7 @@ def test_the_gradient_is_the_policy_gradient_whatever_the_batch_size(configure):
     for sample in everything:
         scores = hook.actor.score([sample.decision], 1.0)
         objective += (sample.advantage * scores.log_probs + 0.3 * scores.entropies).sum()
-    (objective / sum(sample.decision.length for sample in everything)).backward()
+    (objective / sum(loss_terms(sample.decision) for sample in everything)).backward()
     norm = torch.cat([w.grad.flatten() for w in model.parameters() if w.requires_grad]).norm()
     assert row["grad_norm"] == pytest.approx(norm.item(), rel=1e-3)
     assert row["samples"] == 2 * 8 * 2 + 1

@@ -120,29 +120,29 @@ def test_the_trainer_learns_from_a_sequence_that_holds_room_two_masked(
 
 def test_rollouts_use_the_trainers_vllm_and_a_processors_tokenizer(plugged, tiny, tmp_path):
     """vLLM needs a GPU, so this stands in for TRL's wrapper of it."""
+    from trl.chat_template_utils import qwen2_5_chat_template
+
     problems = adapters.dataset(plugged, "tally", 1)
     options = {"rollout_func": adapters.rollout_func(plugged)}
     trainer = trainer_for(
         tiny, tmp_path, train_dataset=problems, reward_funcs=adapters.episode_reward, **options
     )
-    tokenizer, script, shown = trainer.processing_class, iter(["add(5)", "stop()"]), []
+    tokenizer, script = trainer.processing_class, iter(["add(5)", "stop()"])
 
     def generate(prompts, images, num_generations):
         reply = tokenizer.encode(next(script))
         return prompts, [reply], [[[-0.5]] * len(reply)], None
 
-    def render(messages, tools=None, **options):
-        shown.append(tools)
-        flat = [message | {"content": message["content"][0]["text"]} for message in messages]
-        return tokenizer.apply_chat_template(flat, **options)
-
     trainer.use_vllm, trainer.vllm_generation = True, SimpleNamespace(generate=generate)
-    trainer.processing_class = SimpleNamespace(tokenizer=tokenizer, apply_chat_template=render)
+    trainer.processing_class = SimpleNamespace(
+        tokenizer=tokenizer, chat_template=qwen2_5_chat_template
+    )
     del trainer.generation_config
     rollouts = trainer.rollout_func([problems[0]["prompt"]], trainer)
     assert rollouts["episode_return"] == [1]
     assert rollouts["logprobs"] == [[-0.5 * by_model for by_model in rollouts["env_mask"][0]]]
-    assert TOOLS in shown
+    assert '"name": "add"' in tokenizer.decode(rollouts["prompt_ids"][0])
+    assert "<tool_response>\nAdded." in tokenizer.decode(rollouts["completion_ids"][0])
 
 
 def test_the_model_is_given_the_environments_own_tools(plugged, tiny_maker, tmp_path):

@@ -51,7 +51,7 @@ def measure_prompt(
     start = rendered.rfind(prompt.strip())  # Some templates trim a message.
     if actor.config.backend == "unsloth" or len(spans) != len(tokens) or start < 0:
         return None
-    written = actor.chat.reply(reply)[:-1][: actor.config.context - len(tokens)]
+    written = actor.chat.reply(reply)[:-1][: actor.context - len(tokens)]
     weights = _attention(actor.model, tokens, written)
     if weights is None:
         return None

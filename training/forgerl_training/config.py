@@ -6,6 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from forgerl.rollouts import History
+from forgerl.wire import Observation
 from forgerl_envs.errors import RequestError
 from forgerl_envs.params import check
 from forgerl_envs.sources import Sources
@@ -109,8 +111,8 @@ class RunConfig(Section):
     load_in_4bit: bool | None = None
     finetune: Literal["lora", "full"] = "lora"
     lora: Lora = Lora()
-    context: int = Field(4096, ge=16)
-    """The most tokens in a prompt and its reply."""
+    context: int | None = Field(None, ge=16)
+    """The most tokens in a prompt and its reply: by default what the model and the memory take."""
     batch_tokens: int = Field(1024, ge=1)
     """Tokens in one forward and backward pass. It sets the peak memory, never the result."""
 
@@ -141,8 +143,10 @@ class RunConfig(Section):
     group_size: int = Field(8, ge=2)
     decoding: Decoding = "auto"
     temperature: float = Field(1.0, gt=0)
-    max_tokens: int = Field(256, ge=1)
-    history: Literal["none", "conversation"] = "none"
+    max_tokens: int | None = Field(None, ge=1)
+    """In one reply: by default `reply_limit`."""
+    history: History = "auto"
+    """`auto` keeps a conversation where the environment has tools."""
     system_prompt: str | None = None
     chat_template_kwargs: dict[str, Any] = {}
     sampler: Literal["local", "vllm"] = "local"
@@ -221,6 +225,14 @@ class RunConfig(Section):
             nested = isinstance(value, Mapping) and isinstance(data.get(key), dict)
             data[key] = data[key] | dict(value) if nested else value
         return parse_config(data)
+
+
+def reply_limit(seen: Observation, reasons: bool = False) -> int:
+    """The default `max_tokens`: room for a listed move, or for a worked answer, code or an edit.
+
+    A reasoning model gets four times as much.
+    """
+    return (512 if seen.legal_actions and not seen.tools else 1024) * (4 if reasons else 1)
 
 
 def locate_datasets(datasets: Mapping[str, Any] | Sequence[str], base: Path) -> dict[str, str]:

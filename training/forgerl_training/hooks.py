@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from forgerl import Client
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
-from forgerl_training.grpo.rollouts import Assignment, Group, Played, Situation, play
+from forgerl_training.grpo.groups import Assignment, Group, Round, play
+from forgerl_training.grpo.samples import Sample
 from forgerl_training.grpo.statistics import Outcome
-from forgerl_training.model.decisions import Decision, Sample
 from forgerl_training.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -44,18 +44,10 @@ class Session:
         size: int,
         key: Key,
         temperature: float | None = None,
-    ) -> Played:
+    ) -> Round:
         """Let the model play a group of `size` episodes for each assignment."""
-
-        def decide(situations: Sequence[Situation]) -> list[Decision]:
-            return self.actor.act(
-                [situation.observation for situation in situations],
-                [situation.key for situation in situations],
-                temperature,
-                [situation.earlier for situation in situations],
-            )
-
-        return play(self.client, decide, assignments, size, key, self.config.max_invalid_replies)
+        policy = self.actor.policy(key, temperature)
+        return play(self.client, policy, assignments, size, self.config.max_invalid_replies)
 
 
 class Hook:

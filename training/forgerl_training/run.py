@@ -36,7 +36,7 @@ _CHANGEABLE = {
     *("steps", "patience", "url", "output", "save_every", "keep_checkpoints", "report_to"),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
     *("entropy", "temperature", "plugins", "data_dir", "sampler", "vllm", "cache_gib"),
-    *("max_invalid_replies", "replace_flat_groups"),
+    *("max_invalid_replies", "replace_flat_groups", "max_tokens"),
 }
 
 
@@ -47,7 +47,7 @@ def train(
 
     Raises `TrainingError` when the run cannot start, or when a guard stops it with a checkpoint.
     """
-    config, explanation = resolve(config)
+    config, explanation = resolve(_as_before(config) if resume else config)
     if Timeline(config).total == 0:
         raise TrainingError("There is nothing to do: `steps` and `warmup.rounds` are both 0.")
     folder = RunFolder(Path(config.output))
@@ -83,7 +83,10 @@ def train(
         config = plan.settle_views(actor.config, client)
         played = spread_reward(config, infos)
         session = Session(played, actor, client, folder, world.process_index, world.num_processes)
-        console.print(f"Model: {config.model}, decoding by {config.decoding}.")
+        console.print(
+            f"Model: {config.model}, decoding by {config.decoding}, in a context of "
+            f"{actor.context:,} tokens."
+        )
         if session.is_main:
             folder.write("versions.json", describe_versions(played, infos, session.processes))
             folder.write("config.json", config.model_dump(mode="json"))
@@ -140,7 +143,7 @@ def _optimise(session: Session, hooks: Sequence[Hook], console: Console) -> None
             problem = error.message
             trainer.save_now()
         except torch.OutOfMemoryError:
-            advice = "Lower `batch_tokens`, and go on with --resume."
+            advice = "Lower `batch_tokens` or `context`, and go on with --resume."
             raise TrainingError(f"The GPU ran out of memory. {advice}") from None
     if problem:
         raise TrainingError(
@@ -189,8 +192,6 @@ def _check_earlier_run(config: RunConfig, folder: RunFolder, resume: bool) -> No
             "--output."
         )
     old, new = _identity(earlier), _identity(config)
-    if config.decoding == "auto":
-        new["decoding"] = old["decoding"]
     for was, now in zip(old["environments"], new["environments"], strict=False):
         if "view" in was["params"]:
             now["params"].setdefault("view", was["params"]["view"])
@@ -201,6 +202,14 @@ def _check_earlier_run(config: RunConfig, folder: RunFolder, resume: bool) -> No
                 f"{new[key]!r}. To go on from its weights, start a new run with "
                 f"--model {folder.path}."
             )
+
+
+def _as_before(config: RunConfig) -> RunConfig:
+    """What a resume leaves to be chosen stays as the run had it."""
+    earlier = RunFolder(Path(config.output)).config()
+    keys = ("decoding", "history", "max_tokens", "context")
+    open_keys = {key for key in keys if getattr(config, key) in (None, "auto")}
+    return config.with_changes(**earlier.model_dump(include=open_keys)) if earlier else config
 
 
 def _identity(config: RunConfig) -> dict[str, Any]:

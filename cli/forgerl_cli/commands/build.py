@@ -113,9 +113,12 @@ def command(
 @contextmanager
 def _manager(name: str, settings: RunnerSettings, view: View | None) -> Iterator["Manager"]:
     """A policy that plays episodes on a server, for one that is played in this process."""
+    from forgerl import blocking
+    from forgerl.rollouts import Rollout, Turn, as_decision
     from forgerl.tracked import Tracked
     from forgerl_envs.forge import Forge
     from forgerl_envs.forge.build import Decision, Manager
+    from forgerl_training.evaluation.replies import ReplyCounts
     from forgerl_training.policies import PolicySettings, load_policy
 
     if ":" not in name and name not in (known := [*Forge.policies, "random"]):
@@ -123,30 +126,37 @@ def _manager(name: str, settings: RunnerSettings, view: View | None) -> Iterator
         raise RequestError("unknown_policy", message)
     longest = settings.llm_max_tokens
     raised = longest > RunnerSettings.llm_max_tokens  # As it is for a reasoning model.
+    max_tokens = longest if raised else min(_MANAGER_TOKENS, longest)
     options = PolicySettings(
-        max_tokens=longest if raised else min(_MANAGER_TOKENS, longest),
+        max_tokens=max_tokens,
         llm_url=settings.llm_url,
         llm_key=settings.llm_key,
         llm_timeout=settings.llm_timeout,
         llm_retries=settings.llm_retries,
     )
     with closing(load_policy(name, options)) as policy:
-        seen: Tracked | None = None  # One for all turns, so that a policy can keep a conversation.
+        played: Rollout | None = None  # One for all turns, so that it holds the conversation.
+        counts = ReplyCounts()
 
         async def decide(episode: "Episode") -> Decision:
-            nonlocal seen
+            nonlocal played
             now = Tracked({**episode.result("build"), "log": episode.head()}, [])
-            seen = seen or now
-            seen.result = now.result
+            played = played or Rollout(cast(Any, now))
+            played.episode.result = now.result
             before = getattr(policy, "tokens", 0)
-            [text] = await asyncio.to_thread(policy.act, [cast(Any, seen)])
-            return Decision(text, getattr(policy, "tokens", 0) - before)
+            choice = await asyncio.to_thread(blocking.run, policy(played))
+            if choice is None:
+                raise RequestError("too_long", f"The build's prompt outgrew {name}'s context.")
+            decision = as_decision(choice)
+            played.turns.append(Turn(now.observation, decision, 0.0, {}))
+            counts.add(decision.action, decision.cut_off)
+            return Decision(decision.action, getattr(policy, "tokens", 0) - before)
 
-        yield Manager(decide, view or _view(name), options.max_tokens * hasattr(policy, "tokens"))
-        if (counts := getattr(policy, "counts", None)) and counts.cut_off:
+        yield Manager(decide, view or _view(name), max_tokens * hasattr(policy, "tokens"))
+        if counts.cut_off:
             print(
                 f"Note: {counts.cut_off} of the manager's replies were cut off at "
-                f"{options.max_tokens:,} tokens. Raise --llm-max-tokens above {longest:,}.",
+                f"{max_tokens:,} tokens. Raise --llm-max-tokens above {longest:,}.",
                 file=sys.stderr,
             )
 

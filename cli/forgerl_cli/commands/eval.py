@@ -17,8 +17,7 @@ from forgerl_envs.runner import RunnerSettings
 from forgerl_training.policies import PolicySettings, load_policy
 
 if TYPE_CHECKING:
-    from forgerl import EnvInfo
-    from forgerl_training.evaluation import Played
+    from forgerl import EnvInfo, Rollout
 
 Several = list[str] | None
 
@@ -54,7 +53,9 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     llm_url: llm_flags.Url = None,
     temperature: Annotated[float, typer.Option(min=0, help="Of a model policy.")] = 0.0,
-    max_tokens: Annotated[int, typer.Option(min=1, help="In a model's reply.")] = 512,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="In a model's reply. Default: by the environment.")
+    ] = None,
     samples: Annotated[int, typer.Option(min=1, help="Plays of each seed, for pass@k.")] = 1,
     concurrency: Annotated[int, typer.Option(min=1, help="Requests to a model at once.")] = 8,
     llm_model: llm_flags.Model = None,
@@ -67,7 +68,10 @@ def command(
     data_dir: options.DataDir = options.DATA_DIR,
     history: Annotated[
         Literal["none", "conversation"] | None,
-        typer.Option(help="Show a model each prompt alone, or the conversation so far."),
+        typer.Option(
+            help="Show a model each prompt alone, or the conversation so far. Default: a "
+            "conversation where there are tools."
+        ),
     ] = None,
     system_prompt: Annotated[str | None, typer.Option(help="For a model policy.")] = None,
     chat_template_kwargs: Annotated[
@@ -83,6 +87,7 @@ def command(
     from forgerl_envs.sources import REPOSITORIES, Sources
     from forgerl_training.evaluation import Scores, evaluate
     from forgerl_training.evaluation.fault_rates import fault_rates
+    from forgerl_training.evaluation.replies import ReplyCounts
     from forgerl_training.local_server import connect
 
     wanted = _episode_count(str(episodes))
@@ -138,7 +143,7 @@ def command(
 
     rows: list[dict[str, Any]] = []
     differences: list[dict[str, Any]] = []
-    live: list[Played] = []
+    live: list[Rollout] = []
     scores: dict[str, Scores] = {}
     with ExitStack() as stack:
         log = records and stack.enter_context(open_to_add(records))
@@ -150,9 +155,10 @@ def command(
         bar = stack.enter_context(terminal.progress())
         task = bar.add_task("episodes", total=sum(n for _, n in sized) * len(policies) * samples)
 
-        def on_played(played: "Played") -> None:
+        def on_played(played: "Rollout") -> None:
             bar.advance(task)
             scores[name].add(played)
+            replies.add_all(played)
             if agents:
                 live.append(played)
             if log:
@@ -164,13 +170,13 @@ def command(
             # A data set's seeds play each row once only from a multiple of its size.
             first = seed if wanted else seed * count
             for name, player in players.items():
-                scores[name] = Scores(samples)
+                scores[name], replies = Scores(samples), ReplyCounts()
                 summary = evaluate(client, player, params, count, first, samples, on_played)
                 rows.append({**labels, "policy": name, "seed": first, **summary.to_json()})
                 rows[-1] |= fault_rates(live, samples)
                 live.clear()
-                if counts := getattr(player, "counts", None):
-                    rows[-1]["replies"] = asdict(counts.take())
+                if player.is_model:
+                    rows[-1]["replies"] = asdict(replies)
             for baseline, other in combinations(policies, 2):
                 difference = scores[other].minus(scores[baseline]).to_json()
                 differences.append({**labels, "policy": other, "baseline": baseline, **difference})
@@ -179,7 +185,7 @@ def command(
         print(json.dumps(result, indent=2))
     else:
         eval_tables.print_results(rows, differences)
-    for note in eval_tables.reply_notes(rows, max_tokens):
+    for note in eval_tables.reply_notes(rows):
         print(f"Note: {note}", file=sys.stderr)
 
 

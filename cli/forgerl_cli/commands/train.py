@@ -42,6 +42,13 @@ def command(
     data_dir: Annotated[
         str | None, typer.Option(help="Where added repositories are kept. Default: .forgerl.")
     ] = None,
+    max_tokens: Annotated[
+        int | None, typer.Option(min=1, help="In one reply. Default: by the environment.")
+    ] = None,
+    context: Annotated[
+        int | None,
+        typer.Option(min=16, help="Tokens in a prompt and its reply. Default: by the model."),
+    ] = None,
 ) -> None:
     """Train a model with GRPO."""
     # Read when torch loads. Its idle threads would spin on the cores that the server needs.
@@ -61,7 +68,7 @@ def command(
     if resume and not config:
         run = RunFolder(Path(output or run.output)).config() or run
     flags = {"model": model, "steps": steps, "output": output, "seed": seed, "url": url}
-    flags |= {"data_dir": data_dir}
+    flags |= {"data_dir": data_dir, "max_tokens": max_tokens, "context": context}
     params = options.reset_params(set_) | ({"level": level} if level else {})
     run = run.with_changes(
         **{key: value for key, value in flags.items() if value is not None},

@@ -1,6 +1,6 @@
 """All that the adapters know of `GRPOTrainer`'s insides: how it generates, and where it fails."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -23,8 +23,14 @@ class Sampler:
     """In tokens, leaving room for one reply."""
 
 
+def end_tokens(trainer: Any) -> list[int]:
+    """Those of the model's generation config. TRL's own config names only the `eos_token`."""
+    ends = trainer.accelerator.unwrap_model(trainer.model).generation_config.eos_token_id
+    return [ends] if isinstance(ends, int) else list(ends or ())
+
+
 @contextmanager
-def sampling(trainer: Any, tokenizer: Any, end_tokens: set[int], width: int) -> Iterator[Sampler]:
+def sampling(trainer: Any, tokenizer: Any, ends: Collection[int], width: int) -> Iterator[Sampler]:
     """The trainer's vLLM if it has one, and else its model, unwrapped for ZeRO-3 and FSDP.
 
     Sharded models and vLLM servers need every process to generate together, with batches of one
@@ -34,10 +40,10 @@ def sampling(trainer: Any, tokenizer: Any, end_tokens: set[int], width: int) -> 
 
     with ExitStack() as stack:
         if trainer.use_vllm:
-            generate = partial(_from_vllm, trainer)
+            generate = partial(_from_vllm, trainer, ends)
         else:
             model = stack.enter_context(_unwrapped(trainer))
-            generate = partial(_from_model, model, trainer.generation_config, tokenizer, end_tokens)
+            generate = partial(_from_model, model, trainer.generation_config, tokenizer, ends)
         alone, filler = trainer.accelerator.num_processes == 1, [tokenizer.eos_token_id]
 
         def sample(contexts: list[list[int]]) -> list[Sample]:
@@ -76,42 +82,53 @@ def _unwrapped(trainer: Any) -> Iterator[Any]:
 
 
 def _from_model(
-    model: Any, settings: Any, tokenizer: Any, end_tokens: set[int], contexts: list[list[int]]
+    model: Any, settings: Any, tokenizer: Any, ends: Collection[int], contexts: list[list[int]]
 ) -> list[Sample]:
     configured = settings.eos_token_id
-    ends = end_tokens | set(configured if isinstance(configured, list) else [configured]) - {None}
+    ends = {*ends, *(configured if isinstance(configured, list) else [configured])} - {None}
     batch = tokenizer.pad({"input_ids": contexts}, padding_side="left", return_tensors="pt")
     output = model.generate(
         **batch.to(model.device), generation_config=settings, eos_token_id=[*ends], use_cache=True
     )
     rows = output[:, batch.input_ids.size(1) :].tolist()
-    return [
-        (row[: next((i + 1 for i, t in enumerate(row) if t in ends), None)], []) for row in rows
-    ]
+    return [(row[: _length(row, ends)], []) for row in rows]
 
 
-def _from_vllm(trainer: Any, contexts: list[list[int]]) -> list[Sample]:
+def _length(tokens: list[int], ends: Collection[int]) -> int:
+    return next((at + 1 for at, token in enumerate(tokens) if token in ends), len(tokens))
+
+
+def _from_vllm(trainer: Any, ends: Collection[int], contexts: list[list[int]]) -> list[Sample]:
     """TRL has sent vLLM the current weights before it calls `rollout_func`."""
     _, replies, logprobs, *_ = trainer.vllm_generation.generate(
         prompts=contexts, images=None, num_generations=1
     )
+    # vLLM stops only at the model's own end tokens, and a template may end a reply at another.
     return [
-        (list(tokens), [ranked[0] for ranked in scores])
+        (list(tokens[:length]), [ranked[0] for ranked in scores[:length]])
         for tokens, scores in zip(replies, logprobs, strict=True)
+        for length in [_length(tokens, ends)]
     ]
 
 
 def portable(trainer: Any) -> Any:
     """A subclass of `GRPOTrainer` that runs without a GPU too, where TRL 1.15 needs Triton.
 
+    Given no `args` there, it trains in float32, since TRL's default of bfloat16 is refused.
     If TRL refuses the model's chat template for tool calls, the error says what to use instead.
     """
     import torch
+    from trl import GRPOConfig
 
     class PortableGRPOTrainer(trainer):  # type: ignore[misc]
-        def __init__(self, *arguments: Any, **options: Any) -> None:
+        def __init__(
+            self, model: Any, reward_funcs: Any = None, args: Any = None, *more: Any, **options: Any
+        ) -> None:
+            if args is None and not torch.cuda.is_available():
+                name = model if isinstance(model, str) else model.config.name_or_path
+                args = GRPOConfig(f"{name.rpartition('/')[2]}-GRPO", bf16=False)
             try:
-                super().__init__(*arguments, **options)
+                super().__init__(model, reward_funcs, args, *more, **options)
             except ValueError as error:
                 if options.get("environment_factory") and "chat template" in str(error).lower():
                     raise ValueError(f"{error} {_TEMPLATE_ADVICE}") from None

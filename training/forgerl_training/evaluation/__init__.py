@@ -2,7 +2,7 @@
 
 from forgerl_training.evaluation.intervals import Estimate
 from forgerl_training.evaluation.paired import Difference, Scores
-from forgerl_training.evaluation.play import Played, play
+from forgerl_training.evaluation.play import play
 from forgerl_training.evaluation.summary import Summary, evaluate
 
-__all__ = ["Difference", "Estimate", "Played", "Scores", "Summary", "evaluate", "play"]
+__all__ = ["Difference", "Estimate", "Scores", "Summary", "evaluate", "play"]

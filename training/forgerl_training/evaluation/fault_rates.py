@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from forgerl import Rollout
 from forgerl_training.evaluation.intervals import rate
-from forgerl_training.evaluation.play import Played
-from forgerl_training.policies import ReplyCounts
+from forgerl_training.evaluation.replies import ReplyCounts
 
 
-def fault_rates(episodes: Sequence[Played], samples: int = 1) -> dict[str, Any]:
+def fault_rates(episodes: Sequence[Rollout], samples: int = 1) -> dict[str, Any]:
     """`reliability` is a value for the reset parameter of that name; `agent_faults` has its counts.
 
     Empty where no agent was live. A role that was never measured is left out of `reliability`.
     """
     counts: dict[str, dict[str, Any]] = {}
     for played in episodes:
-        for role, tally in played.last.info.get("agent_faults", {}).items():
+        for role, tally in played.observation.info.get("agent_faults", {}).items():
             total = counts.setdefault(role, {"faults": 0, "trials": 0})
             total["faults"] += tally["faults"]
             total["trials"] += tally["trials"]
@@ -33,7 +33,7 @@ def fault_rates(episodes: Sequence[Played], samples: int = 1) -> dict[str, Any]:
     return {"reliability": reliability, "agent_faults": counts, "agent_replies": replies}
 
 
-def _agent_replies(episodes: Sequence[Played]) -> ReplyCounts:
+def _agent_replies(episodes: Sequence[Rollout]) -> ReplyCounts:
     counts = ReplyCounts()
     for step in (step for played in episodes for step in played.record.steps):
         for item in step.inputs:

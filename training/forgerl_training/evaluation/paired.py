@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from forgerl import Rollout
 from forgerl_training.evaluation.intervals import Estimate, mean, rate_difference
-from forgerl_training.evaluation.play import Played
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Scores:
     successes: list[float] = field(default_factory=list)
     returns: list[float] = field(default_factory=list)
 
-    def add(self, played: Played) -> None:
+    def add(self, played: Rollout) -> None:
         self.successes.append(played.success)
         self.returns.append(played.total_reward)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, fields
 from statistics import fmean
 from typing import Any
 
-from forgerl import Client
+from forgerl import Client, Rollout
+from forgerl.rollouts import Policy
 from forgerl_training.evaluation.intervals import Estimate, mean, rate
-from forgerl_training.evaluation.play import Played, play
-from forgerl_training.policies import Policy
+from forgerl_training.evaluation.play import play
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,8 @@ class Summary:
 
     episodes: int
     samples: int
+    too_long: int
+    """Episodes that count as unsolved because a prompt outgrew the model's context."""
     success_rate: Estimate
     mean_return: Estimate
     mean_steps: Estimate
@@ -49,7 +51,7 @@ def evaluate(
     episodes: int,
     seed: int = 0,
     samples: int = 1,
-    on_played: Callable[[Played], None] = lambda played: None,
+    on_played: Callable[[Rollout], None] = lambda played: None,
 ) -> Summary:
     """Play the seeds from `seed` on, with these reset parameters."""
     resets = [{**params, "seed": seed + offset} for offset in range(episodes)]
@@ -61,7 +63,7 @@ def evaluate_resets(
     policy: Policy,
     resets: Sequence[Mapping[str, Any]],
     samples: int = 1,
-    on_played: Callable[[Played], None] = lambda played: None,
+    on_played: Callable[[Rollout], None] = lambda played: None,
 ) -> Summary:
     """`evaluate`, for problems that differ in more than their seeds."""
     groups = []
@@ -70,21 +72,21 @@ def evaluate_resets(
         for played in group:
             on_played(played)
     lost = [group[0] for group in groups if _lost_to_a_trap(group[0])]
-    prefaces = [f"{played.last.feedback}\n\n" for played in lost]
+    prefaces = [f"{played.observation.feedback}\n\n" for played in lost]
     retries = play(client, policy, [played.record.params for played in lost], prefaces=prefaces)
     return summarise(groups, [group[0].success for group in retries])
 
 
-def summarise(groups: Sequence[Sequence[Played]], retries: Sequence[bool] = ()) -> Summary:
+def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ()) -> Summary:
     everything = [played for group in groups for played in group]
     samples = len(groups[0])
 
-    def per_seed(measure: Callable[[Played], float]) -> Estimate:
+    def per_seed(measure: Callable[[Rollout], float]) -> Estimate:
         estimate = mean([fmean(map(measure, group)) for group in groups])
         assert estimate is not None
         return estimate
 
-    def share(of: Callable[[Played], float], among: Callable[[Played], int]) -> Estimate | None:
+    def share(of: Callable[[Rollout], float], among: Callable[[Rollout], int]) -> Estimate | None:
         trials = sum(map(among, everything))
         hits = sum(of(played) for played in everything if among(played))
         return rate(hits, trials, independent=max(trials // samples, 1))
@@ -92,17 +94,18 @@ def summarise(groups: Sequence[Sequence[Played]], retries: Sequence[bool] = ()) 
     success = share(lambda played: played.success, lambda _: 1)
     assert success is not None
     solved = sum(any(played.success for played in group) for group in groups)
-    has_tokens = all("tokens_used" in played.last.info for played in everything)
+    has_tokens = all("tokens_used" in played.observation.info for played in everything)
     return Summary(
         episodes=len(groups),
         samples=samples,
+        too_long=sum(not played.episode.done for played in everything),
         success_rate=success,
         mean_return=per_seed(lambda played: played.total_reward),
-        mean_steps=per_seed(lambda played: played.last.step_count),
-        mean_tokens=per_seed(lambda p: p.last.info["tokens_used"]) if has_tokens else None,
+        mean_steps=per_seed(lambda played: played.observation.step_count),
+        mean_tokens=per_seed(lambda p: p.observation.info["tokens_used"]) if has_tokens else None,
         recovery_rate=share(
-            lambda played: played.last.info["tasks_recovered"],
-            lambda played: played.last.info.get("tasks_red", 0),
+            lambda played: played.observation.info["tasks_recovered"],
+            lambda played: played.observation.info.get("tasks_red", 0),
         ),
         pass_at_k=rate(solved, len(groups)) if samples > 1 else None,
         trap_detection=share(
@@ -117,9 +120,9 @@ def summarise(groups: Sequence[Sequence[Played]], retries: Sequence[bool] = ()) 
     )
 
 
-def _trap(played: Played) -> Mapping[str, str | None]:
-    return played.last.info.get("trap") or {}
+def _trap(played: Rollout) -> Mapping[str, str | None]:
+    return played.observation.info.get("trap") or {}
 
 
-def _lost_to_a_trap(played: Played) -> bool:
+def _lost_to_a_trap(played: Rollout) -> bool:
     return not played.success and any(_trap(played).values())

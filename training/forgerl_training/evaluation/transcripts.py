@@ -1,18 +1,15 @@
 """Records as chat messages, for supervised training."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
 from forgerl import Record
+from forgerl.messages import Message, calls_read, exchange, for_openai
 from forgerl_envs.episode import Episode
 from forgerl_envs.replay import replay
 from forgerl_envs.runner import Runner
-from forgerl_envs.tool_calls import read_tool_call
-
-Message = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,26 +34,16 @@ def examples(episodes: Sequence[Episode], chat: ChatFormat) -> Iterator[dict[str
     """Each has `messages`, which end with the policy's reply, and `tools` if there are any."""
     spans = [episodes] if chat.history == "conversation" else pairwise(episodes)
     for span in spans:
-        messages = [{"role": "system", "content": chat.system_prompt}] if chat.system_prompt else []
-        messages += [*_messages(span, chat)][:-1]
+        messages: list[Message] = [{"role": "user", "content": span[0].view.prompt}]
+        if chat.system_prompt:
+            messages.insert(0, {"role": "system", "content": chat.system_prompt})
+        for after in span[1:]:
+            seen = after.observation()
+            messages += exchange(after.steps[-1].text, seen, calls_read(seen))
+        while messages[-1]["role"] != "assistant":
+            messages.pop()
+        if chat.arguments_as_text:
+            messages = list(map(for_openai, messages))
         offered = (tool for each in span[:-1] for tool in each.env.list_tools(each.state))
         tools = list({tool["function"]["name"]: tool for tool in offered}.values())
         yield {"messages": messages, "tools": tools} if tools else {"messages": messages}
-
-
-def _messages(episodes: Sequence[Episode], chat: ChatFormat) -> Iterator[Message]:
-    yield {"role": "user", "content": episodes[0].view.prompt}
-    for before, after in pairwise(episodes):
-        text, tools = after.steps[-1].text, before.env.list_tools(before.state)
-        call = read_tool_call(text, tools) if tools else None
-        if call is None or not isinstance(call.arguments, dict):
-            yield {"role": "assistant", "content": text}
-            yield {"role": "user", "content": after.update}
-            continue
-        identity = f"c{len(after.steps):08d}"  # Mistral's templates want nine letters and digits.
-        written = json.dumps(call.arguments, ensure_ascii=False, default=repr)
-        arguments = written if chat.arguments_as_text else json.loads(written)
-        function = {"name": call.tool, "arguments": arguments}
-        calls = [{"id": identity, "type": "function", "function": function}]
-        yield {"role": "assistant", "content": "", "tool_calls": calls}
-        yield {"role": "tool", "tool_call_id": identity, "name": call.tool, "content": after.update}

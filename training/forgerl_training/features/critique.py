@@ -7,11 +7,11 @@ from typing import Any
 
 from accelerate.utils import gather_object
 
+from forgerl import Decision, Rollout
 from forgerl_envs.keyed import Key
-from forgerl_training.errors import TrainingError
-from forgerl_training.grpo.rollouts import Assignment, Group, Rollout
+from forgerl_training.grpo.groups import Assignment, Group
+from forgerl_training.grpo.samples import Sample
 from forgerl_training.hooks import Hook, Session
-from forgerl_training.model.decisions import Decision, Sample
 
 REQUEST = """{prompt}
 
@@ -43,7 +43,7 @@ class Revision:
 
     @property
     def improved(self) -> bool:
-        return bool(self.retry.final.success) or self.retry.total > self.failed.total + 1e-9
+        return self.retry.success or self.retry.total_reward > self.failed.total_reward + 1e-9
 
 
 def revise(
@@ -60,9 +60,9 @@ def revise(
     room = session.config.meta.critique_tokens
     wanted = [failed for failed in failures if _fits(session, failed) for _ in range(count)]
     requests = [_request(failed) for failed in wanted]
-    critiques = session.actor.write(requests, key.fold("critique"), temperature, room)
-    # A record's parameters are settled, so the retry meets the same level, opponent and luck,
-    # and no curriculum counts it.
+    critiques = session.actor.write(requests, key.fold("critique"), room, temperature)
+    # A record's parameters are settled, so the retry meets the same level, opponent and random
+    # draws, and no curriculum counts it.
     assignments = [
         Assignment(failed.record.params, _preface(failed, critique.text))
         for failed, critique in zip(wanted, critiques, strict=True)
@@ -104,17 +104,14 @@ def _preface(failed: Rollout, critique: str) -> str:
 
 
 def _feedback(failed: Rollout) -> str:
-    return failed.final.feedback.strip()[:_QUOTED_CHARACTERS] or "Nothing."
+    return failed.observation.feedback.strip()[:_QUOTED_CHARACTERS] or "Nothing."
 
 
 def _fits(session: Session, failed: Rollout) -> bool:
     chat, config = session.actor.chat, session.config
-    try:
-        longest = max(len(session.actor.prompt(turn.observation)) for turn in failed.turns)
-        asked, again = len(chat.prompt(_request(failed))), len(chat.prompt(_preface(failed, "")))
-    except TrainingError:
-        return False
-    return max(asked, again + longest) + config.meta.critique_tokens < config.context
+    longest = max(len(session.actor.prompt(turn.observation)) for turn in failed.turns)
+    asked, again = len(chat.prompt(_request(failed))), len(chat.prompt(_preface(failed, "")))
+    return max(asked, again + longest) + config.meta.critique_tokens < session.actor.context
 
 
 class SelfCritique(Hook):
@@ -125,13 +122,11 @@ class SelfCritique(Hook):
 
     def samples(self, session: Session, step: int, groups: Sequence[Group]) -> list[Sample]:
         meta, key = session.config.meta, session.key("critique", step, session.rank)
-        lost = ([r for r in group.rollouts if not r.final.success] for group in groups)
+        lost = ([r for r in group.rollouts if not r.success] for group in groups)
         failures = [key.fold(place).choice(some) for place, some in enumerate(lost) if some]
         found = revise(session, failures[: meta.failures], meta.critiques, key)
         samples = [sample for some in found for sample in credit(some, meta.critique_weight)]
-        results = gather_object(
-            [(r.improved, bool(r.retry.final.success)) for some in found for r in some]
-        )
+        results = gather_object([(r.improved, r.retry.success) for some in found for r in some])
         self._row = {
             "critiques": len(results),
             "improved": fmean(better for better, _ in results) if results else None,

@@ -9,7 +9,7 @@ from forgerl.wire import EnvInfo
 from forgerl_envs.curriculum import Rules
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.grpo.statistics import Outcome
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.mix_members import top_level

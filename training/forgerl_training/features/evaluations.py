@@ -1,9 +1,10 @@
 """`evaluations.jsonl`: held-out success by environment and level, beside that of `random`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Any
 
+from forgerl.rollouts import Policy
 from forgerl.wire import EnvInfo
 from forgerl_envs.errors import RequestError
 from forgerl_training.config import Source
@@ -12,8 +13,7 @@ from forgerl_training.features.held_out import Periodic, Stage, first_levels, pr
 from forgerl_training.grpo.statistics import Outcome
 from forgerl_training.hooks import Session
 from forgerl_training.mix_members import rows_of, top_level
-from forgerl_training.policies import Policy, load_policy
-from forgerl_training.policies.hf import ActorPolicy
+from forgerl_training.policies import load_policy
 from forgerl_training.run_folder import EVALUATIONS
 
 
@@ -37,7 +37,7 @@ class Evaluations(Periodic):
         for place, source in enumerate(session.config.environments):
             for level in self._levels(session, place, source):
                 with skipping(f"the evaluation of {source.name} at level {level}"):
-                    model = ActorPolicy(session.actor)
+                    model = session.actor.policy(session.key("evaluation"), temperature=0)
                     self._measure(session, source, level, model, when | {"policy": "model"})
                     if f"{place}:{level}" not in self._has_baseline:
                         self._measure_random(session, source, level, when)
@@ -62,8 +62,7 @@ class Evaluations(Periodic):
         self, session: Session, source: Source, level: int, when: dict[str, Any]
     ) -> None:
         # `random` runs in this process, which may lack a plugin that the server has.
-        with suppress(RequestError):
-            random = load_policy("random")
+        with suppress(RequestError), closing(load_policy("random")) as random:
             self._measure(session, source, level, random, when | {"policy": "random"})
 
     def _measure(

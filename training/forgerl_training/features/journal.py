@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
+from forgerl import Rollout
 from forgerl_training import attention
 from forgerl_training.features.critique import Revision, revise
 from forgerl_training.features.held_out import Periodic, Stage, first_levels, problems, skipping
 from forgerl_training.features.journal_text import render
 from forgerl_training.features.mix import labels
-from forgerl_training.grpo.rollouts import Assignment, Rollout
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Session
 from forgerl_training.mix_members import rows_of
 from forgerl_training.run_folder import JOURNAL
@@ -70,7 +71,7 @@ def _probe(session: Session) -> list[Probe]:
     names = {id(assignment): name for name, assignment in assignments.items()}
     groups = session.play(list(assignments.values()), 1, key, temperature=0).groups
     attempts = {names[id(group.assignment)]: group.rollouts[0] for group in groups}
-    failed = {name: attempt for name, attempt in attempts.items() if not attempt.final.success}
+    failed = {name: attempt for name, attempt in attempts.items() if not attempt.success}
     revisions = dict(zip(failed, revise(session, list(failed.values()), 1, key, 0), strict=True))
     return [
         _describe(session, name, attempt) | _describe_revision(revisions.get(name, []))
@@ -82,14 +83,14 @@ def _describe(session: Session, name: str, attempt: Rollout) -> Probe:
     replies = [turn.decision.text for turn in attempt.turns]
     return {
         "id": name,
-        "env": attempt.final.env,
-        "level": attempt.final.level,
+        "env": attempt.observation.env,
+        "level": attempt.observation.level,
         "prompt": attempt.turns[0].observation.prompt,
         "answer": replies[0],
         "replies": replies,
-        "feedback": attempt.final.feedback,
-        "success": bool(attempt.final.success),
-        "reward": attempt.total,
+        "feedback": attempt.observation.feedback,
+        "success": attempt.success,
+        "reward": attempt.total_reward,
         "record": attempt.record.model_dump(mode="json", exclude_unset=True),
         "attention": attention.measure(session.actor, attempt.record, replies[0]),
     }
@@ -105,8 +106,8 @@ def _describe_revision(revisions: Sequence[Revision]) -> Probe:
         "critique": revision.critique.text,
         "revision": replies[0],
         "revision_replies": replies,
-        "revision_success": bool(revision.retry.final.success),
-        "revision_reward": revision.retry.total,
+        "revision_success": revision.retry.success,
+        "revision_reward": revision.retry.total_reward,
     }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from forgerl_training.config import Source
 from forgerl_training.grpo import plan
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.grpo.statistics import Outcome
 from forgerl_training.hooks import Hook, Session
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from forgerl.wire import EnvInfo
 from forgerl_training.config import RunConfig
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.mix_members import rows_of
 

@@ -13,10 +13,10 @@ from forgerl.wire import EnvInfo
 from forgerl_envs.errors import RequestError, quoted, suggest
 from forgerl_training.config import RunConfig
 from forgerl_training.grpo import advantages
-from forgerl_training.grpo.rollouts import Assignment, Group
+from forgerl_training.grpo.groups import Assignment, Group
+from forgerl_training.grpo.samples import Sample
 from forgerl_training.hooks import Hook, Session
 from forgerl_training.mix_members import members
-from forgerl_training.model.decisions import Sample
 
 
 class Twins(Hook):
@@ -67,4 +67,4 @@ class Twins(Hook):
 
 
 def _success(group: Group) -> float:
-    return fmean(bool(rollout.final.success) for rollout in group.rollouts)
+    return fmean(rollout.success for rollout in group.rollouts)

@@ -6,8 +6,9 @@ from itertools import accumulate
 from math import sqrt
 from statistics import fmean, pvariance
 
-from forgerl_training.grpo.rollouts import Group, Turn
-from forgerl_training.model.decisions import Sample
+from forgerl import Turn
+from forgerl_training.grpo.groups import Group
+from forgerl_training.grpo.samples import Sample
 
 
 def samples(groups: Sequence[Group], step_weight: float, min_std: float) -> list[Sample]:
@@ -21,7 +22,7 @@ def samples(groups: Sequence[Group], step_weight: float, min_std: float) -> list
     """
     variances = defaultdict(list)
     for group in groups:
-        variances[group.env].append(pvariance([rollout.total for rollout in group.rollouts]))
+        variances[group.env].append(pvariance([rollout.total_reward for rollout in group.rollouts]))
     scales = {env: max(sqrt(fmean(values)), min_std) for env, values in variances.items()}
     return [
         Sample(turn.decision, ((1 - step_weight) * whole + step_weight * step) / scales[group.env])
@@ -31,10 +32,10 @@ def samples(groups: Sequence[Group], step_weight: float, min_std: float) -> list
 
 
 def _compare(group: Group) -> Iterator[tuple[Turn, float, float]]:
-    mean = fmean(rollout.total for rollout in group.rollouts)
+    mean = fmean(rollout.total_reward for rollout in group.rollouts)
     visits: dict[Hashable, list[tuple[Turn, float, float]]] = defaultdict(list)
     for rollout in group.rollouts:
-        lead, backwards = rollout.total - mean, rollout.turns[::-1]
+        lead, backwards = rollout.total_reward - mean, rollout.turns[::-1]
         for turn, ahead in zip(backwards, accumulate(t.reward for t in backwards), strict=True):
             visits[_state(turn)].append((turn, lead, ahead))
     for equal in visits.values():

@@ -6,7 +6,7 @@ from dataclasses import replace
 from forgerl import Client
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig, Source
-from forgerl_training.grpo.rollouts import Assignment
+from forgerl_training.grpo.groups import Assignment
 
 
 def assign(config: RunConfig, source: Source, key: Key) -> Assignment:

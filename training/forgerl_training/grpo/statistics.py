@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from statistics import fmean, pstdev
 from typing import Any
 
-from forgerl_training.grpo.rollouts import Assignment, Group
+from forgerl_training.grpo.groups import Assignment, Group, was_cut_short
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Outcome:
         return cls(
             group.assignment,
             group.env,
-            rollouts[0].final.level,
-            [rollout.total for rollout in rollouts],
-            fmean(bool(rollout.final.success) for rollout in rollouts),
+            rollouts[0].observation.level,
+            [rollout.total_reward for rollout in rollouts],
+            fmean(rollout.success for rollout in rollouts),
             fmean(len(rollout.turns) for rollout in rollouts),
             dict(rewards),
             _counts(group),
@@ -50,10 +50,11 @@ class Outcome:
 def _counts(group: Group) -> dict[str, int]:
     decisions = [turn.decision for rollout in group.rollouts for turn in rollout.turns]
     return {
-        "tokens": sum(len(decision.tokens) for decision in decisions),
+        "replies": len(decisions),
+        "tokens": sum(len(decision.token_ids) for decision in decisions),
         "cut_off": sum(decision.cut_off for decision in decisions),
         "cut_off_in_reasoning": sum(d.cut_off and not d.text for d in decisions),
-        "cut_short": sum(rollout.cut_short for rollout in group.rollouts),
+        "cut_short": sum(was_cut_short(rollout) for rollout in group.rollouts),
     }
 
 

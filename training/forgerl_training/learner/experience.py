@@ -11,13 +11,15 @@ from accelerate.utils import gather_object
 
 from forgerl_training.errors import TrainingError
 from forgerl_training.grpo import advantages, plan
-from forgerl_training.grpo.rollouts import Assignment, Played
+from forgerl_training.grpo.groups import Assignment, Round
+from forgerl_training.grpo.samples import Sample, loss_terms
 from forgerl_training.grpo.statistics import Outcome, describe
 from forgerl_training.hooks import Hook, Session
-from forgerl_training.model.decisions import Sample
 from forgerl_training.sampling.vllm import VllmSampler
 
 ATTEMPTS = 3
+_REDRAWS = 8
+"""How often an update draws new problems, if none of its episodes fits the context."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class _Ahead:
     """A later update's rollouts, under way on another thread."""
 
     assignments: list[Assignment]
-    played: Future[Played]
+    played: Future[Round]
     staleness: int
 
 
@@ -50,33 +52,43 @@ class Collector:
         mine = ahead.assignments if ahead else self._plan(step, config.groups * session.processes)
         started = ahead.played if ahead else None
         played = retry_rollouts(partial(self._play, session, mine, step), started)
-        planned, waited = len(mine), played.server_seconds
-        groups, seen = played.groups, list(played.groups)
+        rounds, groups = [played], played.groups
+        while not any(gather_object([bool(groups)])):
+            if len(rounds) > _REDRAWS:
+                raise TrainingError(
+                    f"No episode of {len(rounds)} draws of problems fits `context`, which is "
+                    f"{session.actor.context}. Raise --context, or use a lower level."
+                )
+            mine = self._plan(step, config.groups * session.processes, -len(rounds))
+            rounds.append(retry_rollouts(partial(self._play, session, mine, step, -len(rounds))))
+            groups = rounds[-1].groups
         for attempt in range(1, config.replace_flat_groups + 1):
             varied = [group for group in groups if not Outcome.of(group).flat]
             if not (flat := sum(gather_object([len(groups) - len(varied)]))):
                 break
-            mine = self._plan(step, flat, attempt)
-            played = self._play(session, mine, step, attempt)
-            planned, waited = planned + len(mine), waited + played.server_seconds
+            rounds.append(self._play(session, self._plan(step, flat, attempt), step, attempt))
             # An outage leaves the flat groups in place.
-            groups, seen = varied + played.groups or groups, seen + played.groups
+            groups = varied + rounds[-1].groups or groups
+        seen = [group for each in rounds for group in each.groups]
 
         samples = advantages.samples(groups, config.step_weight, config.min_reward_std)
         outcomes: list[Outcome] = gather_object([Outcome.of(group) for group in seen])
         for hook in self._hooks:
             samples += hook.samples(session, step, groups)
             hook.observe(session, step, outcomes)
-        samples = [sample for sample in samples if sample.decision.length]
+        samples = [sample for sample in samples if loss_terms(sample.decision)]
         self._run_ahead(step)
 
         row = describe(outcomes) | {
-            "dropped_groups": sum(gather_object([planned])) - len(outcomes),
+            "dropped_groups": sum(gather_object([len(each.failures) for each in rounds])),
+            "too_long": sum(gather_object([each.too_long for each in rounds])),
             "replaced_groups": len(outcomes) - sum(gather_object([len(groups)])),
             "samples": sum(gather_object([len(samples)])),
-            "prompts": sum(gather_object([len({sample.decision.prompt for sample in samples})])),
+            "prompts": sum(
+                gather_object([len({sample.decision.prompt_ids for sample in samples})])
+            ),
             "staleness": ahead.staleness if ahead else 0,
-            "server_seconds": waited,
+            "server_seconds": sum(each.server_seconds for each in rounds),
         }
         records = (group.rollouts[0].record.model_dump(exclude_unset=True) for group in groups)
         return Experience(samples, next(records, None), row)
@@ -93,7 +105,7 @@ class Collector:
         return planned[session.rank :: session.processes]
 
     @staticmethod
-    def _play(session: Session, mine: list[Assignment], step: int, *attempt: int) -> Played:
+    def _play(session: Session, mine: list[Assignment], step: int, *attempt: int) -> Round:
         key = session.key("update", step, *attempt).fold(session.rank)
         return session.play(mine, session.config.group_size, key)
 
@@ -110,13 +122,13 @@ class Collector:
                 self._ahead[later] = _Ahead(mine, played, later - step)
 
 
-def retry_rollouts(attempt: Callable[[], Played], first: Future[Played] | None = None) -> Played:
-    """Play until some process has a whole group. An outage ends the run; it is never a reward."""
+def retry_rollouts(attempt: Callable[[], Round], first: Future[Round] | None = None) -> Round:
+    """Play until some group meets no outage. An outage ends the run; it is never a reward."""
     waited = 0.0
     for number in range(ATTEMPTS):
         played = first.result() if first and number == 0 else attempt()
         waited += played.server_seconds
-        if any(gather_object([bool(played.groups)])):
-            return Played(played.groups, played.failures, waited)
+        if any(gather_object([bool(played.groups or played.too_long)])):
+            return replace(played, server_seconds=waited)
     reason = next(iter(gather_object(played.failures)), "Nothing was planned.")
     raise TrainingError(f"Every group failed, {ATTEMPTS} times over. {reason}")

@@ -71,9 +71,7 @@ class Monitor:
         if experience.record and self._session.is_main:
             self._session.folder.append(RECORDS, experience.record)
         self._keep(METRICS, row)
-        dropped = f", {row['dropped_groups']} groups dropped" if row["dropped_groups"] else ""
-        status = f"Update {step}: reward {row['reward']:.2f}, success {row['success']:.0%}{dropped}"
-        self._show(taken, status, True)
+        self._show(taken, _status(row), True)
         config = self._session.config
         return step == config.steps or step % config.save_every == 0
 
@@ -96,3 +94,15 @@ class Monitor:
         self._progress.update(self._bar, completed=taken, description=status)
         if noteworthy and self._progress.disable:
             self._progress.console.print(status)
+
+
+def _status(row: dict[str, Any]) -> str:
+    """An update in one line, with whatever kept its episodes from showing what the model can do."""
+    parts = [f"Update {row['step']}: reward {row['reward']:.2f}", f"success {row['success']:.0%}"]
+    if row["cut_off"]:
+        parts.append(f"{row['cut_off'] / row['replies']:.0%} of replies cut off (--max-tokens)")
+    if row["too_long"]:
+        parts.append(f"{row['too_long']} episodes too long (--context)")
+    if row["dropped_groups"]:
+        parts.append(f"{row['dropped_groups']} groups dropped")
+    return ", ".join(parts)

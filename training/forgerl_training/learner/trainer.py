@@ -157,7 +157,7 @@ class _Events(TrainerCallback):  # type: ignore[misc]
             trainer.model.zero_grad(set_to_none=True)
 
     def on_optimizer_step(self, *_: Any, **__: Any) -> None:
-        self._trainer._session.actor.forget()
+        self._trainer._session.actor.clear_cache()
 
 
 def _unused_reward(**_: Any) -> list[float]:

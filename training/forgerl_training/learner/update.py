@@ -19,9 +19,9 @@ from typing import NamedTuple
 import torch
 from accelerate.utils import gather_object
 
+from forgerl_training.grpo.samples import Sample, loss_terms
 from forgerl_training.hooks import Session
 from forgerl_training.learner.experience import Collector, Experience
-from forgerl_training.model.decisions import Sample
 
 MAX_WEIGHT = 3.0
 
@@ -70,11 +70,11 @@ class Updates:
         """One for each forward pass. They sum to this process's share of an epoch's loss."""
         if epoch == 0:
             self.experience = self._collector.collect(step)
-            self._session.actor.forget()  # Frees the sampler's cache for the backward passes.
+            self._session.actor.clear_cache()  # Frees the sampler's cache for the backward passes.
             self._batches = self._split(self.experience.samples)
             if self._session.config.kl:
                 self._score_reference(step)
-        shares = [sum(sample.decision.length for sample in b.samples) for b in self._batches]
+        shares = [sum(loss_terms(sample.decision) for sample in b.samples) for b in self._batches]
         terms = max(1, sum(gather_object([sum(shares)])))
         gaps: list[float] = []
         for batch, share in zip(self._batches, shares, strict=True):
@@ -126,7 +126,7 @@ class Updates:
     def _set_weights(self, values: Sequence[torch.Tensor]) -> None:
         for weight, value in zip(self._weights, values, strict=True):
             weight.data = value
-        self._session.actor.forget()
+        self._session.actor.clear_cache()
 
 
 def _corrected_advantages(
@@ -136,7 +136,7 @@ def _corrected_advantages(
     found, advantages = old.cpu(), torch.zeros(old.shape)
     for row, sample in enumerate(samples):
         advantages[row] = sample.advantage
-        if recorded := sample.decision.log_probs:
+        if recorded := sample.decision.logprobs:
             gap = found[row, : len(recorded)] - torch.tensor(recorded)
             advantages[row, : len(recorded)] *= gap.exp().clamp(max=MAX_WEIGHT)
             gaps += gap.abs().tolist()

@@ -13,6 +13,7 @@ import torch
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.actor import Actor
+from forgerl_training.model.context import default_context
 from forgerl_training.run_folder import base_model, find_adapter, find_full_model
 from forgerl_training.sampling.vllm import max_lora_rank
 
@@ -36,6 +37,9 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
     torch.manual_seed(config.seed)
     load = _with_unsloth if config.backend == "unsloth" else _with_transformers
     try:
+        if config.context is None:
+            architecture = _architecture(config, name)
+            config = config.with_changes(context=default_context(config, architecture, trainable))
         model, tokenizer = load(config, name, adapter, trainable)
     except (OSError, ValueError, NotImplementedError) as error:
         reason = " ".join(str(error).split())[:300]
@@ -69,6 +73,21 @@ def load_tokenizer(name: str, model: Any) -> Any:
     return tokenizer_of(AutoProcessor.from_pretrained(name))
 
 
+def _architecture(config: RunConfig, name: str) -> Any:
+    if config.backend == "unsloth":
+        _import_unsloth()
+    from transformers import AutoConfig
+
+    return AutoConfig.from_pretrained(name)
+
+
+def _import_unsloth() -> Any:
+    os.environ.setdefault("UNSLOTH_DISABLE_STATISTICS", "1")
+    from unsloth import FastLanguageModel
+
+    return FastLanguageModel
+
+
 def _with_transformers(
     config: RunConfig, name: str, adapter: Path | None, trainable: bool
 ) -> tuple[Any, Any]:
@@ -98,9 +117,7 @@ def _with_transformers(
 def _with_unsloth(
     config: RunConfig, name: str, adapter: Path | None, trainable: bool
 ) -> tuple[Any, Any]:
-    os.environ.setdefault("UNSLOTH_DISABLE_STATISTICS", "1")
-    from unsloth import FastLanguageModel
-
+    loader = _import_unsloth()
     # Unsloth's checkpointing offloads to pinned memory, which needs a GPU.
     checkpointing = "unsloth" if config.device == "cuda" else False
     engine: dict[str, Any] = {}
@@ -110,7 +127,7 @@ def _with_unsloth(
             "max_lora_rank": max_lora_rank(config.lora.rank),
             "gpu_memory_utilization": config.vllm.gpu_memory_utilization,
         }
-    model, tokenizer = FastLanguageModel.from_pretrained(
+    model, tokenizer = loader.from_pretrained(
         model_name=str(adapter or name),
         max_seq_length=config.context,
         dtype=getattr(torch, config.precision),
@@ -119,7 +136,7 @@ def _with_unsloth(
         **engine,
     )
     if adapter is None and trainable:
-        model = FastLanguageModel.get_peft_model(
+        model = loader.get_peft_model(
             model,
             use_gradient_checkpointing=checkpointing,
             random_state=config.seed,
@@ -144,6 +161,14 @@ def _lora(config: RunConfig, model: Any) -> dict[str, Any]:
 
 
 def _projections(model: Any) -> list[str] | None:
-    """`None` leaves the choice to PEFT, which knows the architectures that name them otherwise."""
-    names = {name.rpartition(".")[2] for name, _ in model.named_modules()}
-    return _PROJECTIONS if names.issuperset(_PROJECTIONS) else None
+    """The layers to adapt. `None` leaves the choice to PEFT, for an architecture that it knows."""
+    from peft.utils import TRANSFORMERS_MODELS_TO_LORA_TARGET_MODULES_MAPPING as KNOWN
+
+    names = {
+        name.rpartition(".")[2]
+        for name, module in model.named_modules()
+        if isinstance(module, torch.nn.Linear) and module is not model.get_output_embeddings()
+    }
+    if names.issuperset(_PROJECTIONS):
+        return _PROJECTIONS
+    return None if model.config.model_type in KNOWN else sorted(names)

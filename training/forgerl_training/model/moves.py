@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import torch
 
-from forgerl_training.model.decisions import Tokens
+from forgerl.chat import Tokens
 
 
 @dataclass(frozen=True)

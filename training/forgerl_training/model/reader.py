@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import torch
 
-from forgerl_training.model.decisions import Tokens
+from forgerl.chat import Tokens
 
 
 class Query(NamedTuple):
@@ -22,8 +22,8 @@ class Reader(Protocol):
     def cost(self, tokens: Tokens, previous: Tokens) -> int:
         """The tokens that reading `tokens` adds to a pass that already reads `previous`."""
 
-    def forget(self) -> None:
-        """The adapter's weights have changed."""
+    def clear_cache(self) -> None:
+        """Drop cached activations. Call it after the weights change."""
 
 
 def longest_extensions(sequences: Iterable[Tokens]) -> dict[Tokens, Tokens]:
@@ -76,5 +76,5 @@ class PaddedReader:
     def cost(self, tokens: Tokens, previous: Tokens) -> int:
         return max(len(tokens), len(previous))
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Nothing is kept between passes."""

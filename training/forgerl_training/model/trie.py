@@ -16,14 +16,15 @@ from typing import Any
 import numpy as np
 import torch
 
-from forgerl_training.model.decisions import Tokens
+from forgerl.chat import Tokens
 from forgerl_training.model.reader import Query
 from forgerl_training.sampling.prefix_cache import shared_length
 
 TESTED_RELEASES = ("5.17",)
 CACHE_BYTES = 2**30
 # Decoders whose forward pass is only: embed, rotate, full-attention layers, norm, linear head.
-_PLAIN_DECODERS = {"llama", "qwen2", "qwen3"}
+# Granite also scales its embeddings and its logits, and only its smallest models are so plain.
+_PLAIN_DECODERS = {"llama", "qwen2", "qwen3", "granitemoehybrid"}
 _ROOT = -1
 
 
@@ -92,12 +93,17 @@ class TrieReader:
     def suits(model: Any) -> bool:
         config, release = model.config, ".".join(metadata.version("transformers").split(".")[:2])
         plain = config.model_type in _PLAIN_DECODERS and not getattr(config, "sliding_window", None)
+        kinds = set(getattr(config, "layer_types", None) or ()) - {"attention", "full_attention"}
+        plain = plain and not kinds and not getattr(config, "num_local_experts", 0)
+        plain = plain and getattr(model.get_decoder(), "rotary_emb", None) is not None
         frozen_embeddings = not model.get_input_embeddings().weight.requires_grad
         return release in TESTED_RELEASES and plain and frozen_embeddings
 
     def __init__(self, model: Any, cache_bytes: int = CACHE_BYTES) -> None:
         self._decoder = model.get_decoder()
         self._head = model.get_output_embeddings()
+        self._embedding_scale = getattr(model.config, "embedding_multiplier", 1.0)
+        self._logit_scale = 1 / getattr(model.config, "logits_scaling", 1.0)
         layers = list(self._decoder.layers)
         adapted = [any(p.requires_grad for p in layer.parameters()) for layer in layers]
         frozen = adapted.index(True) if any(adapted) else len(layers)
@@ -110,11 +116,12 @@ class TrieReader:
         batch = self._plant(queries)
         weight = self._head.weight
         # The residual stream stays in float32; only the products take the model's precision.
-        hidden = self._decoder.embed_tokens(batch.tokens).float()
+        hidden = self._decoder.embed_tokens(batch.tokens).float() * self._embedding_scale
         with torch.autocast(weight.device.type, weight.dtype, weight.dtype != torch.float32):
             hidden = self._frozen.recall(batch, hidden)
             through = self._adapted.compute if torch.is_grad_enabled() else self._adapted.recall
             hidden = self._decoder.norm(through(batch, hidden)[batch.wanted])
+            hidden = hidden * self._logit_scale
         if vocabulary is None:
             return self._head(hidden.to(weight.dtype)).float()
         return hidden @ weight[list(vocabulary)].float().T
@@ -122,7 +129,7 @@ class TrieReader:
     def cost(self, tokens: Tokens, previous: Tokens) -> int:
         return len(tokens) - shared_length(previous, tokens)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         self._adapted.known.fill_(False)
 
     def _start_over(self, needed: int) -> None:

@@ -1,50 +1,54 @@
 """The policies that live beside their environments, played through the client."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
 from weakref import WeakKeyDictionary
 
-from forgerl import Episode, blocking
-from forgerl.rollouts import together
-from forgerl_envs import episode as in_process
+from forgerl import Rollout, blocking
+from forgerl.tracked import Tracked
 from forgerl_envs import registry
+from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError, suggest
 from forgerl_envs.keyed import Key
 from forgerl_envs.replay import replay
 from forgerl_envs.runner import Effects, Runner
-
-PrivilegedPolicy = Callable[[Any, Key, Effects], Awaitable[str]]
-"""Chooses a reply from the hidden state. The key is the same for every turn of an episode."""
+from forgerl_training.policies import NamedPolicy
 
 
-class ScriptedPolicy:
-    """Reads only the observation. Each episode of one problem gets its own draws, repeatably."""
+class EnvironmentPolicy(NamedPolicy):
+    """`random`, `oracle`, or one of an environment's own.
+
+    Each episode of one problem gets its own draws, repeatably. For a policy that sees hidden
+    state, that state is rebuilt from the episode's record, so no server has to give it away.
+    """
 
     def __init__(self, name: str, seed: int = 0) -> None:
         self._name = name
         self._root = Key().fold("policy", seed)
-        self._keys: WeakKeyDictionary[Episode, Key] = WeakKeyDictionary()
+        self._keys: WeakKeyDictionary[Tracked, Key] = WeakKeyDictionary()
         self._samples: Counter[tuple[str, int, int]] = Counter()
+        self._runner = Runner()
+        self._rebuilt: WeakKeyDictionary[Tracked, Episode] = WeakKeyDictionary()
 
-    def act(self, episodes: Sequence[Episode]) -> list[str]:
-        return [self._reply(episode) for episode in episodes]
-
-    def close(self) -> None:
-        pass
-
-    def _reply(self, episode: Episode) -> str:
-        seen = episode.observation
+    async def __call__(self, rollout: Rollout) -> str:
+        seen, key = rollout.observation, self._key(rollout.episode)
         env = registry.get(seen.env)
+        if self._name == "oracle":
+            return await (await self._rebuild(rollout.episode)).best_reply(self._runner)
+        if privileged := env.privileged_policy(self._name):
+            rebuilt = await self._rebuild(rollout.episode)
+            return await privileged(rebuilt.state, key, Effects(self._runner))
         policies = {"random": env.guess, **env.policies}
         if self._name not in policies:
             hint = suggest(self._name, env.describe().policies)
             models = " A model is hf:<model or run> or openai:<model>." * (":" in self._name)
             message = f"{env.name} has no policy {self._name!r}. {hint}{models}"
             raise RequestError("unknown_policy", message)
-        return policies[self._name](seen, self._key(episode).fold(seen.step_count))
+        return policies[self._name](seen, key.fold(seen.step_count))
 
-    def _key(self, episode: Episode) -> Key:
+    def close(self) -> None:
+        blocking.run(self._runner.aclose())
+
+    def _key(self, episode: Tracked) -> Key:
         if episode not in self._keys:
             seen = episode.observation
             problem = (seen.env, seen.level, seen.seed)
@@ -52,72 +56,11 @@ class ScriptedPolicy:
             self._samples[problem] += 1
         return self._keys[episode]
 
-
-class EnvironmentPolicy(ScriptedPolicy):
-    """Any of an environment's own policies: a scripted one, or one that sees hidden state.
-
-    An environment offers the second kind through a method `privileged_policy(name)`, which
-    returns a `PrivilegedPolicy`, or None for a name that it does not know.
-    """
-
-    def __init__(self, name: str, seed: int = 0) -> None:
-        super().__init__(name, seed)
-        self._states = _HiddenStates()
-
-    def act(self, episodes: Sequence[Episode]) -> list[str]:
-        envs = {episode.observation.env for episode in episodes}
-        privileged = {env: self._privileged(env) for env in envs}
-        if not any(privileged.values()):
-            return super().act(episodes)
-
-        async def reply(episode: Episode) -> str:
-            if not (policy := privileged[episode.observation.env]):
-                return self._reply(episode)
-            key = self._key(episode)
-            rebuilt = await self._states.rebuild(episode)
-            return await policy(rebuilt.state, key, Effects(self._states.runner))
-
-        return blocking.run(together(map(reply, episodes)))
-
-    def close(self) -> None:
-        self._states.close()
-
-    def _privileged(self, env: str) -> PrivilegedPolicy | None:
-        look_up = getattr(registry.get(env), "privileged_policy", None)
-        return look_up(self._name) if look_up else None
-
-
-class OraclePolicy:
-    """The environment's best reply."""
-
-    def __init__(self) -> None:
-        self._states = _HiddenStates()
-
-    def act(self, episodes: Sequence[Episode]) -> list[str]:
-        return blocking.run(together(map(self._reply, episodes)))
-
-    def close(self) -> None:
-        self._states.close()
-
-    async def _reply(self, episode: Episode) -> str:
-        return await (await self._states.rebuild(episode)).best_reply(self._states.runner)
-
-
-class _HiddenStates:
-    """Rebuilds each hidden state from the episode's record, so no server has to give it away."""
-
-    def __init__(self) -> None:
-        self.runner = Runner()
-        self._rebuilt: WeakKeyDictionary[Episode, in_process.Episode] = WeakKeyDictionary()
-
-    async def rebuild(self, episode: Episode) -> in_process.Episode:
+    async def _rebuild(self, episode: Tracked) -> Episode:
         record = episode.record()
-        rebuilt = self._rebuilt.get(episode) or await replay(record, self.runner)
+        rebuilt = self._rebuilt.get(episode) or await replay(record, self._runner)
         for step in record.steps[len(rebuilt.steps) :]:
             inputs = [item.model_dump() for item in step.inputs]
-            rebuilt = await rebuilt.step(step.text, self.runner, inputs)
+            rebuilt = await rebuilt.step(step.text, self._runner, inputs)
         self._rebuilt[episode] = rebuilt
         return rebuilt
-
-    def close(self) -> None:
-        blocking.run(self.runner.aclose())

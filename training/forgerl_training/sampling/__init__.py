@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from forgerl.chat import Tokens
 from forgerl_envs.keyed import Key
 
 __all__ = ["Completion", "Request", "Sampler", "Tokens"]
-
-Tokens = tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +16,8 @@ class Request:
     key: Key
     """All the randomness of its reply, which so does not depend on the rest of the batch."""
     max_tokens: int
+    continues: bool = False
+    """Whether a later prompt will begin with this one and its reply, as in a conversation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,5 +32,5 @@ class Sampler(Protocol):
     def sample(self, requests: Sequence[Request], temperature: float) -> list[Completion]:
         """From the model's whole distribution, with no filter. Temperature 0 is greedy."""
 
-    def forget(self) -> None:
-        """The model's weights have changed."""
+    def clear_cache(self) -> None:
+        """Drop cached activations. Call it after the weights change."""

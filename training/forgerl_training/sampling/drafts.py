@@ -14,6 +14,7 @@ class Draft:
     def __init__(self, request: Request, ends: Collection[int]) -> None:
         self.prompt = request.prompt
         self.max_tokens = request.max_tokens
+        self.continues = request.continues
         self.tokens: list[int] = []
         self.rng = request.key.rng()
         self.done = False

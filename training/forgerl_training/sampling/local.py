@@ -43,7 +43,7 @@ class LocalSampler:
                 self._complete(batch, temperature)
         return [draft.completion() for draft in drafts]
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         self._prefixes.clear()
         self._logits.clear()
 
@@ -59,7 +59,7 @@ class LocalSampler:
             for draft, row in zip(drafts, rows, strict=True):
                 if not draft.done:
                     going_on[draft] = row, draft.tokens[-1]
-                elif self._config.history == "conversation":
+                elif draft.continues:
                     self._prefixes.keep(draft.sequence[:-1], cache, row)
             if not going_on:
                 return

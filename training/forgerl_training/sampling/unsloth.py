@@ -28,7 +28,7 @@ class UnslothSampler:
                 self._model.for_training(use_gradient_checkpointing=self._config.device == "cuda")
         return [draft.completion() for draft in drafts]
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Nothing is kept between calls."""
 
     def _complete(self, drafts: Sequence[Draft], temperature: float) -> None:
@@ -47,7 +47,7 @@ class UnslothSampler:
             do_sample=False,
             repetition_penalty=1.0,
             max_new_tokens=min(
-                max(draft.max_tokens for draft in drafts), self._config.context - ids.size(1)
+                max(draft.max_tokens for draft in drafts), (self._config.context or 0) - ids.size(1)
             ),
             eos_token_id=sorted(self._ends),
             use_cache=True,

@@ -71,7 +71,7 @@ class Snapshot:
         ]
         return self._engine.complete(self._adapter, jobs)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         """Its weights never change."""
 
 
@@ -94,7 +94,7 @@ class VllmSampler:
     def sample(self, requests: Sequence[Request], temperature: float) -> list[Completion]:
         return self.snapshot().sample(requests, temperature)
 
-    def forget(self) -> None:
+    def clear_cache(self) -> None:
         self._snapshot = None
 
 

@@ -1,0 +1,8 @@
+# A model that can call tools learns a task of three calls, on a CPU.
+training:
+  model: ibm-granite/granite-4.0-350m
+  plugins: [../../examples/order_desk.py]
+  arenas: [order_desk]
+  steps: 20
+  save_every: 2
+  output: runs/order-desk
