@@ -89,3 +89,24 @@ def test_full_fine_tuning_changes_every_weight_and_resumes(configure, tiny):
     torch.testing.assert_close(logits(resumed.model), logits(whole.model), atol=1e-2, rtol=0)
     before, after = (AutoModelForCausalLM.from_pretrained(f) for f in (tiny, whole.model))
     assert not any(map(torch.equal, before.parameters(), after.parameters()))
+
+
+@pytest.mark.parametrize(("size", "kept_in"), [(1e-4, torch.float32), (0.1, torch.bfloat16)])
+def test_a_merge_does_not_round_the_training_away(tiny, tmp_path, size, kept_in):
+    from peft import LoraConfig, get_peft_model
+
+    AutoModelForCausalLM.from_pretrained(tiny, dtype="bfloat16").save_pretrained(tmp_path / "base")
+    AutoTokenizer.from_pretrained(tiny).save_pretrained(tmp_path / "base")
+    base = AutoModelForCausalLM.from_pretrained(tmp_path / "base")
+    before = base.model.layers[0].self_attn.q_proj.weight.float()
+    adapted = get_peft_model(base, LoraConfig(r=8, lora_alpha=8, target_modules=["q_proj"]))
+    for name, weight in adapted.named_parameters():
+        if "lora_B" in name:
+            torch.nn.init.normal_(weight, std=size)
+    adapted.save_pretrained(tmp_path / "adapter")
+    layer = base.model.layers[0].self_attn.q_proj
+    learned = layer.lora_B["default"].weight @ layer.lora_A["default"].weight
+    assert merge(tmp_path / "adapter", "--output", tmp_path / "merged") == 0
+    merged = AutoModelForCausalLM.from_pretrained(tmp_path / "merged")
+    change = merged.model.layers[0].self_attn.q_proj.weight.float() - before
+    assert merged.dtype == kept_in and (change - learned).norm() < 0.1 * learned.norm()

@@ -1,17 +1,22 @@
 """A trained run as a stand-alone model."""
 
+import math
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.loading import load_tokenizer
 from forgerl_training.run_folder import base_model, find_adapter, find_full_model
 
+_MOST_ROUNDING = 0.1
+
 
 def merge(run: Path, output: Path, precision: str = "auto") -> None:
     """Write the model and its tokenizer, on the CPU. `run` may be an adapter or checkpoint too.
 
-    `auto` keeps the precision of the base model. Nothing is left behind after a failure.
+    `auto` keeps the precision of the base model, or takes float32 where that would round the
+    adapter's change away. Nothing is left behind after a failure.
     """
     from peft import PeftModel
     from transformers import AutoModelForCausalLM
@@ -32,7 +37,10 @@ def merge(run: Path, output: Path, precision: str = "auto") -> None:
     if getattr(model, "is_quantized", False):  # The run was given a quantized model.
         model = model.dequantize()
     if adapter:
-        model = PeftModel.from_pretrained(model, adapter).merge_and_unload(safe_merge=True)
+        adapted = PeftModel.from_pretrained(model, adapter)
+        if precision == "auto" and _rounding_error(adapted) > _MOST_ROUNDING:
+            adapted.float()
+        model = adapted.merge_and_unload(safe_merge=True)
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=output.parent, prefix=".merge-") as scratch:
         draft = Path(scratch, "model")
@@ -41,3 +49,19 @@ def merge(run: Path, output: Path, precision: str = "auto") -> None:
         output.mkdir(exist_ok=True)
         for file in draft.iterdir():
             file.rename(output / file.name)
+
+
+def _rounding_error(adapted: Any) -> float:
+    """Of a merge in the base model's precision, as a share of the adapter's change."""
+    import torch
+    from peft.tuners.lora import LoraLayer
+
+    error = size = 0.0
+    with torch.no_grad():
+        for layer in (each for each in adapted.modules() if isinstance(each, LoraLayer)):
+            weight = layer.get_base_layer().weight
+            change = layer.get_delta_weight(adapted.active_adapter).float()
+            exact = weight.float() + change
+            error += float((exact.to(weight.dtype).float() - exact).square().sum())
+            size += float(change.square().sum())
+    return math.sqrt(error / size) if size else 0.0

@@ -12,7 +12,10 @@ from forgerl_training.errors import require_train_extra
 def command(
     run: Annotated[Path, typer.Argument(help="A run, adapter or checkpoint folder.")],
     output: Annotated[Path, typer.Option(help="A new or empty folder.")],
-    precision: Annotated[Precision, typer.Option(help="auto: that of the base model.")] = "auto",
+    precision: Annotated[
+        Precision,
+        typer.Option(help="auto: the base model's, or float32 if that loses the training."),
+    ] = "auto",
 ) -> None:
     """Write a trained run as a stand-alone model, with its tokenizer."""
     require_train_extra()

@@ -36,7 +36,7 @@ from forgerl_envs.versions import major
 class Forge(Environment[ForgeParams, State]):
     name = "forge"
     description = "Manage nine fallible agents that build real, really tested software."
-    version = "1.1"
+    version = "1.2"
     category = "forge"
     levels = len(TIERS)
     params_type = ForgeParams
