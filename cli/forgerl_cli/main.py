@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup, TyperOption
 
+from forgerl_cli import terminal
 from forgerl_cli.full_disk import failed_write
 
 COMMANDS = {
@@ -76,7 +77,8 @@ def main(arguments: list[str] | None = None) -> None:
     for command in getattr(group, "commands", {}).values():
         _read_from_environment(command)
     try:
-        status = group.main(arguments or ["--help"], "forgerl", standalone_mode=False)
+        with terminal.reservation:
+            status = group.main(arguments or ["--help"], "forgerl", standalone_mode=False)
     except (KeyboardInterrupt, typer.Abort):
         sys.exit(130)
     except Exception as error:

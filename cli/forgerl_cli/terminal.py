@@ -1,6 +1,7 @@
 """Where output goes: results to standard output, progress to standard error."""
 
 import atexit
+import ctypes
 import json
 import os
 import sys
@@ -13,23 +14,24 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 _PIPED_WIDTH = 200
 _STDOUT, _STDERR = 1, 2
-_reservation = ExitStack()
+reservation = ExitStack()
+"""Closing it gives standard output back."""
 
 
-def _reserve_stdout(context: typer.Context, wanted: bool) -> bool:
+def _reserve_stdout(wanted: bool) -> bool:
     """Send standard output to standard error until `print_json`.
 
     Libraries such as Unsloth print banners, and so may plugins. The descriptor is redirected as
     well as `sys.stdout`, for native code and child processes.
     """
     if wanted:
-        context.call_on_close(_reservation.close)
         saved = os.dup(_STDOUT)
-        _reservation.callback(os.close, saved)
-        _reservation.callback(os.dup2, saved, _STDOUT)
-        _reservation.callback(sys.stdout.flush)
+        reservation.callback(os.close, saved)
+        reservation.callback(os.dup2, saved, _STDOUT)
+        reservation.callback(sys.stdout.flush)
+        reservation.callback(ctypes.CDLL(None).fflush, None)  # C has a buffer of its own.
         os.dup2(_STDERR, _STDOUT)
-        _reservation.enter_context(redirect_stdout(sys.stderr))
+        reservation.enter_context(redirect_stdout(sys.stderr))
     return wanted
 
 
@@ -40,7 +42,7 @@ Json = Annotated[
 
 def print_json(result: Any) -> None:
     """The only output of a command with the `Json` flag."""
-    _reservation.close()
+    reservation.close()
     print(json.dumps(result, indent=2), flush=True)
     atexit.register(os.dup2, _STDERR, _STDOUT)  # Runs before the libraries' own exit handlers.
 
