@@ -1,7 +1,6 @@
 """`forgerl build`."""
 
 import asyncio
-import json
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 import typer
 from rich.console import Console
 
-from forgerl_cli import llm_flags
+from forgerl_cli import llm_flags, terminal
 from forgerl_envs.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.runner import RunnerSettings
 
@@ -41,7 +40,7 @@ def command(
     token_cap: Annotated[
         int, typer.Option(min=1, help="For the whole build, earlier runs included.")
     ] = 500_000,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: terminal.Json = False,
     allow_unconfined: Annotated[
         bool,
         typer.Option("--allow-unconfined", help="Run model-written code even with no isolation."),
@@ -102,7 +101,7 @@ def command(
             print(f"Interrupted. {_RESUME}", file=sys.stderr)
             raise
     if as_json:
-        print(json.dumps({**summary.to_json(), "output": str(output)}, indent=2))
+        terminal.print_json({**summary.to_json(), "output": str(output)})
     else:
         text, encoding = f"{summary.to_text()}- Project: {output}", sys.stdout.encoding
         print(text.encode(encoding, "replace").decode(encoding))  # A finding may be in any script.

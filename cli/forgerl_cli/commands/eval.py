@@ -50,7 +50,7 @@ def command(
     token: options.Token = None,
     plugin: options.Plugins = None,
     records: Annotated[Path | None, typer.Option(help="Add each record to this file.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    as_json: terminal.Json = False,
     llm_url: llm_flags.Url = None,
     temperature: Annotated[float, typer.Option(min=0, help="Of a model policy.")] = 0.0,
     max_tokens: Annotated[
@@ -182,7 +182,7 @@ def command(
                 differences.append({**labels, "policy": other, "baseline": baseline, **difference})
     if as_json:
         result = rows[0] if len(rows) == 1 else {"rows": rows, "differences": differences}
-        print(json.dumps(result, indent=2))
+        terminal.print_json(result)
     else:
         eval_tables.print_results(rows, differences)
     for note in eval_tables.reply_notes(rows):
