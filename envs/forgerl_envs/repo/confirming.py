@@ -71,7 +71,7 @@ async def _run_despite_load(runner: Runner, suite: Suite) -> SuiteRun:
     """
     run, corpus = await suite.run_once(runner), suite.corpus
     if doubtful := run.delayed - run.passed:
-        tests = (at for at, test in enumerate(corpus.tests) if doubtful.intersection(test.cases))
+        tests = range(len(corpus.tests)) if suite.tests is None else suite.tests
         doubtful -= await runner.run(_FindUntimed(corpus, tuple(tests)))
     runs, controls = [run], list[SuiteRun]()
     while doubtful and len(controls) < _ROUNDS:
