@@ -151,7 +151,7 @@ def test_a_teacher_that_explains_itself_still_teaches_a_choice(configure, doors)
 
 def test_a_critique_is_credited_by_whether_its_retry_improved():
     def attempt(total):
-        return SimpleNamespace(total=total, final=SimpleNamespace(success=total == 1))
+        return SimpleNamespace(total_reward=total, success=total == 1)
 
     def advantages(*totals):
         revisions = [Revision(attempt(0.25), n, attempt(total)) for n, total in enumerate(totals)]

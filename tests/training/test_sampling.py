@@ -26,12 +26,12 @@ def make(architecture="llama", **settings):
     torch.manual_seed(0)
     shape = AutoConfig.for_model(architecture, **SHAPE, **ARCHITECTURES[architecture])
     model = AutoModelForCausalLM.from_config(shape).eval()
-    config = RunConfig(precision="float32", history="conversation", **settings)
+    config = RunConfig(precision="float32", **settings)
     return model, LocalSampler(model, config, ends={1, 2})
 
 
 def ask(prompts, max_tokens=6):
-    return [Request(prompt, Key().fold(i), max_tokens) for i, prompt in enumerate(prompts)]
+    return [Request(prompt, Key().fold(i), max_tokens, True) for i, prompt in enumerate(prompts)]
 
 
 def watch(model):
