@@ -30,6 +30,17 @@ def test_samples_of_one_seed_do_not_narrow_the_interval():
     assert rate(40, 80, independent=10) == pytest.approx(rate(5, 10))
 
 
+def test_the_tasks_of_one_project_do_not_narrow_recoverys_interval(client):
+    played = []
+    params = {"env": "forge", "level": 2}
+    summary = evaluate(client, load_policy("expert"), params, 3, on_played=played.append)
+    red = [each.observation.info["tasks_red"] for each in played]
+    projects = sum(map(bool, red))
+    assert sum(red) > projects
+    expected = rate(summary.recovery_rate.value * projects, projects)
+    assert summary.recovery_rate == pytest.approx(expected)
+
+
 def test_pass_at_k_exceeds_the_success_of_one_sample_and_repeats(client):
     first, again = (
         evaluate(client, load_policy("random"), {"env": "debate_ring"}, 40, samples=8)

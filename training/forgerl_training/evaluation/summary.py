@@ -89,7 +89,7 @@ def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ())
     def share(of: Callable[[Rollout], float], among: Callable[[Rollout], int]) -> Estimate | None:
         trials = sum(map(among, everything))
         hits = sum(of(played) for played in everything if among(played))
-        return rate(hits, trials, independent=max(trials // samples, 1))
+        return rate(hits, trials, independent=sum(any(map(among, group)) for group in groups))
 
     success = share(lambda played: played.success, lambda _: 1)
     assert success is not None
