@@ -140,7 +140,7 @@ class Environment(ABC, Generic[P, S]):
         return key.choice(observation.legal_actions or [str(key.below(100))])
 
     def list_tools(self, state: S) -> Sequence[Mapping[str, Any]]:
-        """Function schemas in OpenAI's form. `step` reads a call with `read_tool_call`."""
+        """Function schemas in OpenAI's form. `step` gets one call, for `read_tool_call`."""
         return ()
 
     def describe_update(self, change: Change[S]) -> str:

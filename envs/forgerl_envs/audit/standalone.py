@@ -47,9 +47,13 @@ async def _steps_alike(starts: Sequence[Episode], runner: Runner) -> AsyncIterat
             episodes = [await each.step(step.text, runner) for each in episodes if not each.done]
             yield episodes
     # The oracle sees hidden state, so it may never call the tools that a player needs.
+    words = [_own_words(each, starts) for each in starts]
     for tool in starts[0].env.list_tools(starts[0].state):
-        for place in range(_WORDS_TRIED):
-            calls = [_probe(tool["function"], _own_words(each, starts), place) for each in starts]
+        probes = (
+            tuple(_probe(tool["function"], own, place) for own in words)
+            for place in range(_WORDS_TRIED)
+        )
+        for calls in dict.fromkeys(probes):
             yield [await each.step(call, runner) for each, call in zip(starts, calls, strict=True)]
 
 
