@@ -5,6 +5,9 @@ from contextlib import contextmanager
 
 from websockets.sync.client import connect
 
+BEYOND_LOOPBACK = "127.1"
+"""A spelling of 127.0.0.1 that the server takes for a host name, so it acts as if exposed."""
+
 
 def reset(http, env="notebook", **params):
     response = http.post("/reset", json={"env": env, **params})

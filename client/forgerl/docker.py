@@ -1,5 +1,6 @@
 """Runs a ForgeRL image in Docker for the length of a `with` block."""
 
+import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -31,6 +32,8 @@ def launch(
     `containers.create`, such as `mem_limit` or `volumes`. The image is never pulled, and the
     engine must run on this machine. Raises `ServerFailure` if the server is not healthy within
     `timeout` seconds. The container is removed however the block or the start ends.
+
+    A server that makes its own token, to guard mounted data, prints it, and the client sends that.
     """
     try:
         import docker
@@ -50,6 +53,7 @@ def launch(
             cleanup.callback(_remove, container)
             container.start()
             url = _await_health(container, timeout)
+            token = variables.get("FORGERL_TOKEN") or _printed_token(container)
         except docker.errors.ImageNotFound:
             message = (
                 f"Docker has no image {image!r}. Build it (docker build -t NAME .) or pull it."
@@ -61,7 +65,7 @@ def launch(
         except (docker.errors.DockerException, OSError) as error:
             message = f"Cannot reach the Docker engine. Is it running? ({error})"
             raise ServerFailure("no_engine", message, 500) from None
-        yield cleanup.enter_context(Client(url, token=variables.get("FORGERL_TOKEN")))
+        yield cleanup.enter_context(Client(url, token=token))
 
 
 def _await_health(container: Any, timeout: float) -> str:
@@ -79,6 +83,11 @@ def _await_health(container: Any, timeout: float) -> str:
         if time.monotonic() > deadline:
             raise _not_started(container, f"was not healthy after {timeout:g} seconds")
         time.sleep(_POLL_SECONDS)
+
+
+def _printed_token(container: Any) -> str | None:
+    found = re.search(rb"^FORGERL_TOKEN=(\S+)", container.logs(), re.MULTILINE)
+    return found[1].decode() if found else None
 
 
 def _not_started(container: Any, what: str) -> ServerFailure:

@@ -7,7 +7,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from types import MappingProxyType
@@ -146,6 +146,14 @@ class Environment(ABC, Generic[P, S]):
     def describe_update(self, change: Change[S]) -> str:
         """The next message of a conversation: what the reply caused, and all that is new."""
         return after_feedback(change.feedback, changed_lines(change.old_prompt, change.prompt))
+
+    def large_parts(self, state: S) -> Iterable[object]:
+        """The values in a state that may far outweigh its prompt, such as tests or whole files.
+
+        A server counts each against its memory bound, once however many episodes share it. Leave
+        out what the environment holds anyway.
+        """
+        return ()
 
     def origin(self) -> Mapping[str, Any]:
         """The arguments, as JSON, of the `Sources` that load this in another process."""

@@ -2,6 +2,9 @@
 
 A record of an older minor version is held to less: its prompts are not compared, and a step that
 is now judged otherwise is reported as corrected.
+
+The verdict on model-written code is played back, since such code may use chance or the clock. The
+code runs again all the same, and `unconfirmed_steps` names the steps where it did otherwise.
 """
 
 import math
@@ -13,7 +16,7 @@ from forgerl_envs.environment import AnyEnvironment
 from forgerl_envs.episode import Episode, Inputs, Step
 from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.params import check
-from forgerl_envs.runner import Runner
+from forgerl_envs.runner import VERDICT, Runner
 
 
 def read_record(data: Any) -> Record:
@@ -60,6 +63,12 @@ async def replay_with_corrections(record: Record, runner: Runner) -> Replay:
     return Replay(episode)
 
 
+def unconfirmed_steps(episode: Episode) -> list[int]:
+    """The steps, from 1, whose rewards rest on the record's word alone."""
+    steps = enumerate(episode.steps, start=1)
+    return [number for number, step in steps if any("unconfirmed" in item for item in step.inputs)]
+
+
 def _version_that_plays(record: Record, env: AnyEnvironment) -> str:
     playable = env.playable_versions()
     version = playable.get(versions.major(record.env_version))
@@ -76,8 +85,10 @@ def _version_that_plays(record: Record, env: AnyEnvironment) -> str:
 async def _correct(record: Record, episode: Episode, runner: Runner) -> Replay:
     corrections: list[Correction] = []
     for number, recorded in enumerate(record.steps, start=1):
+        # An older judge's verdicts are what this version may correct.
+        inputs = [item for item in recorded.inputs if not item.kind.startswith(VERDICT)]
         try:
-            episode = await episode.step(recorded.text, runner, _inputs(recorded.inputs))
+            episode = await episode.step(recorded.text, runner, _inputs(inputs))
         except RequestError as error:
             # The episode has ended, or now needs a live agent's reply that was never recorded.
             if error.code not in ("episode_done", "record_altered"):
@@ -113,7 +124,7 @@ def _close(recorded: float, computed: float) -> bool:
 
 
 def _inputs(recorded: list[RecordedInput]) -> Inputs:
-    return [item.model_dump() for item in recorded]
+    return [item.model_dump(exclude={"unconfirmed"}) for item in recorded]
 
 
 def _altered(cause: str) -> RequestError:

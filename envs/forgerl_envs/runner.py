@@ -6,6 +6,7 @@ that back on restore.
 """
 
 import asyncio
+import json
 import os
 from abc import ABC, abstractmethod
 from collections import Counter, OrderedDict
@@ -13,8 +14,11 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from hashlib import blake2b
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, cast
+
+from pydantic import TypeAdapter
 
 from forgerl_envs.errors import RequestError
 from forgerl_envs.pacing import Pacer
@@ -25,6 +29,8 @@ T = TypeVar("T")
 CALLER: ContextVar[Hashable] = ContextVar("caller", default=None)
 """Whose request the current task serves. Pools share their workers fairly among callers."""
 _KEPT = "kept:"
+VERDICT = "verdict:"
+"""How the kind of a recorded verdict begins. Its number within the step follows."""
 
 
 def usable_cores() -> int:
@@ -184,13 +190,16 @@ class Runner:
 class Effects:
     """The runner as one reset or step sees it. Ask for effects in an order that never varies."""
 
-    __slots__ = ("_count", "_playback", "call_index", "inputs", "runner")
+    __slots__ = ("_count", "_judged", "_playback", "_verdicts", "call_index", "inputs", "runner")
 
     def __init__(self, runner: Runner, playback: Sequence[Mapping[str, Any]] | None = None) -> None:
         self.runner = runner
         self.inputs: list[Mapping[str, Any]] = []
         self._playback = None if playback is None else {_place(item): item for item in playback}
         self._count = 0
+        self._verdicts = 0
+        self._judged = 0
+        """How many effects had run at the last verdict."""
         self.call_index = 0
         """Which of the reply's tool calls is running. Each keeps its own texts."""
 
@@ -201,8 +210,12 @@ class Effects:
     async def run(self, effect: Effect[T]) -> T:
         index = self._count
         self._count += 1
-        if self._playback is not None and (index in self._playback or effect.always_recorded):
-            return self._play_back(effect, self._playback.get(index))
+        if self._playback is not None:
+            item, verdict = self._playback.get(index), self._playback.get(self._next_verdict)
+            # Code that now behaves otherwise may need more runs than its verdict first took.
+            extra = verdict is not None and index >= verdict["index"]
+            if effect.always_recorded or (item and not extra):
+                return self._play_back(effect, item)
         result = await self.runner.run(effect)
         if (data := effect.to_record(result)) is not None:
             self.inputs.append({"index": index, "kind": effect.kind, "result": data})
@@ -224,6 +237,45 @@ class Effects:
             raise RequestError("record_altered", f"The record's {kind!r} input is not text.")
         return kept
 
+    def keep_verdict(self, found: T) -> T:
+        """What the runs just made of model-written code came to. Other runs might differ.
+
+        It goes into the record, and a replay gets it back in place of `found`. Where the two
+        differ, the input is marked `unconfirmed`: the code may use chance or the clock, or the
+        record is forged. So never cache what this returns. `found` is a bool, or a dataclass
+        whose annotations say what a record may claim.
+        """
+        kind, shape = self._next_verdict, _shape(cast(type, type(found)))
+        self._verdicts += 1
+        if self._playback is None:
+            result = shape.dump_python(found, mode="json")
+            self.inputs.append({"index": self._count, "kind": kind, "result": result})
+            return found
+        if (item := self._playback.get(kind)) is None:  # The first release recorded no verdicts.
+            return found
+        try:
+            recorded: T = shape.validate_json(json.dumps(item["result"]), strict=True)
+        except ValueError as error:
+            raise _malformed(kind, error) from None
+        self._take_recorded_runs(self._playback, item["index"])
+        entry = {"index": item["index"], "kind": kind, "result": item["result"]}
+        self.inputs.append(entry if recorded == found else {**entry, "unconfirmed": True})
+        return recorded
+
+    @property
+    def _next_verdict(self) -> str:
+        return f"{VERDICT}{self._verdicts}"
+
+    def _take_recorded_runs(self, playback: Mapping[Hashable, Mapping[str, Any]], end: int) -> None:
+        """Go on as if the runs since the last verdict had been the record's."""
+
+        def since(item: Mapping[str, Any]) -> bool:
+            return isinstance(place := _place(item), int) and place >= self._judged
+
+        self.inputs[:] = [item for item in self.inputs if not since(item)]
+        self.inputs += [item for item in playback.values() if since(item) and item["index"] < end]
+        self._count = self._judged = end
+
     def _play_back(self, effect: Effect[T], item: Mapping[str, Any] | None) -> T:
         if item is None or item["kind"] != effect.kind:
             message = f"The record lacks the {effect.kind!r} input that this step needs."
@@ -231,12 +283,22 @@ class Effects:
         try:
             result = effect.from_record(item["result"])
         except (ValueError, TypeError, KeyError) as error:
-            message = f"The record's {effect.kind!r} input is malformed: {str(error)[:200]}"
-            raise RequestError("record_altered", message) from None
+            raise _malformed(effect.kind, error) from None
         self.inputs.append(item)
         return result
 
 
 def _place(item: Mapping[str, Any]) -> Hashable:
-    """Kept text is found by its name, so that it does not shift the indices of effects."""
-    return cast(Hashable, item["kind"] if item["kind"].startswith(_KEPT) else item["index"])
+    """What is kept is found by its kind, so that it does not shift the indices of effects."""
+    kept = item["kind"].startswith((_KEPT, VERDICT))
+    return cast(Hashable, item["kind"] if kept else item["index"])
+
+
+@cache
+def _shape(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _malformed(kind: str, error: Exception) -> RequestError:
+    message = f"The record's {kind!r} input is malformed: {str(error)[:200]}"
+    return RequestError("record_altered", message)

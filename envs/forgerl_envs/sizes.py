@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Iterable
 from enum import Enum
 from types import FunctionType, ModuleType
 
@@ -17,3 +18,31 @@ def deep_size(value: object) -> int:
         total += sum(map(sys.getsizeof, owned))
         layer = gc.get_referents(*owned)
     return total
+
+
+class SharedSizes:
+    """Counts each value once, however many hold it. A holder keeps its values alive."""
+
+    def __init__(self) -> None:
+        self._held: dict[int, tuple[int, int]] = {}
+        """The size and the number of holders, by `id`."""
+
+    def hold(self, values: Iterable[object]) -> int:
+        """Returns the bytes of those that nobody held."""
+        added = 0
+        for value in values:
+            size, holders = self._held.get(id(value)) or (deep_size(value), 0)
+            self._held[id(value)] = size, holders + 1
+            added += 0 if holders else size
+        return added
+
+    def release(self, values: Iterable[object]) -> int:
+        """Returns the bytes of those that nobody holds any more."""
+        freed = 0
+        for value in values:
+            size, holders = self._held.pop(id(value))
+            if holders > 1:
+                self._held[id(value)] = size, holders - 1
+            else:
+                freed += size
+        return freed

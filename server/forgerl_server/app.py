@@ -14,7 +14,7 @@ from forgerl_envs.errors import RequestError, quoted
 from forgerl_server.episode_routes import play_routes, record_routes
 from forgerl_server.info_routes import METADATA, info_routes
 from forgerl_server.mcp import mcp_routes
-from forgerl_server.middleware import Outcomes, TokenGuard
+from forgerl_server.middleware import OriginGuard, Outcomes, TokenGuard
 from forgerl_server.monitoring import Monitor
 from forgerl_server.openapi import add_body_schemas
 from forgerl_server.responses import ErrorResponse, error_response
@@ -90,6 +90,8 @@ def create_app(settings: Settings | None = None, service: EpisodeService | None 
     app.add_middleware(Outcomes, monitor=monitor)
     if settings.token:
         app.add_middleware(TokenGuard, token=settings.token, monitor=monitor)
+    else:
+        app.add_middleware(OriginGuard, settings=settings, monitor=monitor)
     return app
 
 

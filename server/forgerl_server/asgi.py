@@ -1,17 +1,22 @@
 """The app that `openenv.yaml` names, for a plain `uvicorn forgerl_server.asgi:app`.
 
-It reads FORGERL_TOKEN, FORGERL_DATA_DIR, FORGERL_PLUGIN, FORGERL_DATASET and FORGERL_WORKERS.
-Every other setting needs `forgerl serve`.
+It reads FORGERL_TOKEN, FORGERL_PUBLIC, FORGERL_ALLOW_HOST, FORGERL_DATA_DIR, FORGERL_PLUGIN,
+FORGERL_DATASET and FORGERL_WORKERS. Every other setting needs `forgerl serve`.
 """
 
 import os
 from pathlib import Path
 
+from pydantic import TypeAdapter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from forgerl_envs.errors import RequestError
 from forgerl_envs.runner import RunnerSettings, usable_cores
 from forgerl_server.app import create_app
+from forgerl_server.exposure import issue_token, needs_token
+from forgerl_server.middleware import TokenGuard
+from forgerl_server.monitoring import Monitor
+from forgerl_server.origins import arrived_on_loopback, host_name
 from forgerl_server.settings import Settings
 
 
@@ -25,7 +30,19 @@ def _settings() -> Settings:
         plugins=tuple(os.environ.get("FORGERL_PLUGIN", "").split()),
         datasets=tuple(os.environ.get("FORGERL_DATASET", "").split()),
         runner=RunnerSettings(int(os.environ.get("FORGERL_WORKERS") or usable_cores())),
+        public=TypeAdapter(bool).validate_python(os.environ.get("FORGERL_PUBLIC") or False),
+        allowed_hosts=tuple(map(host_name, os.environ.get("FORGERL_ALLOW_HOST", "").split())),
     )
+
+
+def _guarded_beyond_loopback(app: ASGIApp, token: str, monitor: Monitor) -> ASGIApp:
+    """An app is not told where uvicorn listens, so each connection's address decides."""
+    guard = TokenGuard(app, token, monitor)
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        await (app if arrived_on_loopback(scope) else guard)(scope, receive, send)
+
+    return guarded
 
 
 def _without_ping_timeout(app: ASGIApp) -> ASGIApp:
@@ -44,5 +61,8 @@ def _without_ping_timeout(app: ASGIApp) -> ASGIApp:
     return patient
 
 
-app = create_app(_settings())
+settings = _settings()
+app = create_app(settings)
+if needs_token(settings):
+    app.add_middleware(_guarded_beyond_loopback, issue_token(settings.data_dir), app.state.monitor)
 app.add_middleware(_without_ping_timeout)

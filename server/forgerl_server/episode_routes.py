@@ -15,6 +15,7 @@ from forgerl.wire import Record, Result, State
 from forgerl_envs.errors import RequestError
 from forgerl_envs.pacing import Pacer
 from forgerl_envs.params import check
+from forgerl_envs.replay import unconfirmed_steps
 from forgerl_envs.runner import content_key
 from forgerl_server.batches import read_items, run_batch
 from forgerl_server.bodies import read_json_paced
@@ -165,6 +166,8 @@ def record_routes(service: EpisodeService) -> APIRouter:
         (result,) = rendering.opened([slot])
         if corrections:
             result["corrections"] = [correction.model_dump() for correction in corrections]
+        if unconfirmed := unconfirmed_steps(slot.episode):
+            result["unconfirmed"] = unconfirmed
         if log and result["log"]["env_version"] != data["env_version"]:
             result["log"]["steps"] = await encoded_steps(slot.episode, pacer)
         return json_response(result)

@@ -1,17 +1,20 @@
-"""What every request passes through: the token check, the clock, and the last catch."""
+"""What every request passes through: a guard, the clock, and the last catch."""
 
 import secrets
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.websockets import WebSocketClose
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.errors import EpisodeError, RequestError
 from forgerl_envs.runner import CALLER
 from forgerl_server.monitoring import Monitor
+from forgerl_server.origins import foreign_site
 from forgerl_server.responses import error_response
+from forgerl_server.settings import Settings
 from forgerl_server.web import FRONT_DOORS
 from forgerl_server.web.sign_in import SignIn
 
@@ -40,18 +43,37 @@ class TokenGuard:
             return
         message = "This server needs its token. Send the header `Authorization: Bearer <token>`."
         error = self._monitor.report(RequestError("unauthorized", message, 401))
-        if scope["type"] == "websocket":
-            await send({"type": "websocket.close", "code": POLICY_VIOLATION})
-            return
-        response = error_response(error)
-        response.headers["WWW-Authenticate"] = "Bearer"
-        await response(scope, receive, send)
+        await _refusal(error, scope, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
     def _admits(self, scope: Scope) -> bool:
         if scope["path"] == "/health":
             return True
         connection = HTTPConnection(scope)
         return bears_token(connection, self._token) or self._sign_in.admits(connection)
+
+
+class OriginGuard:
+    """Refuses other sites' pages, on every route but `/health`. A token does that by itself."""
+
+    def __init__(self, app: ASGIApp, settings: Settings, monitor: Monitor) -> None:
+        self._app = app
+        self._settings = settings
+        self._monitor = monitor
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        guarded = scope["type"] != "lifespan" and scope["path"] != "/health"
+        if guarded and (error := foreign_site(scope, self._settings)):
+            await _refusal(self._monitor.report(error), scope, {})(scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+
+def _refusal(error: EpisodeError, scope: Scope, headers: Mapping[str, str]) -> ASGIApp:
+    if scope["type"] == "websocket":
+        return WebSocketClose(POLICY_VIOLATION)
+    response = error_response(error)
+    response.headers.update(headers)
+    return response
 
 
 def bears_token(connection: HTTPConnection, token: bytes) -> bool:

@@ -1,7 +1,6 @@
 """Runs the application under uvicorn."""
 
 import gc
-import ipaddress
 import logging
 import os
 import signal
@@ -14,6 +13,7 @@ import uvicorn
 
 from forgerl_envs.errors import RequestError
 from forgerl_server.app import create_app
+from forgerl_server.exposure import guarded
 from forgerl_server.monitoring import JsonLines
 from forgerl_server.settings import Settings
 
@@ -24,7 +24,7 @@ KEEP_ALIVE_SECONDS = 75
 
 def serve(settings: Settings, host: str, port: int, announce: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM. `announce` is given the URL; port 0 takes a free one."""
-    refuse_unguarded_live_mode(settings, host)
+    settings = guarded(settings, host)
     log_as_json()
     app = create_app(settings)
     listener = listen(host, port)
@@ -64,12 +64,6 @@ def switch_threads_often() -> None:
     sys.setswitchinterval(0.001)
 
 
-def refuse_unguarded_live_mode(settings: Settings, host: str) -> None:
-    if settings.runner.llm_url and not settings.token and not _is_loopback(host):
-        message = f"Live agents on {host} would let anyone spend your model's tokens: set --token."
-        raise RequestError("token_required", message)
-
-
 def stop_when_stdin_closes() -> None:
     """Lets a parent that holds our standard input take us with it, even when it is killed."""
 
@@ -87,13 +81,6 @@ def log_as_json() -> None:
     # Others' lines at level INFO hold URLs, and so tokens and episode ids.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("forgerl").setLevel(logging.INFO)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def listen(host: str, port: int) -> socket.socket:

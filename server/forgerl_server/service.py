@@ -14,7 +14,7 @@ from forgerl_envs.curriculum import Curricula, CurriculumStore
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.params import check
-from forgerl_envs.replay import read_record, replay_with_corrections
+from forgerl_envs.replay import read_record, replay_with_corrections, unconfirmed_steps
 from forgerl_envs.runner import Runner
 from forgerl_envs.sources import Sources
 from forgerl_server.requests import Move, ResetRequest
@@ -36,7 +36,9 @@ class EpisodeService:
         curricula: CurriculumStore | None = None,
         new_episode_id: Callable[[], str] = new_id,
     ) -> None:
-        Sources(settings.plugins, settings.datasets, settings.data_dir).load()
+        # On Ray, a replica may find a repository that was not there when the command started.
+        exposed = settings.loopback is False and not (settings.token or settings.public)
+        Sources(settings.plugins, settings.datasets, None if exposed else settings.data_dir).load()
         self._new_id = new_episode_id
         self.settings = settings
         self.limits = settings.limits
@@ -179,7 +181,8 @@ class EpisodeService:
         longest = max((len(step.text) for step in record.steps), default=0)
         self.limits.enforce("reply_chars", longest, "A reply in the record has {} characters")
         episode, corrections = await replay_with_corrections(record, self.runner)
-        ticket = record.ticket if episode.params.split == "train" else None
+        counts = episode.params.split == "train" and not unconfirmed_steps(episode)
+        ticket = record.ticket if counts else None
         return Slot(record.episode_id, episode, ticket), corrections
 
     def state(self, episode_id: str) -> State:

@@ -55,3 +55,9 @@ class Settings:
     """How often a busy server logs its rates."""
     datasets: tuple[str, ...] = ()
     """Each as `NAME=SOURCE`."""
+    public: bool = False
+    """Serve data sets and repositories beyond loopback with no token."""
+    allowed_hosts: tuple[str, ...] = ()
+    """Lower-case names, beside loopback's, that may stand in `Host` and `Origin` with no token."""
+    loopback: bool | None = None
+    """Whether the server listens on loopback alone. None: tell by each connection."""

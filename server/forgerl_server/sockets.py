@@ -110,7 +110,8 @@ class Conversation:
             return {"type": "state", "data": self._service.state(self._own_slot().id).model_dump()}
         if kind == "mcp":
             episode_id = self._own_slot().id if self.playing else None
-            return {"type": "mcp", "data": await mcp.answer(data, self._service, episode_id)}
+            # Only the socket that reset an episode plays it, so one name serves for all sockets.
+            return {"type": "mcp", "data": await mcp.answer(data, self._service, episode_id, "/ws")}
         if kind == "close":
             return None
         raise RequestError("unknown_frame", f"{_FRAME_SHAPE} There is no type {quoted(kind)}.")

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from forgerl.wire import Ticket
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import Outage, RequestError, quoted
+from forgerl_envs.sizes import SharedSizes
 from forgerl_server.requests import STEP_EXAMPLE
 from forgerl_server.settings import Limits
 
@@ -25,6 +27,14 @@ class SharedPast:
     holders: int = 0
 
 
+class Answered(NamedTuple):
+    """An MCP call's result, kept in case the call is sent again."""
+
+    content: bytes
+    """A hash of the tool's name and arguments."""
+    result: dict[str, Any]
+
+
 @dataclass(slots=True, eq=False, weakref_slot=True)
 class Slot:
     """An id, and the latest value of the episode that it names."""
@@ -39,6 +49,11 @@ class Slot:
     size: int = 0
     """The bytes that the store counts for it; 0 while the store does not hold it."""
     evicted: bool = False
+    """Dropped for room or for lying idle, so that a socket that still plays it may put it back."""
+    answers: dict[bytes, Answered] = field(default_factory=dict)
+    """By a hash of the client and the call's id."""
+    parts: Sequence[object] = ()
+    """The values that the store counts apart from `size`, since forks may share them."""
     _turn: asyncio.Lock | None = None
 
     @property
@@ -66,6 +81,7 @@ class EpisodeStore:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._max_bytes = limits.episode_bytes
+        self._parts = SharedSizes()
         self.stored_bytes = 0
         self.evictions = 0
         self.live: OrderedDict[str, Slot] = OrderedDict()
@@ -119,6 +135,10 @@ class EpisodeStore:
         if slot.size:
             self._measure(slot)
 
+    def remember(self, slot: Slot, key: bytes, answer: Answered) -> None:
+        slot.answers[key] = answer
+        self.update(slot, slot.episode)
+
     def share_past(self, parent: Slot) -> tuple[SharedPast, ...]:
         """For the forks of an episode that the store holds."""
         if size := parent.unshared_bytes:
@@ -142,6 +162,7 @@ class EpisodeStore:
         if slot := self.live.pop(episode_id, None) or self.retired.pop(episode_id, None):
             self.stored_bytes -= slot.size
             slot.size = 0
+            self._hold(slot, ())
             for past in slot.pasts:
                 past.holders -= 1
                 self.stored_bytes -= 0 if past.holders else past.size
@@ -152,6 +173,7 @@ class EpisodeStore:
         for tier in (self.live, self.retired):
             while tier and (oldest := next(iter(tier.values()))).touched < horizon:
                 self.remove(oldest.id)
+                oldest.evicted = True
 
     def _measure(self, slot: Slot) -> None:
         """An estimate. The state holds the prompt's parts, and the prompt before is kept too."""
@@ -163,10 +185,19 @@ class EpisodeStore:
         size = _STATE_BYTES + text
         self.stored_bytes += size - slot.size
         slot.size = size
+        parts = [*episode.env.large_parts(episode.state), *slot.answers.values()]
+        if episode.previous:
+            parts += episode.env.large_parts(episode.previous[0])
+        if parts or slot.parts:
+            self._hold(slot, parts)
         while self.stored_bytes > self._max_bytes and (victim := self._oldest_other_than(slot)):
             self.remove(victim.id)
             victim.evicted = True
             self.evictions += 1
+
+    def _hold(self, slot: Slot, parts: Sequence[object]) -> None:
+        self.stored_bytes += self._parts.hold(parts) - self._parts.release(slot.parts)
+        slot.parts = parts
 
     def _oldest_other_than(self, spared: Slot) -> Slot | None:
         slots = (slot for tier in (self.retired, self.live) for slot in tier.values())

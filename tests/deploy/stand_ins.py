@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 from forgerl_training.local_server import LocalServer
+from wire import BEYOND_LOOPBACK
 
 
 class StandIn:
@@ -67,7 +68,7 @@ class Engine(StandIn):
     )
 
     def __init__(self):
-        self.created, self.status, self._port = None, None, None
+        self.created, self.status, self._port, self._log = None, None, None, b""
         self._running = ExitStack()
 
     def version(self, body):
@@ -87,8 +88,9 @@ class Engine(StandIn):
         if image == "forgerl":
             variables = dict(pair.split("=", 1) for pair in self.created["Env"])
             # Its flags put it on loopback, whatever FORGERL_HOST and FORGERL_PORT say.
-            server = self._running.enter_context(LocalServer(env=variables))
-            self._port = server.url.rpartition(":")[2]
+            server = LocalServer(args=[f"--host={BEYOND_LOOPBACK}"], env=variables)
+            self._running.enter_context(server)
+            self._port, self._log = server.url.rpartition(":")[2], server.log().encode()
         self.status = "exited" if image == "crashes" else "running"
         return 204, b""
 
@@ -102,7 +104,7 @@ class Engine(StandIn):
         }
 
     def logs(self, body):
-        line = b"Error: no such plugin\n" if self.status == "exited" else b""
+        line = b"Error: no such plugin\n" if self.status == "exited" else self._log
         return 200, line and struct.pack(">BxxxL", 2, len(line)) + line
 
     def stop(self, body):

@@ -41,6 +41,13 @@ def test_it_publishes_on_loopback_gives_a_client_and_cleans_up(engine):
     assert engine.status == "removed"
 
 
+def test_the_client_gets_the_token_that_the_server_makes_for_a_data_set(tmp_path):
+    (tmp_path / "sums.jsonl").write_text('{"question": "1 + 1?", "answer": "2"}\n')
+    with launch("forgerl", env={"FORGERL_DATASET": f"sums={tmp_path / 'sums.jsonl'}"}) as client:
+        assert client.reset("data/sums", row=0).step("2").reward == 1
+        assert httpx.get(f"{client.url}/envs", trust_env=False).status_code == 401
+
+
 def test_an_error_in_the_block_passes_through_and_the_container_goes(engine):
     with pytest.raises(FileNotFoundError, match="mine"), launch("forgerl"):
         raise FileNotFoundError("mine")

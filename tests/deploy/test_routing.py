@@ -183,3 +183,16 @@ def test_ray_flags_without_ray_are_refused():
     done = run_forgerl("serve", "--replicas=2", "--port=0")
     assert done.returncode == 2
     assert "without --ray" in done.stderr
+
+
+def test_an_open_socket_keeps_an_episode_that_its_replica_evicts():
+    settings = Settings(plugins=(TOYS,), limits=Limits(stored_bytes=100_000))
+    http = TestClient(Router(settings, [Replica(settings, 0, Curricula())]))
+    with http.websocket_connect("/ws") as socket:
+        socket.send_json({"type": "reset", "data": {"env": "notebook"}})
+        episode_id = socket.receive_json()["data"]["observation"]["episode_id"]
+        for _ in range(20):
+            reset(http)
+        assert refusal(http.get(path(episode_id)), 404)
+        socket.send_json({"type": "step", "data": {"text": "win"}})
+        assert socket.receive_json()["data"]["done"]

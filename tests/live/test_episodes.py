@@ -1,14 +1,16 @@
 """Whole episodes with live agents, on generated projects."""
 
 import json
+from contextlib import closing
 
 import pytest
 
+from clocks import after, before_the_turn
 from forgerl_envs.errors import RequestError
 from forgerl_envs.forge import Forge
 from forgerl_envs.forge.project import Fault, hidden_scenarios, write_code
 from forgerl_envs.keyed import Key
-from forgerl_envs.replay import read_record, replay
+from forgerl_envs.replay import read_record, replay, unconfirmed_steps
 from live.scripted import (
     CALL,
     ROLES,
@@ -117,7 +119,7 @@ def test_code_that_answers_at_random_still_replays(live, endpoint, local):
     assert replayed(local, red.record()).view.prompt == red.view.prompt
 
 
-def test_code_in_a_record_runs_in_the_sandbox_and_earns_only_what_it_passes(live, local, tmp_path):
+def test_code_in_a_record_runs_in_the_sandbox_and_is_checked(live, local, tmp_path):
     record = live.begin(*PLANNED, "qa", "coder", "accept").record()
     trace = tmp_path / "escaped"
     answer = record["steps"][4]["inputs"][0]["result"]
@@ -129,9 +131,28 @@ def test_code_in_a_record_runs_in_the_sandbox_and_earns_only_what_it_passes(live
     }
     for step in record["steps"]:
         del step["digest"]
+    assert unconfirmed_steps(replayed(local, record))[0] == 5
+    for step in record["steps"]:
+        step["inputs"] = [each for each in step.get("inputs", ()) if "verdict" not in each["kind"]]
     with pytest.raises(RequestError, match="at step 6, the recorded reward"):
         replayed(local, record)
     assert not trace.exists()
+
+
+@pytest.mark.parametrize("passes_at_first", [True, False])
+def test_code_that_passes_by_the_clock_replays(live, endpoint, passes_at_first):
+    start = live.begin(*PLANNED, "qa")
+    source = write_code(first_task(start)).text
+
+    def play(condition):
+        endpoint.queue("coder", fenced(f"{source}\nimport time\nassert {condition}\n"))
+        return live.step(start, "coder")
+
+    played, turn = before_the_turn(play, passes_at_first)
+    assert played.state.work[first_task(start).id].green == passes_at_first
+    with closing(after(turn)) as later:
+        restored = replayed(later, played.record())
+    assert restored.view == played.view and unconfirmed_steps(restored) == [5]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import typer
 
 from forgerl import Client
 from forgerl_cli.main import build_app
-from forgerl_envs.replay import read_record, replay_with_corrections
+from forgerl_envs.replay import read_record, replay_with_corrections, unconfirmed_steps
 from forgerl_training.local_server import LocalServer
 from released.samples import serve_samples
 from support import run_forgerl
@@ -38,7 +38,7 @@ RECORDS = [
 def test_a_stored_record_replays_with_its_scores(local, stored):
     serve_samples()
     episode, corrections = local.run(replay_with_corrections(read_record(stored), local.runner))
-    assert corrections == ()
+    assert corrections == () and unconfirmed_steps(episode) == []
     assert [step.reward for step in episode.steps] == pytest.approx(
         [step["reward"] for step in stored["steps"]]
     )

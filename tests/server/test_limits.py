@@ -78,11 +78,14 @@ def test_the_client_splits_a_batch_that_is_too_large(tight_server):
     assert [result.observation.seed for result in results] == [0, 1, 2, 3]
 
 
-def test_an_idle_episode_is_reclaimed():
+def test_an_idle_episode_is_reclaimed_unless_an_open_socket_plays_it():
     with LocalServer(plugins=[TOYS], args=["--max-idle-seconds=1"]) as server:
         http = httpx.Client(base_url=server.url, trust_env=False)
         episode = reset(http)
-        wait_until(lambda: "forgerl_live_episodes 0.0" in http.get("/metrics").text)
+        with socket(server.url) as send:
+            send({"type": "reset", "data": {"env": "notebook"}})
+            wait_until(lambda: "forgerl_live_episodes 0.0" in http.get("/metrics").text)
+            assert send({"type": "step", "data": {"text": "win"}})["data"]["done"]
         assert "idle" in refusal(step(http, episode, "a"), 404)["message"]
 
 

@@ -10,6 +10,12 @@ import typer
 from forgerl import Correction
 from forgerl_cli import options, terminal
 
+_NOTES = (("corrected", "corrected scores"), ("unconfirmed", "unconfirmed verdicts"))
+_UNCONFIRMED = (
+    "is unconfirmed: its code did otherwise this time, so the recorded verdict stands. "
+    "The code depends on chance, the clock or the machine, or the record was edited."
+)
+
 
 def command(
     records: Annotated[Path, typer.Argument(help="A file of records, one a line.")],
@@ -23,7 +29,7 @@ def command(
     """Run records again, and fail where one differs."""
     from forgerl_envs.errors import RequestError
     from forgerl_envs.record_files import read_records
-    from forgerl_envs.replay import read_record, replay_with_corrections
+    from forgerl_envs.replay import read_record, replay_with_corrections, unconfirmed_steps
     from forgerl_envs.runner import Runner, RunnerSettings
     from forgerl_envs.sources import Sources
 
@@ -35,22 +41,26 @@ def command(
             with terminal.progress() as bar:
                 for line, data in bar.track(read_records(records), description="records"):
                     try:
-                        _, corrections = await replay_with_corrections(read_record(data), runner)
+                        last, corrections = await replay_with_corrections(read_record(data), runner)
                     except RequestError as error:
                         print(f"{records}, line {line}: {error}")
                         outcomes["failed"] += 1
                         continue
                     for correction in corrections:
                         print(f"{records}, line {line}: {_described(correction)}")
-                    outcomes["corrected" if corrections else "exact"] += 1
+                    for step in (unconfirmed := unconfirmed_steps(last)):
+                        print(f"{records}, line {line}: step {step} {_UNCONFIRMED}")
+                    usual = "unconfirmed" if unconfirmed else "exact"
+                    outcomes["corrected" if corrections else usual] += 1
         return outcomes
 
     outcomes = asyncio.run(replay_all())
     count = outcomes.total()
     if failed := outcomes["failed"]:
         raise RequestError("record_altered", f"{failed} of {count} records do not replay.")
-    if corrected := outcomes["corrected"]:
-        print(f"All {count} records replay, {corrected} of them with corrected scores.")
+    notes = [f"{outcomes[kind]} of them with {what}" for kind, what in _NOTES if outcomes[kind]]
+    if notes:
+        print(f"All {count} records replay, {' and '.join(notes)}.")
     else:
         print(
             f"All {count} records replay exactly." if count > 1 else "The record replays exactly."

@@ -36,6 +36,18 @@ def command(
     ] = 8000,
     data_dir: DataDir = DATA_DIR,
     token: Annotated[str | None, typer.Option(help="Guards every route but /health.")] = None,
+    public: Annotated[
+        bool,
+        typer.Option(
+            "--public",
+            help="Serve your data sets and repositories beyond loopback with no token. "
+            "Without it, the server makes one and prints it.",
+        ),
+    ] = False,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A proxy or site that may call it with no token."),
+    ] = None,
     plugin: Plugins = None,
     dataset: Datasets = None,
     workers: Annotated[
@@ -88,17 +100,22 @@ def command(
 ) -> None:
     """Run the environment server. Each flag is also read from FORGERL_<FLAG>."""
     from forgerl_server import serve
+    from forgerl_server.origins import host_name
 
     if demote_at >= promote_at:
         raise typer.BadParameter("it must lie below --promote-at.", param_hint="--demote-at")
     if token is not None and not token.strip():
         raise typer.BadParameter("it is empty, which would guard nothing.", param_hint="--token")
+    if not all(allowed_hosts := tuple(map(host_name, allow_host or ()))):
+        raise typer.BadParameter("it takes a name such as example.org.", param_hint="--allow-host")
     if not ray and (replicas or ray_address):
         flag = "--replicas" if replicas else "--ray-address"
         raise typer.BadParameter("it has no meaning without --ray.", param_hint=flag)
     settings = Settings(
         data_dir=data_dir,
         token=token and token.strip(),
+        public=public,
+        allowed_hosts=allowed_hosts,
         plugins=tuple(plugin or ()),
         datasets=tuple(dataset or ()),
         log_seconds=log_seconds,

@@ -9,7 +9,7 @@ from forgerl_envs import registry
 from forgerl_envs.audit.twin import fingerprint
 from forgerl_envs.episode import Episode
 from forgerl_envs.errors import EpisodeError
-from forgerl_envs.runner import Runner, RunnerSettings
+from forgerl_envs.runner import VERDICT, Runner, RunnerSettings
 from forgerl_envs.sources import Sources
 
 
@@ -23,7 +23,9 @@ async def _play(job: dict[str, Any], runner: Runner) -> str:
         await Episode.start(env, env.parse(record["params"]), runner, record.get("inputs", ()))
     ]
     for step in record["steps"]:
-        history.append(await history[-1].step(step["text"], runner, step.get("inputs", ())))
+        # With no verdict played back, so that this process judges the code for itself.
+        inputs = [item for item in step.get("inputs", ()) if not item["kind"].startswith(VERDICT)]
+        history.append(await history[-1].step(step["text"], runner, inputs))
     return fingerprint(history)
 
 

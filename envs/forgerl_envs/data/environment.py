@@ -113,6 +113,9 @@ class Dataset(Environment[DatasetParams, Attempt]):
         judgement = await self.judge.judge(state.problem, solution, effects)
         return solution if judgement.solved else answer
 
+    def large_parts(self, state: Attempt) -> Sequence[object]:
+        return (state.problem,)
+
     def read_reply(self, state: Attempt, text: str) -> str | None:
         return self.judge.read(state.problem, text)
 

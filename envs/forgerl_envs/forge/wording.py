@@ -1,7 +1,7 @@
 """Keeps the words of a failed test the same in a replay.
 
 A model's code may answer with the time or a random token. A failure quotes that answer, and the
-manager's prompt quotes the failure. The words are recorded; which tests pass never is.
+manager's prompt quotes the failure. So those words are recorded, beside which tests passed.
 """
 
 from dataclasses import dataclass, replace

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -156,6 +156,9 @@ class Repository(Environment[RepoParams, RepoState]):
             info["functions"] = [f"{function.path}:{function.name}" for function in functions]
         return View("\n\n".join(parts), (), {**info, "steps_left": state.steps_left})
 
+    def large_parts(self, state: RepoState) -> Sequence[object]:
+        return (*state.workspace.overlay.values(), *state.history)
+
     def describe_update(self, change: Change[RepoState]) -> str:
         history = change.after.history
         return "\n\n".join([prompt.exchange(len(history), history[-1]), *_calls_left(change.after)])
@@ -218,14 +221,22 @@ def _edit(workspace: Workspace, call: tools.EditFile) -> tuple[Workspace, str]:
     return edited, "\n".join([result, *(f"Warning: {note}" for note in notes[:3])])
 
 
+@dataclass(frozen=True, slots=True)
+class _Score:
+    solved: bool
+    share: Annotated[float, Field(ge=0, le=1)]
+    """Of the hidden tests, for partial credit."""
+
+
 async def _grade(state: RepoState, effects: Effects) -> tuple[grading.Verdict, dict[str, float]]:
     corpus = state.workspace.corpus
     verdict = await grading.grade(effects, corpus, state.workspace.overlay, state.tests)
-    rewards = {"correct": float(verdict.solved)}
-    if weight := state.params.reward.partial_credit:
-        share = 0.0
-        if verdict.passed and not verdict.solved:
-            hidden = state.tests.hidden
-            share = await grading.progress(effects, corpus, state.posed, hidden, verdict.passed)
-        rewards["partial_credit"] = weight * share
-    return verdict, rewards
+    weight, share = state.params.reward.partial_credit, 0.0
+    if weight and verdict.passed and not verdict.solved:
+        hidden = state.tests.hidden
+        share = await grading.progress(effects, corpus, state.posed, hidden, verdict.passed)
+    score = effects.keep_verdict(_Score(verdict.solved, share))
+    rewards = {"correct": float(score.solved)}
+    if weight:
+        rewards["partial_credit"] = weight * score.share
+    return verdict._replace(solved=score.solved), rewards

@@ -26,8 +26,13 @@ def broken_rules(corpus: Corpus, overlay: Overlay) -> list[str]:
     return [
         f"{path} {use}, which the original does not."
         for path, text in sorted(overlay.items())
-        for use in sorted(_uses(text) - _uses(corpus.sources[path]))
+        for use in sorted(_uses_of_edited(text) - _uses(corpus.sources[path]))
     ]
+
+
+def _uses_of_edited(text: str) -> frozenset[str]:
+    """The cache would keep a long file alive after its episode is freed."""
+    return _uses(text) if len(text) < 100_000 else _uses.__wrapped__(text)
 
 
 @lru_cache(maxsize=64)

@@ -110,10 +110,15 @@ def sources_with(corpus: Corpus, overlay: Overlay, tests: Iterable[int]) -> dict
     for test in map(corpus.tests.__getitem__, tests):
         kept.setdefault(test.path, set()).add(test.first)
     reduced = {
-        path: _blanked(corpus.sources[path], spans, frozenset(kept.get(path, ())))
+        path: _reduced(corpus.sources[path], spans, frozenset(kept.get(path, ())))
         for path, spans in corpus.index.removable.items()
     }
     return {**corpus.sources, **reduced, **overlay}
+
+
+def _reduced(text: str, spans: tuple[tuple[int, int], ...], kept: frozenset[int]) -> str:
+    """Copies of a long file would fill the cache with far more than the server's memory bound."""
+    return (_blanked if len(text) < 32_000 else _blanked.__wrapped__)(text, spans, kept)
 
 
 @lru_cache(maxsize=512)

@@ -17,7 +17,8 @@ from typing import Any
 
 from forgerl_envs.errors import RequestError, quoted
 from forgerl_envs.sources import Sources
-from forgerl_server.serve import KEEP_ALIVE_SECONDS, listen, refuse_unguarded_live_mode, url_of
+from forgerl_server.exposure import guarded
+from forgerl_server.serve import KEEP_ALIVE_SECONDS, listen, url_of
 from forgerl_server.settings import Settings
 
 _APPLICATION = "forgerl"
@@ -35,7 +36,7 @@ def serve_on_ray(
     address: str | None,
 ) -> None:
     """Serve until SIGINT or SIGTERM: on the cluster at `address`, or else on a private Ray."""
-    refuse_unguarded_live_mode(settings, host)
+    settings = guarded(settings, host)
     _refuse_unusable(address)
     settings = _for_any_folder(settings)
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"

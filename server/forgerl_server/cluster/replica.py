@@ -40,6 +40,8 @@ class Replica:
         self._service = EpisodeService(settings, curricula, partial(mint, index))
         self.app = create_app(settings, self._service)
         self._monitor = self.app.state.monitor
+        self._sockets: dict[Playing | None, Conversation] = {}
+        """Each holds on to its episode, in case the store drops it while the socket is open."""
 
     async def answer(self, scope: Mapping[str, Any], body: bytes) -> Answer:
         """Run one HTTP request."""
@@ -64,10 +66,16 @@ class Replica:
         """Answer a frame of a socket that plays the given episode, and say which it plays now."""
         started = time.perf_counter()
         CALLER.set(playing)
-        conversation = Conversation(self._service, self._monitor, query, playing)
+        conversation = self._conversation(playing, query)
         reply = await conversation.reply(frame)
+        if conversation.playing:
+            self._sockets[conversation.playing] = conversation
         self._monitor.latency.labels("/ws").observe(time.perf_counter() - started)
         return reply, conversation.playing
 
     async def leave(self, playing: Playing) -> None:
-        Conversation(self._service, self._monitor, {}, playing).leave()
+        self._conversation(playing, {}).leave()
+
+    def _conversation(self, playing: Playing | None, query: Mapping[str, str]) -> Conversation:
+        held = self._sockets.pop(playing, None)
+        return held or Conversation(self._service, self._monitor, query, playing)

@@ -29,6 +29,7 @@ from forgerl_server.cluster.replica import Answer, Peer
 from forgerl_server.episode_routes import read_bytes
 from forgerl_server.info_routes import HEALTHY
 from forgerl_server.middleware import POLICY_VIOLATION, bears_token
+from forgerl_server.origins import foreign_site
 from forgerl_server.responses import error_body, error_response, json_response
 from forgerl_server.retries import IDEMPOTENCY_HEADER
 from forgerl_server.settings import Settings
@@ -58,6 +59,7 @@ class Router:
     """An ASGI app. A request that makes no sense here goes to any replica, which says why."""
 
     def __init__(self, settings: Settings, peers: Sequence[Peer]) -> None:
+        self._settings = settings
         self._limits = settings.limits
         self._token = (settings.token or "").encode()
         self._peers = peers
@@ -81,7 +83,9 @@ class Router:
                 await socket.close(POLICY_VIOLATION)
 
     def _admits(self, connection: HTTPConnection) -> bool:
-        return not self._token or bears_token(connection, self._token)
+        if self._token:
+            return bears_token(connection, self._token)
+        return foreign_site(connection.scope, self._settings) is None
 
     def _next(self) -> int:
         return next(self._turns) % len(self._peers)

@@ -1,6 +1,6 @@
 """The browser's copy of an episode, from which it is replayed after a reload or a restart.
 
-It holds the parameters and the replies. Rewards and effects are always computed again.
+It holds what a record needs to replay. A restored episode counts for no curriculum.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from forgerl.wire import RECORD_FORMAT
+from forgerl.wire import RECORD_FORMAT, RecordedInput
 from forgerl_envs.errors import RequestError
 from forgerl_envs.params import Checked
 from forgerl_envs.replay import read_record, replay
@@ -23,6 +23,8 @@ class SavedEpisode(Checked):
     env_version: str
     params: dict[str, Any]
     replies: list[str]
+    inputs: dict[int, list[RecordedInput]] = Field({})
+    """What the reset (0) and each step (from 1) recorded, such as the verdict on a program."""
     digest: int
     """Of the last step, which covers every reply and prompt before it."""
     at: int
@@ -38,11 +40,13 @@ def write_saved(trails: Mapping[str, Trail]) -> str:
 
 def _copy(trail: Trail) -> SavedEpisode:
     last = trail.values[-1]
+    recorded = enumerate([last.inputs, *(step.inputs for step in last.steps)])
     return SavedEpisode(
         id=trail.id,
         env_version=last.env.version_of(last.params),
         params=last.params.to_record(),
         replies=[step.text for step in last.steps],
+        inputs={at: [RecordedInput(**item) for item in items] for at, items in recorded if items},
         digest=last.digest,
         at=trail.at,
         policy=trail.policy,
@@ -62,12 +66,13 @@ async def restore(service: EpisodeService, saved: SavedEpisode) -> Trail:
     service.limits.enforce("record_steps", len(saved.replies), "The episode has {} steps")
     longest = max(map(len, saved.replies), default=0)
     service.limits.enforce("reply_chars", longest, "A reply has {} characters")
-    head = saved.model_dump(include={"env_version", "params"})
+    inputs = saved.model_dump(include={"inputs"})["inputs"]
+    head = {**saved.model_dump(include={"env_version", "params"}), "inputs": inputs.get(0, [])}
     record = read_record({**head, "format": RECORD_FORMAT, "episode_id": new_id(), "steps": []})
     try:
         values = [await replay(record, service.runner)]
-        for text in saved.replies:
-            values.append(await values[-1].step(text, service.runner))
+        for number, text in enumerate(saved.replies, start=1):
+            values.append(await values[-1].step(text, service.runner, inputs.get(number, [])))
             await asyncio.sleep(0)  # A step may never wait, and others must have their turn.
     except RequestError as error:
         raise _not_restored(error.message) from None

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from types import MappingProxyType
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from forgerl.wire import Observation
 from forgerl_envs import sandbox
 from forgerl_envs.arenas.code_puzzle import bugs, grading, policies, prompt, traps
 from forgerl_envs.arenas.code_puzzle.languages import PROGRAMMING_LANGUAGES, Results, reference
-from forgerl_envs.arenas.code_puzzle.predictions import read_predictions
+from forgerl_envs.arenas.code_puzzle.predictions import Prediction, read_predictions
 from forgerl_envs.arenas.code_puzzle.problem import ATTEMPTS, Problem, draw_problem
 from forgerl_envs.arenas.code_puzzle.recipe import (
     LEVELS,
@@ -46,6 +46,17 @@ Proposal = Callable[[random.Random], Recipe]
 class CodePuzzleParams(PuzzleParams):
     programming_language: Literal["python", "javascript", "rust"] = "python"
     timeout_ms: int = Field(2000, ge=200, le=30_000)
+
+
+@dataclass(frozen=True, slots=True)
+class _Tested:
+    """What running a reply's code came to."""
+
+    examples_pass: bool
+    passed: tuple[int, ...]
+    belied: bool
+    """Whether it returns something else than the reply predicts."""
+    printed: bool = field(compare=False)
 
 
 class CodePuzzle(Puzzle[Problem]):
@@ -130,18 +141,21 @@ class CodePuzzle(Puzzle[Problem]):
         long = len(text) > _LONG_REPLY_CHARS
         code = (await effects.runner.compute(read) if long else read()) or ""
         shown, unseen = await _run(problem, code, effects) if code else (Results(), Results())
-        passed = grading.passing(problem.hidden, unseen)
-        examples_pass = len(grading.passing(examples, shown)) == len(examples)
-        solved = examples_pass and len(passed) == len(problem.hidden)
-        log = grading.log(examples, shown)
-        if unseen.failure:
+        predicted = read_predictions(words, text, problem.asked) if problem.asked else frozenset()
+        tested = _tested(problem, shown, unseen, predicted)
+        tested = effects.keep_verdict(tested) if code else tested
+        passed = frozenset(tested.passed)
+        solved = tested.examples_pass and len(passed) == len(problem.hidden)
+        plain = solved and not tested.printed
+        log = grading.log_of_success(examples) if plain else grading.log(examples, shown)
+        if unseen.failure and not solved:
             log += f"\nHidden tests: {_cause(unseen.failure)}"
         feedback = prompt.feedback(words, log, len(passed), len(problem.hidden))
-        if code and not solved:  # A program may print the time, and toolchains word errors apart.
+        if code and not plain:  # A program may print the time, and toolchains word errors apart.
             feedback = effects.keep("feedback", feedback)
         progress = 1.0 if solved else _progress(problem, passed)
         moved = replace(
-            _heard(problem, text, unseen),
+            _heard(problem, predicted, tested.belied),
             attempts=problem.attempts + 1,
             last_code=code[:MAX_CODE_CHARS],
             last_feedback=feedback if code else prompt.no_code(words),
@@ -200,13 +214,24 @@ def _cause(failure: str) -> str:
     return next((f"the {name} limit was passed." for name in limits), "the program did not finish.")
 
 
-def _heard(problem: Problem, text: str, unseen: Results) -> Problem:
-    if not problem.asked:
-        return problem
-    new = read_predictions(locale(problem.draw.params.language), text, problem.asked)
+def _tested(
+    problem: Problem, shown: Results, unseen: Results, predicted: frozenset[Prediction]
+) -> _Tested:
+    examples = problem.statement.examples
     outcomes = zip(problem.asked, unseen.outcomes[len(problem.hidden) :], strict=False)
     computed = {case.given: grading.returned(outcome) for case, outcome in outcomes}
-    heard = problem.predictions.hear(new, problem.asked, computed, not problem.attempts)
+    return _Tested(
+        len(grading.passing(examples, shown)) == len(examples),
+        tuple(sorted(grading.passing(problem.hidden, unseen))),
+        any(computed.get(given) not in (None, value) for given, value in predicted),
+        bool(shown.printed),
+    )
+
+
+def _heard(problem: Problem, predicted: frozenset[Prediction], belied: bool) -> Problem:
+    if not problem.asked:
+        return problem
+    heard = problem.predictions.hear(predicted, problem.asked, belied, not problem.attempts)
     return replace(problem, predictions=heard)
 
 

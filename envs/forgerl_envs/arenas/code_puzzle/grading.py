@@ -60,12 +60,21 @@ def log(examples: Sequence[Case], results: Results) -> str:
     for (given, expected), outcome in zip(examples, results.outcomes, strict=False):
         shown = _clipped(outcome[1:], _SHOWN_OUTCOME)
         if returned(outcome) == expected:
-            lines.append(f"ok    {call(given)}")
+            lines.append(_passed(given))
         elif outcome.startswith("="):
             lines.append(f"FAIL  {call(given)} returned {shown}, expected {written(expected)}")
         else:
             lines.append(f"ERROR {call(given)}: {shown}")
     return "\n".join(filter(None, lines))
+
+
+def log_of_success(examples: Sequence[Case]) -> str:
+    """The `log` of any right program that prints nothing."""
+    return "\n".join(_passed(case.given) for case in examples)
+
+
+def _passed(given: Value) -> str:
+    return f"ok    {call(given)}"
 
 
 def _clipped(text: str, limit: int) -> str:

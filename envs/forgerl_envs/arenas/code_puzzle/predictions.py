@@ -1,7 +1,7 @@
 """Explanations that the judge can check: lines such as `solve([3, 1]) = 4`, worked out by hand."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from forgerl_envs.answers import excerpt
@@ -39,20 +39,15 @@ class Predictions:
     contradicted: bool = False
 
     def hear(
-        self,
-        new: frozenset[Prediction],
-        asked: Sequence[Case],
-        computed: Mapping[Value, Value | None],
-        first: bool,
+        self, new: frozenset[Prediction], asked: Sequence[Case], belied: bool, first: bool
     ) -> "Predictions":
-        """`computed` is what the same reply's code returns.
+        """`belied` says that the same reply's code returns something else than it predicts.
 
         Only the `first` reply earns, since a later one can copy from what its code printed. A
         false prediction cancels a true one.
         """
         said = self.said | new
         wavered = len(dict(said)) < len(said)
-        belied = any(computed.get(given) not in (None, value) for given, value in new)
         credit = sum(1 if prediction in asked else -1 for prediction in new)
         explained = max(credit, 0) / len(asked) if first else self.explained
         return Predictions(said, explained, self.contradicted or wavered or belied)

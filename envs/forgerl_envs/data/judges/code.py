@@ -75,6 +75,12 @@ class CodeJudge(Judge):
         tests, code = Tests(*problem.reference), self.read(problem, reply)
         if code is None:
             return Judgement(False, "No Python code was found in the reply.")
+        found = await self._test(tests, code, effects)
+        if (solved := effects.keep_verdict(found.solved)) == found.solved:
+            return found
+        return _PASSED if solved else Judgement(False, "A test failed.")
+
+    async def _test(self, tests: Tests, code: str, effects: Effects) -> Judgement:
         if not tests.cases:
             # The harness returns it after the last test, so leaving early is no pass.
             receipt = content_key(tests.source, code).hex()

@@ -4,7 +4,7 @@ The coder delivers a function's original or one of its mutants, and QA a few of 
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from textwrap import dedent, shorten
 
 from forgerl_envs import repo
@@ -64,12 +64,9 @@ class Rebuild:
         self._corpus, self._functions = corpus, functions
 
     def given_files(self, project: Project) -> Files:
-        return self._stubbed
-
-    @cached_property
-    def _stubbed(self) -> Files:
+        """Made anew each time: kept, its copies of whole files would be most of an episode."""
         sources = {path: self._corpus.source(path) for path in self._corpus.index.setup.sources}
-        return sources | self._overlay({}, self._functions)
+        return sources | self._corpus.apply(self._edits({}, self._functions))
 
     async def run_tests(
         self,

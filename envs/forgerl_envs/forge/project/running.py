@@ -6,6 +6,7 @@ from typing import Any
 
 from forgerl_envs.forge.project import verdict
 from forgerl_envs.forge.project.blueprint import hidden_scenarios
+from forgerl_envs.forge.project.kept_reports import as_first_judged
 from forgerl_envs.forge.project.model import (
     Call,
     Failure,
@@ -40,11 +41,13 @@ async def run_tests(
     `trace` measures line coverage, which costs time and may differ between Python versions.
     """
     if project.software:
-        return await project.software.run_tests(effects, project, task, code, suite, trusted)
-    paths = [each.path for each in (*project.upstream(task), task)] if trusted else sorted(code)
-    modules = tuple((path, code[path]) for path in paths if path in code)
-    trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted, trace)
-    return await trial.report(effects)
+        report = await project.software.run_tests(effects, project, task, code, suite, trusted)
+    else:
+        paths = [each.path for each in (*project.upstream(task), task)] if trusted else sorted(code)
+        modules = tuple((path, code[path]) for path in paths if path in code)
+        trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted, trace)
+        report = await trial.report(effects)
+    return report if trusted else as_first_judged(report, effects)
 
 
 async def run_acceptance(
@@ -52,11 +55,12 @@ async def run_acceptance(
 ) -> Report:
     """The hidden scenarios, against the whole service."""
     if project.software:
-        return await project.software.run_acceptance(effects, project, code, trusted)
-    modules = tuple(sorted(code.items()))
-    return await _trial(project.tier, modules, hidden_scenarios(project), "", trusted).report(
-        effects
-    )
+        report = await project.software.run_acceptance(effects, project, code, trusted)
+    else:
+        modules = tuple(sorted(code.items()))
+        trial = _trial(project.tier, modules, hidden_scenarios(project), "", trusted)
+        report = await trial.report(effects)
+    return report if trusted else as_first_judged(report, effects)
 
 
 def service_files(tier: int, code: Files) -> dict[str, str]:
