@@ -14,6 +14,7 @@ NAMES = {
 }
 CITIES = ["Oslo", "Lima", "Cairo", "Perth", "Quito", "Hanoi", "Turin", "Accra", "Kyoto", "Porto"]
 ITEMS = ["lamp", "kettle", "chair", "radio", "clock", "rug", "mirror", "toaster"]
+INSTRUCTIONS = "Find the order, track it, and then call `answer` with the city."
 MAX_CALLS = 4
 
 
@@ -40,6 +41,13 @@ class Desk:
     """The number, item and city of each. The question is about the first."""
     results: tuple[str, ...] = ()
 
+    @property
+    def found(self) -> int:
+        """How many of the two facts the results show: the order's number, and its city."""
+        number = self.orders[0][0]
+        facts = (f": order {number}", f"Order {number} went")
+        return sum(any(fact in result for result in self.results) for fact in facts)
+
 
 class OrderDesk(Environment[Params, Desk]):
     name = "order_desk"
@@ -56,9 +64,7 @@ class OrderDesk(Environment[Params, Desk]):
 
     def observe(self, state):
         question = f"To which city did {state.customer}'s {state.orders[0][1]} go?"
-        return View(
-            "\n".join([f"{question} Use the tools, and end with `answer`.", *state.results])
-        )
+        return View("\n".join([f"{question} {INSTRUCTIONS}", *state.results]))
 
     async def step(self, state, text, effects):
         call = read_tool_call(text, TOOLS)
@@ -71,7 +77,7 @@ class OrderDesk(Environment[Params, Desk]):
         result = self.look_up(state, *call)
         after = replace(state, results=(*state.results, result))
         stop = StopReason.STEP_LIMIT if len(after.results) == MAX_CALLS else None
-        return Transition(after, {"correct": 0.0}, result, stop)
+        return Transition(after, {"progress": (after.found - state.found) / 4}, result, stop)
 
     def look_up(self, state, name, arguments):
         if (name, arguments) == ("find_order", {"customer": state.customer}):
@@ -83,8 +89,9 @@ class OrderDesk(Environment[Params, Desk]):
 
     async def oracle(self, state, effects):
         number, _, city = state.orders[0]
-        if any(f"Order {number} went" in result for result in state.results):
-            return f"answer(city={city!r})"
-        if any(f"order {number}" in result for result in state.results):
-            return f"track_order(order={number})"
-        return f"find_order(customer={state.customer!r})"
+        calls = (
+            f"find_order(customer={state.customer!r})",
+            f"track_order(order={number})",
+            f"answer(city={city!r})",
+        )
+        return calls[state.found]
