@@ -7,20 +7,23 @@ cd "$(dirname "$0")/.."
 PYTHON=${PYTHON:-.venv/bin/python}
 PEERS=${PEERS:-$PWD/.venv-peers}
 
+# Made anew every time, since the point is to meet each new release.
 overlay() {
     folder=$PEERS/$1
     shift
-    if [ ! -d "$folder" ]; then
-        rm -rf "$folder.part"
-        PIP_CONSTRAINT= "$PYTHON" -m pip install --quiet --no-deps --target "$folder.part" "$@"
-        mv "$folder.part" "$folder"
-    fi
+    rm -rf "$folder"
+    PIP_CONSTRAINT= "$PYTHON" -m pip install --quiet --no-deps --no-compile --target "$folder" "$@"
 }
 
-overlay unsloth unsloth==2026.10.9 unsloth_zoo==2026.10.9 triton==3.9.0 cut_cross_entropy \
-    einops msgspec nest_asyncio protobuf sentencepiece tyro
-# Fetched every time, since the point is to meet each new release.
-rm -rf "$PEERS/trl"
+# What `pip install ".[unsloth]"` picks today, less what the environment has at the same version.
+# The environment's torch may be a CPU build, so it stays, and nothing built for CUDA's is added.
+mkdir -p "$PEERS"
+grep '^torch==' constraints.txt >"$PEERS/torch.txt"
+"$PYTHON" -m pip list --format freeze | tr _ - >"$PEERS/installed.txt"
+"$PYTHON" -m uv pip compile pyproject.toml --extra unsloth --constraints "$PEERS/torch.txt" \
+    --python "$PYTHON" --quiet --no-annotate --no-header >"$PEERS/unsloth.txt"
+overlay unsloth $(grep -vE '^(torch==|torchvision==|nvidia-|cuda-)' "$PEERS/unsloth.txt" |
+    grep -vixFf "$PEERS/installed.txt")
 overlay trl trl
 
 # verifiers needs other releases of our own dependencies, so it gets a whole environment.

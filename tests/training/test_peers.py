@@ -1,6 +1,8 @@
 """Run by tests/peers.sh, which installs the other versions."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 from importlib.metadata import version
@@ -12,12 +14,13 @@ from packaging.version import Version
 
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder
-from support import ROOT, require
+from support import FLAWED, ROOT, require, run_forgerl
 
 pytestmark = pytest.mark.peers
 HERE = Path(__file__).parent
 UNSLOTH_ON_CPU = {
     "UNSLOTH_COMPILE_DISABLE": "1",
+    "UNSLOTH_CPU_LOAD_IN_4BIT": "1",  # Or it loads 16 bits wherever they fit.
     "UNSLOTH_DISABLE_STATISTICS": "1",
     "TORCHDYNAMO_DISABLE": "1",
 }
@@ -64,6 +67,28 @@ def test_the_unsloth_back_end_trains_in_4_bits_from_a_model_or_a_run(configure, 
         assert "Linear4bit" in found["layers"]
         assert all(0 < gradient.norm() < float("inf") for gradient in found["gradients"])
     assert len(RunFolder(tmp_path / "second").rows()) == 2
+
+
+def test_an_adapter_trained_on_unsloths_copy_names_the_original(configure, tiny, tmp_path):
+    """On a CPU, Unsloth swaps no model, so this starts from a run in which it had."""
+    for name in ("acme/Tiny", "unsloth/tiny"):  # Relative folders stand in for names on the Hub.
+        shutil.copytree(tiny, tmp_path / name)
+    earlier = train(configure("earlier", steps=1, lora={"layers": 2}))
+    earlier.write("config.json", earlier.config().model_dump(mode="json") | {"model": "acme/Tiny"})
+    stored = json.loads((earlier.adapter / "adapter_config.json").read_text())
+    stored["base_model_name_or_path"] = "unsloth/tiny"
+    earlier.write("adapter/adapter_config.json", stored)
+    config = configure(model=str(earlier.adapter), backend="unsloth", steps=1, lora={"layers": 2})
+    run_each([config], beside("unsloth") | {"HF_HUB_OFFLINE": "1"}, tmp_path)
+    saved = json.loads(Path(config.output, "adapter", "adapter_config.json").read_text())
+    assert saved["base_model_name_or_path"] == "acme/Tiny"
+
+
+def test_unsloths_banner_stays_out_of_eval_json(tmp_path):
+    (tmp_path / "with_unsloth.py").write_text(Path(FLAWED).read_text() + "import unsloth")
+    flags = ["--json", "--env=logic_maze", "--episodes=1", "--plugin=with_unsloth.py"]
+    done = run_forgerl("eval", *flags, env=beside("unsloth"), cwd=tmp_path)
+    assert "Unsloth" in done.stderr and json.loads(done.stdout)["episodes"] == 1
 
 
 def test_the_adapters_run_on_the_newest_trl():
