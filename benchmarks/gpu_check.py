@@ -18,6 +18,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -34,11 +35,14 @@ from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from forgerl_training.policies import PolicySettings, load_policy
 from forgerl_training.run import train
+from forgerl_training.run_folder import WARMUP, RunFolder
 
 CAP_BYTES = 15e9
 SECONDS = 450
 MAX_GAP = 0.1
 """Of the mean difference between sampled and scored log-probabilities, in nats."""
+MIN_LOSS_DROP = 0.1
+"""Over a short warm-up, in nats."""
 SHAPE = {
     "vocab_size": 151_936,
     "hidden_size": 2048,
@@ -51,6 +55,7 @@ SHAPE = {
 TINY = SHAPE | {"vocab_size": 512, "hidden_size": 64, "intermediate_size": 64}
 TINY |= {"num_hidden_layers": 1}
 MAZE = {"env": "logic_maze", "params": {"view": "compact", "tree_depth": 1}}
+PACKAGES = ("torch", "transformers", "trl", "peft", "bitsandbytes", "unsloth", "unsloth_zoo")
 Figures = dict[str, Any]
 
 
@@ -68,6 +73,7 @@ def write_random_model(folder: Path, shape: dict[str, Any], device: str) -> None
     )
     tokenizer.save_pretrained(folder)
     ids = {"eos_token_id": tokenizer.eos_token_id, "pad_token_id": tokenizer.pad_token_id}
+    torch.manual_seed(0)
     with torch.device(device):
         model = AutoModelForCausalLM.from_config(Qwen2Config(**shape, **ids), dtype=torch.float16)
     model.save_pretrained(folder)
@@ -79,7 +85,17 @@ def update(config: RunConfig, resume: bool = False) -> Figures:
     norms = [row["grad_norm"] for row in rows]
     # The loss scaler of float16 may skip the first steps, so one good gradient is enough.
     assert any(norms), f"No gradient was finite and non-zero: {norms}."
-    return {"grad_norms": norms, "sampler_gap": rows[-1].get("sampler_gap")}
+    gaps = [row["sampler_gap"] for row in rows if config.decoding == "generate"]
+    assert all(gap < MAX_GAP for gap in gaps), f"The sampler's gaps, by update, are {gaps}."
+    return {"grad_norms": norms, "sampler_gaps": gaps}
+
+
+def learn(config: RunConfig) -> Figures:
+    """A gradient can be finite and wrong, and a sampler can miss a change of the weights."""
+    figures = update(config)
+    first, *_, last = (row["loss"] for row in RunFolder(Path(config.output)).rows(WARMUP))
+    assert first - last > MIN_LOSS_DROP, f"The warm-up's loss went from {first} to {last}."
+    return figures | {"warmup_losses": [first, last]}
 
 
 def compare_log_probs(config: RunConfig) -> Figures:
@@ -107,11 +123,12 @@ def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
         return config.with_changes(output=f"{config.output}/{name}", **changes)
 
     warmup = {"rounds": 1, "episodes": 1, "steps": 1, "batch_size": 2}
+    lesson = warmup | {"steps": 12, "batch_size": 4, "learning_rate": 1e-3}
     conversation = named("conversation", history="conversation", kl=0.01)
     return {
         "log_probs": partial(compare_log_probs, config),
         "choice": partial(update, named("choice", decoding="choice", warmup=warmup)),
-        "generation": partial(update, named("generation")),
+        "generation": partial(learn, named("generation", warmup=lesson, learning_rate=3e-4)),
         "conversation": partial(update, conversation),
         "resume": partial(update, conversation.with_changes(steps=config.steps + 1), resume=True),
         "evaluation": partial(evaluate_adapter, conversation),
@@ -169,6 +186,12 @@ def variants(device: str) -> dict[tuple[str, str], str | None]:
     return {(b, p): backends[b] or precisions[p] for b in backends for p in precisions}
 
 
+def describe(device: str) -> str:
+    hardware = torch.cuda.get_device_name() if device == "cuda" else "CPU"
+    versions = [f"{name} {version(name)}" for name in PACKAGES if find_spec(name)]
+    return f"{hardware}, with {', '.join(versions)}."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
@@ -184,6 +207,7 @@ def main() -> None:
         return
     if options.device == "cuda" and not torch.cuda.is_available():
         sys.exit("Error: torch finds no CUDA GPU here.")
+    print(describe(options.device), file=sys.stderr)
     deadline, failed = time.monotonic() + options.seconds, 0
     wanted = {
         k: v for k, v in variants(options.device).items() if options.backend in ("auto", k[0])
