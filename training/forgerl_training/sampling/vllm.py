@@ -111,10 +111,11 @@ class Server:
         self._key = os.environ.get(_KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise TrainingError(f"{_KEY_VARIABLE} holds a character that no key has.")
+        unsent: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
         self._client = openai.OpenAI(
             base_url=self._url,
             api_key=self._key or "EMPTY",  # Given none, it would send OPENAI_API_KEY.
-            default_headers=dict.fromkeys(("OpenAI-Organization", "OpenAI-Project"), openai.omit),
+            default_headers=unsent,
             timeout=openai.Timeout(_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),
         )
         weakref.finalize(self, self._client.close)
