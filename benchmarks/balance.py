@@ -10,11 +10,11 @@ import argparse
 import asyncio
 from collections import Counter
 
-from forgerl_envs.episode import Episode
-from forgerl_envs.registry import start
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner, RunnerSettings
 from forgerl_envs.rg.catalog import TASKS
 from forgerl_envs.rg.pool import Pool
-from forgerl_envs.runner import Runner, RunnerSettings
 
 _ALL_DIFFERENT = 20
 

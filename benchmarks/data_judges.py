@@ -13,10 +13,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from forgerl_envs.core.runner import Effects, Runner
+from forgerl_envs.core.text_files import read_text
 from forgerl_envs.data import Dataset, load_dataset
 from forgerl_envs.data.judges.judge import Judgement
-from forgerl_envs.runner import Effects, Runner
-from forgerl_envs.text_files import read_text
 
 HOSTILE = ("9^", "(", "1+", "x!", "\\pm", "1,", "\\frac", "\\sin", "999!*", "7^{999}/3^{999}+", "$")
 

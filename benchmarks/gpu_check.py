@@ -26,7 +26,7 @@ from typing import Any
 import torch
 
 from forgerl import Client
-from forgerl_envs.forge.views import COMPACT_PREFIX
+from forgerl_envs.forge.views.summary import COMPACT_PREFIX
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
 from forgerl_training.evaluation import evaluate

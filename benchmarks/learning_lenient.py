@@ -18,7 +18,7 @@ from forgerl_training.evaluation.intervals import rate
 from forgerl_training.evaluation.play import play
 from forgerl_training.local_server import connect
 from forgerl_training.policies import PolicySettings, load_policy
-from forgerl_training.transfer import read_runs
+from forgerl_training.trained.transfer import read_runs
 
 
 def score(client: Client, model: str, config: RunConfig, episodes: int) -> dict[str, Any]:

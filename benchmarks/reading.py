@@ -8,12 +8,12 @@ import time
 from typing import Any
 
 from forgerl_envs.answers import final_answer, final_number
+from forgerl_envs.answers.code_blocks import extract
+from forgerl_envs.answers.tool_calls import read_tool_calls
 from forgerl_envs.arenas.code_puzzle.languages import PYTHON
-from forgerl_envs.arenas.code_puzzle.replies import extract
-from forgerl_envs.registry import start
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.repo.tools import SCHEMAS
-from forgerl_envs.runner import Runner
-from forgerl_envs.tool_calls import read_tool_calls
 
 LENGTH = 1_000_000
 UNITS = (

@@ -22,13 +22,13 @@ from pathlib import Path
 import psutil
 
 from forgerl.actions import tool_call
-from forgerl_envs import registry
 from forgerl_envs.audit.checks import oracle, play
-from forgerl_envs.episode import Episode
+from forgerl_envs.catalog import registry
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import Corpus, run_tests
-from forgerl_envs.runner import Effects, Runner, RunnerSettings
-from forgerl_envs.sources import Sources
 
 TARGET_RATIO, TARGET_RESET_MS = 4, 50
 CONFINED_RUNS = 3

@@ -18,7 +18,7 @@ from pathlib import Path
 
 import psutil
 
-from forgerl_envs.runner import Runner, RunnerSettings
+from forgerl_envs.core.runner import Runner, RunnerSettings
 from forgerl_envs.sandbox import RunPython, isolation
 
 TARGET = 30

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 
 from forgerl_envs.audit.checks import begin
+from forgerl_envs.catalog.sources import Sources
 from forgerl_envs.repo import Repository
 from forgerl_envs.repo.adding import add_repository
-from forgerl_envs.sources import Sources
 from support import ROOT, run_forgerl
 
 SAMPLE = ROOT / "tests" / "repo" / "sample"

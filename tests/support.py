@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.keyed import Key
-from forgerl_envs.registry import start
-from forgerl_envs.runner import Runner
 
 ROOT = Path(__file__).parent.parent
 FORGERL = [sys.executable, "-m", "forgerl_cli"]

@@ -19,13 +19,13 @@ from collections.abc import AsyncIterator
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from forgerl_envs import registry
-from forgerl_envs.forge.evidence_view.keywords import line_features, weights_file
-from forgerl_envs.forge.evidence_view.prompt import shown_file
+from forgerl_envs.catalog import registry
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.runner import Runner
+from forgerl_envs.forge.policies.keywords import line_features, weights_file
 from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.views import sections_of
-from forgerl_envs.runner import Runner
-from forgerl_envs.sources import Sources
+from forgerl_envs.forge.views.evidence import shown_file
+from forgerl_envs.forge.views.summary import sections_of
 
 HARMLESS = (Fault.SMELL, Fault.WEAK_TESTS)
 RAREST = 3

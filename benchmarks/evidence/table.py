@@ -11,11 +11,11 @@ import asyncio
 from collections import defaultdict
 from statistics import fmean, median
 
-from forgerl_envs import registry
-from forgerl_envs.episode import Episode
+from forgerl_envs.catalog import registry
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects, Runner
-from forgerl_envs.sources import Sources
 from forgerl_training.evaluation.intervals import rate
 
 POLICIES = "blind,keywords,reader:0.5,reader:0.9,oracle"

@@ -12,7 +12,7 @@ import orjson
 from websockets.asyncio.client import connect
 
 from forgerl import Observation
-from forgerl_envs import registry
+from forgerl_envs.catalog import registry
 from forgerl_envs.keyed import Key
 
 SOCKETS = 32

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from forgerl_cli.options import LlmUrl, role_models
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.runner import RunnerSettings
 
 
 def _flag(help: str, **settings: Any) -> Any:
@@ -36,7 +36,7 @@ def key() -> str | None:
 
 def runner_settings(llm_role: list[str] | None, **settings: Any) -> RunnerSettings:
     """Checked now, so that a misspelt role does not wait for the first live episode."""
-    from forgerl_envs.forge.live import check_settings
+    from forgerl_envs.forge.teams.live import check_settings
 
     checked = RunnerSettings(llm_key=key(), llm_roles=role_models(llm_role), **settings)
     check_settings(checked)

@@ -89,7 +89,7 @@ def main(arguments: list[str] | None = None) -> None:
 def _fail(error: Exception) -> NoReturn:
     """What a user can mend gets one line. A bug of ours keeps its traceback."""
     from forgerl import ForgeRLError
-    from forgerl_envs.errors import EpisodeError
+    from forgerl_envs.core.errors import EpisodeError
 
     if hasattr(error, "format_message"):  # A usage error, from typer.
         message, status = error.format_message(), getattr(error, "exit_code", 2)

@@ -1,16 +1,16 @@
-"""ForgeRL's environments. `forgerl_envs.environment` is the page to read first."""
+"""ForgeRL's environments. `forgerl_envs.core.environment` is the page to read first."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
-from forgerl_envs.errors import Outage, RequestError
+from forgerl_envs.answers.tool_calls import ToolCall, read_tool_call
+from forgerl_envs.catalog.registry import register
+from forgerl_envs.core.environment import Change, Environment, StopReason, Transition, View
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.params import Params
+from forgerl_envs.core.puzzle import Draw, Puzzle, Verdict
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
-from forgerl_envs.params import Params
-from forgerl_envs.puzzle import Draw, Puzzle, Verdict
-from forgerl_envs.registry import register
-from forgerl_envs.runner import Effects
-from forgerl_envs.tool_calls import ToolCall, read_tool_call
 
 if TYPE_CHECKING:
     from forgerl_envs.arenas.code_puzzle import CodePuzzle

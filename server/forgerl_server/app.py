@@ -10,18 +10,18 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from forgerl import __version__
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_server.episode_routes import play_routes, record_routes
-from forgerl_server.info_routes import METADATA, info_routes
-from forgerl_server.mcp import mcp_routes
+from forgerl_envs.core.errors import RequestError, quoted
+from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.middleware import OriginGuard, Outcomes, TokenGuard
 from forgerl_server.monitoring import Monitor
-from forgerl_server.openapi import add_body_schemas
-from forgerl_server.responses import ErrorResponse, error_response
-from forgerl_server.service import EpisodeService
+from forgerl_server.routes.episodes import play_routes, record_routes
+from forgerl_server.routes.info import METADATA, info_routes
+from forgerl_server.routes.mcp import mcp_routes
+from forgerl_server.routes.openapi import add_body_schemas
+from forgerl_server.routes.responses import ErrorResponse, error_response
+from forgerl_server.routes.sockets import Conversation
+from forgerl_server.routes.tasks import task_routes
 from forgerl_server.settings import Settings
-from forgerl_server.sockets import Conversation
-from forgerl_server.task_routes import task_routes
 from forgerl_server.web.gateway import Playground
 
 _ERRORS: dict[int | str, dict[str, Any]] = {

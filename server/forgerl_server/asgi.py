@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from forgerl_envs.errors import RequestError
-from forgerl_envs.runner import RunnerSettings, usable_cores
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import RunnerSettings, usable_cores
 from forgerl_server.app import create_app
 from forgerl_server.exposure import issue_token, needs_token
 from forgerl_server.middleware import TokenGuard

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from forgerl_envs.errors import RequestError
-from forgerl_envs.sources import REPOSITORIES
+from forgerl_envs.catalog.sources import REPOSITORIES
+from forgerl_envs.core.errors import RequestError
 from forgerl_server.origins import is_loopback
 from forgerl_server.settings import Settings
 

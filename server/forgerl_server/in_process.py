@@ -8,13 +8,13 @@ from openenv.core.env_server.interfaces import Environment
 
 from forgerl import blocking
 from forgerl.openenv_client import ForgerlAction, ForgerlObservation
-from forgerl_envs.errors import RequestError
-from forgerl_envs.params import check
-from forgerl_server.info_routes import METADATA
-from forgerl_server.requests import Action
-from forgerl_server.service import EpisodeService
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import check
+from forgerl_server.episodes.requests import Action
+from forgerl_server.episodes.service import EpisodeService
+from forgerl_server.episodes.store import Slot
+from forgerl_server.routes.info import METADATA
 from forgerl_server.settings import Settings
-from forgerl_server.store import Slot
 
 ForgeAction = ForgerlAction
 ForgeObservation = ForgerlObservation

@@ -9,11 +9,11 @@ from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-from forgerl_envs.errors import EpisodeError, RequestError
-from forgerl_envs.runner import CALLER
+from forgerl_envs.core.errors import EpisodeError, RequestError
+from forgerl_envs.core.runner import CALLER
 from forgerl_server.monitoring import Monitor
 from forgerl_server.origins import foreign_site
-from forgerl_server.responses import error_response
+from forgerl_server.routes.responses import error_response
 from forgerl_server.settings import Settings
 from forgerl_server.web import FRONT_DOORS
 from forgerl_server.web.sign_in import SignIn

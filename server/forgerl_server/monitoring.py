@@ -11,8 +11,8 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from forgerl_envs.errors import EpisodeError, Outage
-from forgerl_server.service import EpisodeService
+from forgerl_envs.core.errors import EpisodeError, Outage
+from forgerl_server.episodes.service import EpisodeService
 
 log = logging.getLogger("forgerl.server")
 

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_server.settings import Settings
 
 _FORWARDING = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto")

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import uvicorn
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_server.app import create_app
 from forgerl_server.exposure import guarded
 from forgerl_server.monitoring import JsonLines

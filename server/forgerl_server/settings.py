@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forgerl_envs.curriculum import Rules
-from forgerl_envs.errors import RequestError
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.catalog.curricula import Rules
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import RunnerSettings
 
 
 @dataclass(frozen=True)

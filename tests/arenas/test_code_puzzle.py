@@ -14,7 +14,7 @@ from forgerl_envs.arenas.code_puzzle.families import FAMILIES
 from forgerl_envs.arenas.code_puzzle.languages import PROGRAMMING_LANGUAGES, reference
 from forgerl_envs.arenas.code_puzzle.recipe import Step, identity, written
 from forgerl_envs.arenas.code_puzzle.statement import Definition, Gap, Note, Statement
-from forgerl_envs.replay import read_record, replay
+from forgerl_envs.records.replay import read_record, replay
 from forgerl_envs.variations.traps import Trap
 from support import Local, require
 

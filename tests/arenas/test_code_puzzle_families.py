@@ -11,7 +11,7 @@ from forgerl_envs.arenas.code_puzzle.cases import DOMAINS
 from forgerl_envs.arenas.code_puzzle.families import FAMILIES, Kind
 from forgerl_envs.arenas.code_puzzle.languages import PROGRAMMING_LANGUAGES, RUST
 from forgerl_envs.arenas.code_puzzle.recipe import Step
-from forgerl_envs.runner import Effects
+from forgerl_envs.core.runner import Effects
 from support import require
 
 BY_HAND = {

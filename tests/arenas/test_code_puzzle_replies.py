@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forgerl_envs.answers.code_blocks import extract
 from forgerl_envs.arenas.code_puzzle.languages import JAVASCRIPT, PYTHON, RUST
-from forgerl_envs.arenas.code_puzzle.replies import extract
 
 CODE = {
     PYTHON: "import math\n\ndef solve(x):\n    if x:\n        return [1]\n\n    return []",

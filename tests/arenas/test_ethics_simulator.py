@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 ENV = "ethics_simulator"
 FAMILIES = ["strict_ranking", "weighted_balance", "majority_of_duties", "narrowest_first"]

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from forgerl_envs.environment import Part
+from forgerl_envs.core.environment import Part
 
 ARENAS = ["logic_maze", "debate_ring", "ethics_simulator"]
 

@@ -1,7 +1,7 @@
 import pytest
 
-from forgerl_envs import registry
 from forgerl_envs.audit import AuditScope, audit
+from forgerl_envs.catalog import registry
 from support import FLAWED
 
 

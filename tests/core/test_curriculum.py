@@ -11,8 +11,9 @@ from itertools import count
 import pytest
 
 from forgerl.wire import Rung, Ticket
-from forgerl_envs.curriculum import FILE_NAME, Curricula, Rules
+from forgerl_envs.catalog.curricula import FILE_NAME, Rules
 from forgerl_envs.keyed import Key
+from forgerl_server.curriculum.curricula import Curricula
 from support import require, wait_until
 
 RULES = Rules(window=20, easier_share=0)
@@ -26,7 +27,7 @@ sys.stdin.read()
 """
 OPEN = """
 import asyncio, os, pathlib, sys
-from forgerl_envs.curriculum import Curricula, Rung, Ticket
+from forgerl_server.curriculum.curricula import Curricula, Rung, Ticket
 curricula = Curricula(pathlib.Path(sys.argv[1]))
 """
 COUNT_AND_DIE = f"""{OPEN}

@@ -1,7 +1,7 @@
 import asyncio
 import itertools
 
-from forgerl_envs import pacing
+from forgerl_envs.core import pacing
 
 
 def served(monkeypatch, cancelled=()):

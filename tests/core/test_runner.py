@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import Effect, Effects, Runner, RunnerSettings, content_key
 from forgerl_envs.keyed import Key, owning_split
-from forgerl_envs.runner import Effect, Effects, Runner, RunnerSettings, content_key
 
 
 class Echo(Effect):

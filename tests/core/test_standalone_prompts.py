@@ -5,9 +5,10 @@ import re
 import pytest
 
 from forgerl.actions import tool_call
-from forgerl_envs import Transition, View, registry
+from forgerl_envs import Transition, View
 from forgerl_envs.audit import AuditFailure, AuditScope, audit
 from forgerl_envs.audit.standalone import prompt_stands_alone
+from forgerl_envs.catalog import registry
 from plugins.versioned import Tally
 from support import ROOT
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from forgerl_envs import registry
+from forgerl_envs.catalog import registry
 from forgerl_envs.data import load_dataset
 
 

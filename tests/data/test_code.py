@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 STUB = 'def half(x):\n    return x / 2\n\n\ndef double(x):\n    """Twice x."""\n'
 HUMAN_EVAL = {

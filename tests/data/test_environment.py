@@ -3,8 +3,8 @@ import json
 import pytest
 
 from forgerl import Client
-from forgerl_envs.errors import RequestError
-from forgerl_envs.replay import read_record, replay
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.records.replay import read_record, replay
 from forgerl_training.local_server import LocalServer
 from support import run_forgerl
 

@@ -6,8 +6,8 @@ import pyarrow
 import pyarrow.parquet
 import pytest
 
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.data import absolute, load_dataset
-from forgerl_envs.errors import RequestError
 
 ROWS = [
     {"question": 'Zoë says "two, please".\nHow many?', "answer": "2"},

@@ -64,7 +64,7 @@ SCRIPT = """
 import datasets
 datasets.config.USE_PARQUET_EXPORT = False  # It would ask another host.
 from forgerl_envs.data import load_dataset
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 for source in ("someone/sums:main", "someone/sums", "someone/nothing"):
     try:
         dataset = load_dataset(f"mine={source}")

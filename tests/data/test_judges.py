@@ -2,7 +2,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 PLANETS = ["Venus", "Mars", "Jupiter", "Saturn"]
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgerl_envs.data.maths import equal
+from forgerl_envs.answers.maths import equal
 
 EQUAL = r"""
 1,234 | 1234

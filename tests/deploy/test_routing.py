@@ -4,11 +4,11 @@ import pytest
 from starlette.testclient import TestClient
 from starlette.websockets import WebSocketDisconnect
 
-from forgerl_envs.curriculum import Curricula
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
 from forgerl_server.cluster.placement import home, mint
 from forgerl_server.cluster.replica import Replica
 from forgerl_server.cluster.router import Router
+from forgerl_server.curriculum.curricula import Curricula
 from forgerl_server.settings import Limits, Settings
 from support import TOYS, run_forgerl
 from wire import refusal, reset, step

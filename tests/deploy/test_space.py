@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from deploy.stand_ins import Hub
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_server.space.export import export
 from support import ROOT, require, run_forgerl
 

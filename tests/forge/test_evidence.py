@@ -3,13 +3,13 @@
 import pytest
 
 from forgerl.wire import Record
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge import Forge
-from forgerl_envs.forge.evidence_view.places import Kind, first_place
 from forgerl_envs.forge.project import Artefact, Fault, Project, Requirement, Task
+from forgerl_envs.forge.teams.evidence.places import Kind, first_place
 from forgerl_envs.keyed import Key
-from forgerl_envs.replay import replay
-from forgerl_envs.runner import Effects
+from forgerl_envs.records.replay import replay
 
 TO_CODE = "intake architect planner qa coder"
 

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from forgerl_envs.forge import Forge
-from forgerl_envs.forge.reliability import draw_scales
+from forgerl_envs.forge.game.reliability import draw_scales
 from forgerl_envs.keyed import Key
 
 FIRST_TASK = "intake architect planner qa coder"

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgerl_envs.forge.moves import MAX_NOTE, Move, Order, read_order
+from forgerl_envs.forge.game.moves import MAX_NOTE, Move, Order, read_order
 
 CASES = json.loads(Path(__file__).with_name("forge_replies.json").read_text("utf-8"))["cases"]
 

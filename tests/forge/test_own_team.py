@@ -2,14 +2,14 @@
 
 import pytest
 
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import Outage
 from forgerl_envs.forge import Forge, Move
 from forgerl_envs.forge.agents import Delivery
 from forgerl_envs.forge.environment import opening
+from forgerl_envs.forge.game.state import Spec
 from forgerl_envs.forge.project import Artefact, Call, Plan, Project, Scenario, Suite, Task
-from forgerl_envs.forge.simulated import SIMULATED
-from forgerl_envs.forge.state import Spec
+from forgerl_envs.forge.teams.simulated import SIMULATED
 
 SOURCE = """\
 from app.web import Router

@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project import (
     Fault,
     Project,
@@ -33,7 +34,6 @@ from forgerl_envs.forge.project.blueprint import blueprint
 from forgerl_envs.forge.project.coding import Draft
 from forgerl_envs.forge.project.features import catalogue
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 from support import Local
 
 KEY = Key().fold("faults")

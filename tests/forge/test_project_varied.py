@@ -2,12 +2,12 @@
 
 import pytest
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project import Fault, generate, run_acceptance
 from forgerl_envs.forge.project.features import catalogue
 from forgerl_envs.forge.project.varied import SERVICES
 from forgerl_envs.forge.project.varied.style import with_comparisons_varied
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 
 NOTHING = frozenset()
 

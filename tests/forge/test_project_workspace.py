@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project import (
     Call,
     Fault,
@@ -28,7 +29,6 @@ from forgerl_envs.forge.project import (
 from forgerl_envs.forge.project.driver import fill
 from forgerl_envs.forge.project.verdict import first_miss, matches
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import isolation
 from support import require
 

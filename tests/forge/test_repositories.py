@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge import Forge
 from repo_support import sample_data_dir
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge import REWARDS, TIERS, TRANSITIONS, Forge, Move, Phase
 
 PLAN = ("intake", "architect", "planner")

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge import COMPACT_PREFIX, Forge, Move
+from forgerl_envs.forge.game.reliability import Reliability
 from forgerl_envs.forge.project import hidden_scenarios
-from forgerl_envs.forge.reliability import Reliability
-from forgerl_envs.forge.status import read_status, status_of
+from forgerl_envs.forge.views.status import read_status, status_of
 from forgerl_envs.keyed import Key
 
 

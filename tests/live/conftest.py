@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from forgerl_envs import endpoint as module
-from forgerl_envs import endpoint_failures
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.llm import endpoint as module
+from forgerl_envs.llm import failures as endpoint_failures
 from live.scripted import KEY, ScriptedEndpoint, capable
 from support import Local
 

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
+from forgerl_cli.build import BuildFolder, read_brief, read_tests
+from forgerl_cli.build.folder import JOURNAL
 from forgerl_cli.main import main
-from forgerl_envs.endpoint import guess_tokens
-from forgerl_envs.errors import RequestError
-from forgerl_envs.forge.build import BuildFolder, read_brief, read_tests
-from forgerl_envs.forge.build.folder import JOURNAL
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge.project import export, generate, hidden_scenarios
 from forgerl_envs.keyed import Key
+from forgerl_envs.llm.endpoint import guess_tokens
 from live import shortener
 from live.scripted import CALL, KEY, Raw, completion, fenced, live_flags
 from support import FORGERL, wait_until

@@ -7,11 +7,11 @@ import tomllib
 
 import pytest
 
+from forgerl_cli.build.folder import JOURNAL
+from forgerl_cli.build.kinds import kind_of
 from forgerl_cli.main import main
-from forgerl_envs.errors import RequestError
-from forgerl_envs.forge.build.folder import JOURNAL
-from forgerl_envs.forge.build.kinds import kind_of
-from forgerl_envs.forge.live.codebase import Codebase, Kind
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.forge.teams.live.codebase import Codebase, Kind
 from live import shortener
 from live.scripted import NOTHING_FOUND, completion, fenced, live_flags
 

@@ -9,9 +9,9 @@ import httpx
 import pytest
 
 from forgerl import Client
-from forgerl_envs.endpoint import Endpoint
-from forgerl_envs.errors import Outage, RequestError
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.llm.endpoint import Endpoint
 from forgerl_training.local_server import LocalServer
 from live.scripted import CALL, KEY, Raw, capable, completion, live_flags
 

@@ -6,11 +6,11 @@ from contextlib import closing
 import pytest
 
 from clocks import after, before_the_turn
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge import Forge
 from forgerl_envs.forge.project import Fault, hidden_scenarios, write_code
 from forgerl_envs.keyed import Key
-from forgerl_envs.replay import read_record, replay, unconfirmed_steps
+from forgerl_envs.records.replay import read_record, replay, unconfirmed_steps
 from live.scripted import (
     CALL,
     ROLES,

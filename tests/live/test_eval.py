@@ -8,7 +8,7 @@ import pytest
 from forgerl import Rollout, blocking
 from forgerl.rollouts import together
 from forgerl_cli.main import main
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
 from forgerl_training.policies import PolicySettings, load_policy
 from live.scripted import KEY, Raw, buggy, capable, live_flags
 from support import wait_until

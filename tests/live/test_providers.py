@@ -2,9 +2,9 @@
 
 import pytest
 
-from forgerl_envs.endpoint import Endpoint
-from forgerl_envs.errors import Outage
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.llm.endpoint import Endpoint
 from live.scripted import KEY, Raw, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]

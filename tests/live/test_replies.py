@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forgerl_envs.forge import Forge
-from forgerl_envs.forge.live.outputs import (
+from forgerl_envs.forge.teams.live.outputs import (
     Architecture,
     Cases,
     Remarks,
@@ -15,7 +15,7 @@ from forgerl_envs.forge.live.outputs import (
     module_path,
     read_output,
 )
-from forgerl_envs.forge.live.replies import Unusable, read_json, read_module, spoken
+from forgerl_envs.forge.teams.live.replies import Unusable, read_json, read_module, spoken
 from live.scripted import CALL, completion, fenced, spec_of
 
 FINDINGS = {"findings": [{"line": 3, "message": "it's {bad}", "sure": True, "fix": None}]}

@@ -2,7 +2,7 @@
 
 from forgerl_envs import Puzzle, Verdict, View
 from forgerl_envs.answers import final_answer
-from forgerl_envs.variations.shaping import Signals
+from forgerl_envs.core.shaping import Signals
 
 
 class Sum(Puzzle):

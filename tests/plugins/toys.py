@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forgerl_envs import Environment, Outage, Params, StopReason, Transition, View
-from forgerl_envs.runner import Effect
+from forgerl_envs.core.runner import Effect
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog.sources import Sources
 
 FOLDER = Path(__file__).with_name("80ee6fd")
 

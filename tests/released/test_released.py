@@ -13,7 +13,7 @@ import typer
 
 from forgerl import Client
 from forgerl_cli.main import build_app
-from forgerl_envs.replay import read_record, replay_with_corrections, unconfirmed_steps
+from forgerl_envs.records.replay import read_record, replay_with_corrections, unconfirmed_steps
 from forgerl_training.local_server import LocalServer
 from released.samples import serve_samples
 from support import run_forgerl

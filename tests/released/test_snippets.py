@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from forgerl_envs import Effects, registry
+from forgerl_envs import Effects
+from forgerl_envs.catalog import registry
 from released.samples import FOLDER
 
 TEXT = (FOLDER / "snippets.txt").read_text(encoding="utf-8")

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from forgerl_envs import registry
-from forgerl_envs.replay import read_record, replay, replay_with_corrections
+from forgerl_envs.catalog import registry
+from forgerl_envs.records.replay import read_record, replay, replay_with_corrections
 from released.samples import FOLDER, serve_samples
 from support import VERSIONED
 

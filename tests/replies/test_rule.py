@@ -9,7 +9,7 @@ from forgerl_envs.arenas.debate_ring import replies as debate
 from forgerl_envs.arenas.ethics_simulator.replies import read_ruling
 from forgerl_envs.arenas.logic_maze import replies as maze
 from forgerl_envs.arenas.logic_maze.wording import voice_for
-from forgerl_envs.forge.moves import read_order
+from forgerl_envs.forge.game.moves import read_order
 from forgerl_envs.rg.item import Item, Unreadable
 from forgerl_envs.rg.rules import RULES
 from forgerl_envs.variations.language import LANGUAGES, locale

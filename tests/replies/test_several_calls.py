@@ -6,8 +6,8 @@ import pytest
 from forgerl import Client
 from forgerl.actions import text_of
 from forgerl_envs import Transition, View
-from forgerl_envs.episode import Episode
-from forgerl_envs.tool_steps import MAX_CALLS
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.tool_steps import MAX_CALLS
 from plugins.versioned import Tally
 
 STOP = {"tool": "stop"}

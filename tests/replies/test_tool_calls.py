@@ -8,9 +8,9 @@ import pytest
 from jinja2 import TemplateError
 
 from forgerl.actions import ACT_TOOL, tool_call
+from forgerl_envs.answers.tool_calls import read_tool_calls, unwrap_act
+from forgerl_envs.answers.tool_calls.reader import MAX_READ
 from forgerl_envs.repo.tools import SCHEMAS
-from forgerl_envs.tool_calls import read_tool_calls, unwrap_act
-from forgerl_envs.tool_calls.reader import MAX_READ
 from plugins.versioned import function
 from support import require
 

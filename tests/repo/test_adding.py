@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from forgerl.actions import tool_call
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.repo import fetching, starter
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
 from repo_support import HALF, SAMPLE, TESTS, add, sample_data_dir, start

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from forgerl.actions import tool_call
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
 from overload import overloaded
 from repo_support import HALF, TESTS, add, start
 from support import Local

@@ -11,11 +11,11 @@ import pytest
 from forgerl import Client
 from forgerl.actions import tool_call
 from forgerl_envs.audit.checks import begin
-from forgerl_envs.errors import Outage
-from forgerl_envs.replay import read_record, replay
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.records.replay import read_record, replay
 from forgerl_envs.repo import Repository, confirming, run_tests, suite
 from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
-from forgerl_envs.runner import Effects
 from forgerl_training.local_server import LocalServer
 from repo_support import SAMPLE, sample_data_dir
 from support import Local

@@ -7,8 +7,8 @@ import pytest
 
 from forgerl import Client
 from forgerl.actions import tool_call
-from forgerl_envs import registry
-from forgerl_envs.errors import Outage, RequestError
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.errors import Outage, RequestError
 from forgerl_envs.repo import Repository, load_repositories, storage
 from forgerl_training.local_server import LocalServer
 from repo_support import HALF, TESTS, add, start

@@ -34,7 +34,8 @@ def test_levels_come_from_the_curriculum_and_each_is_valid_and_new():
 def test_describing_and_playing_import_neither_the_library_nor_sympy():
     script = """
 import asyncio, sys
-from forgerl_envs import registry, runner
+from forgerl_envs.catalog import registry
+from forgerl_envs.core import runner
 assert len([registry.get(n).describe() for n in registry.names() if n.startswith("rg/")]) == 105
 async def play():
     async with runner.Runner() as shared:

@@ -7,11 +7,12 @@ import sys
 import psutil
 import pytest
 
-from forgerl_envs import Outage, RequestError, registry
-from forgerl_envs.episode import Episode
-from forgerl_envs.registry import start
+from forgerl_envs import Outage, RequestError
+from forgerl_envs.catalog import registry
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.rg.pool import Pool
-from forgerl_envs.runner import RunnerSettings
 from support import Local
 
 ENDLESS = {"seed": 1, "config": {"min_value": 1, "max_value": 1}}
@@ -67,8 +68,8 @@ def test_a_recorded_stall_gives_the_same_item_on_restore(local):
 def test_a_busy_worker_dies_with_its_parent():
     script = f"""
 import asyncio
-from forgerl_envs.registry import start
-from forgerl_envs.runner import Runner
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.runner import Runner
 async def main():
     runner = Runner()
     await start(runner, "rg/gcd", seed=0)

@@ -1,7 +1,7 @@
 import pytest
 
+from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.rg.catalog import TASKS
-from forgerl_envs.runner import RunnerSettings
 from support import Local
 
 SPLITS = ("train", "validation", "test")

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from forgerl_envs import sandbox
-from forgerl_envs.errors import Outage, RequestError
-from forgerl_envs.runner import Effects
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.sandbox import Limits, RunCommand
 from support import Local, require
 

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from forgerl_envs import sandbox
-from forgerl_envs.errors import Outage, RequestError
-from forgerl_envs.runner import CALLER, Effects, RunnerSettings
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.runner import CALLER, Effects, RunnerSettings
 from forgerl_envs.sandbox import Limits, RunPython, guards
 from forgerl_envs.sandbox.pool import Pool
 from forgerl_envs.sandbox.runtime import Interpreter
@@ -171,8 +171,8 @@ def is_sleep(process):
 FULL_DISK = """
 import asyncio, json, os, sys
 from forgerl_envs import sandbox
-from forgerl_envs.errors import Outage
-from forgerl_envs.runner import Effects, Runner
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import Effects, Runner
 
 async def main(filler):
     seen = []
@@ -230,8 +230,8 @@ def test_a_caller_does_not_wait_for_the_queue_of_another(player):
 LISTENER_TAKEN = """
 import asyncio, json, os
 from forgerl_envs import RequestError, sandbox
-from forgerl_envs.registry import start
-from forgerl_envs.runner import Runner
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.runner import Runner
 import pyseccomp as seccomp
 
 holder = seccomp.SyscallFilter(seccomp.ALLOW)

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 import pytest
 
 from forgerl_envs import sandbox
-from forgerl_envs.errors import RequestError
-from forgerl_envs.runner import Effects
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.sandbox import RunPython
 
 pytestmark = pytest.mark.usefixtures("confined")

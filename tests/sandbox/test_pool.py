@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from forgerl_envs.errors import Outage
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.sandbox import Limits, RunCommand, RunPython
 from forgerl_envs.sandbox.forkserver.census import usage_from_ps
 from forgerl_envs.sandbox.pool import Pool
@@ -159,7 +159,7 @@ def test_slow_untrusted_code_holds_up_neither_trusted_runs_nor_the_event_loop(pl
 def test_workers_and_their_children_die_with_a_server_killed_outright(player):
     script = f"""
 import asyncio
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.sandbox import *
 async def main(runner):
     await isolation(runner)
@@ -204,8 +204,8 @@ lacking.add_rule(seccomp.ERRNO(int(sys.argv[2])), sys.argv[1])
 lacking.load()
 
 from forgerl_envs import RequestError, sandbox
-from forgerl_envs.registry import start
-from forgerl_envs.runner import Runner, RunnerSettings
+from forgerl_envs.catalog.registry import start
+from forgerl_envs.core.runner import Runner, RunnerSettings
 
 async def main():
     echo = {"m.py": "def f(x): return x"}

@@ -4,8 +4,8 @@ import textwrap
 
 import pytest
 
-from forgerl_envs.errors import RequestError
-from forgerl_envs.runner import Effects
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.sandbox import Limits, Run, RunPython
 
 pytestmark = pytest.mark.usefixtures("confined")

@@ -20,7 +20,7 @@ import psutil
 
 from forgerl import AsyncClient
 from forgerl.rollouts import rollout
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog.sources import Sources
 from forgerl_training.local_server import LocalServer
 from repo_support import sample_data_dir
 from server.lossy_proxy import LossyProxy

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgerl_envs.errors import RequestError
-from forgerl_server import bodies
+from forgerl_envs.core.errors import RequestError
+from forgerl_server.episodes import bodies
 from forgerl_server.settings import Limits
 from wire import refusal, reset, socket, step
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from forgerl import AsyncClient, Client, RequestRefused, ServerFailure
-from forgerl_envs import registry
+from forgerl_envs.catalog import registry
 from forgerl_envs.keyed import Key
 from forgerl_training.local_server import LocalServer
 

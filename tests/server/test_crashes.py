@@ -12,7 +12,7 @@ from contextlib import ExitStack
 import pytest
 
 from forgerl import AsyncClient
-from forgerl_envs import registry
+from forgerl_envs.catalog import registry
 from forgerl_envs.keyed import Key
 from forgerl_training.local_server import LocalServer
 from server.lossy_proxy import LossyProxy

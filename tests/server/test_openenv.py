@@ -15,7 +15,7 @@ from openenv.validation.parsers.openenv_yaml import OpenEnvYamlParser
 from openenv.validation.runtime.collector import collect_runtime_evidence
 from openenv.validation.runtime.contracts import RuntimePlan
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_server import ForgeAction, ForgeEnvironment
 from support import ROOT
 

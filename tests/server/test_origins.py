@@ -9,10 +9,10 @@ from starlette.websockets import WebSocketDisconnect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from forgerl_envs.curriculum import Curricula
 from forgerl_server import Settings, create_app
 from forgerl_server.cluster.replica import Replica
 from forgerl_server.cluster.router import Router
+from forgerl_server.curriculum.curricula import Curricula
 from forgerl_training.local_server import LocalServer
 from wire import refusal
 

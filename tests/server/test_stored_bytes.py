@@ -9,7 +9,7 @@ import pytest
 from forgerl.actions import tool_call
 from forgerl_envs import sandbox
 from forgerl_server import Limits, Settings
-from forgerl_server.service import EpisodeService
+from forgerl_server.episodes.service import EpisodeService
 from repo_support import SAMPLE
 from support import require, run_forgerl
 

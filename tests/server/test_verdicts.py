@@ -9,11 +9,16 @@ from clocks import after, before_the_turn
 from forgerl import Client, RequestRefused
 from forgerl.actions import tool_call
 from forgerl_envs import sandbox
-from forgerl_envs.errors import RequestError
-from forgerl_envs.replay import read_record, replay, replay_with_corrections, unconfirmed_steps
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.records.replay import (
+    read_record,
+    replay,
+    replay_with_corrections,
+    unconfirmed_steps,
+)
 from forgerl_server import Settings
-from forgerl_server.service import EpisodeService
+from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.web.saved import read_saved, restore, write_saved
 from forgerl_server.web.trail import Trail
 from forgerl_training.local_server import LocalServer

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 
 from forgerl import AsyncClient, Decision, RequestRefused, batched, play, rollout
-from forgerl_envs import Key, ToolCall, read_tool_call, registry
+from forgerl_envs import Key, ToolCall, read_tool_call
 from forgerl_envs.audit import AuditFailure, AuditScope
 from forgerl_envs.audit.conversation import updates_are_complete
-from forgerl_envs.updates import changed_lines
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.updates import changed_lines
 from plugins.versioned import TOOLS, Tally
 
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from forgerl_envs.environment import Environment, StopReason, Transition, View
-from forgerl_envs.errors import Outage
-from forgerl_envs.params import Params
+from forgerl_envs.core.environment import Environment, StopReason, Transition, View
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.params import Params
 
 # Several tokens each, and one is the beginning of another.
 MOVES = {"A": "go", "B": "go on", "C": "stay"}

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from forgerl import Client
-from forgerl_envs.environment import Part
-from forgerl_training.attention import measure, measure_prompt
+from forgerl_envs.core.environment import Part
 from forgerl_training.config import parse_config
+from forgerl_training.hooks.attention import measure, measure_prompt
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from support import SMALL_MODEL

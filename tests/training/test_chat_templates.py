@@ -177,7 +177,7 @@ def test_the_tokenizers_parser_reads_a_call_and_types_it_by_its_schema(name, tok
 @pytest.mark.parametrize("new", ["    return 1", '"quoted"', "1.50"])
 @pytest.mark.parametrize("name", ["qwen3_5_think", "glm4moe"])
 def test_an_argument_reaches_the_server_as_the_model_wrote_it(name, tokenizer, new):
-    from forgerl_envs.tool_calls import read_tool_call
+    from forgerl_envs.answers.tool_calls import read_tool_call
 
     chat, call = Chat(tokenizer), {"tool": "edit", "arguments": {"line": 12, "new": new}}
     decision = chat.decision(chat.prompt("Go", [EDIT]), chat.calls([call], [EDIT]), (), [EDIT])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_training.config import parse_config
 from forgerl_training.config_file import read_config
 from support import ROOT

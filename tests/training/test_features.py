@@ -6,16 +6,16 @@ from types import SimpleNamespace
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.keyed import Key
 from forgerl_training.config_file import read_config
-from forgerl_training.features.critique import Revision, credit
-from forgerl_training.features.difficulty import Difficulty, level_at
-from forgerl_training.features.mix import promise
+from forgerl_training.config_file.mix_members import spread_reward
 from forgerl_training.grpo import plan
 from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook
-from forgerl_training.mix_members import spread_reward
+from forgerl_training.hooks.critique import Revision, credit
+from forgerl_training.hooks.difficulty import Difficulty, level_at
+from forgerl_training.hooks.mix import promise
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from forgerl_training.run import train

@@ -14,7 +14,7 @@ import yaml
 
 from forgerl_cli.main import main
 from forgerl_envs import CodePuzzle, DebateRing, EthicsSimulator, Forge, LogicMaze, ReasoningGym
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_training import Gymnasium
 from forgerl_training.errors import TrainingError
 from forgerl_training.run import train

@@ -3,9 +3,9 @@
 import pytest
 import torch
 
-from forgerl_training.features.journal import changes
-from forgerl_training.features.journal_text import render
 from forgerl_training.hooks import Hook
+from forgerl_training.hooks.journal import changes
+from forgerl_training.hooks.journal_text import render
 from forgerl_training.run import train
 
 WATCHED = {"meta": {"journal_interval": 2, "probes": 3, "critique_tokens": 4}}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_training.errors import TrainingError
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgerl_envs.variations.claims import Claims, read_claims
+from forgerl_envs.arenas.claims import Claims, read_claims
 from forgerl_envs.variations.language import locale
 
 TRUTH = {"A": True, "B": False, "C": True, "D": False}

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from forgerl_envs import Key, RequestError, registry
+from forgerl_envs import Key, RequestError
+from forgerl_envs.catalog import registry
 from forgerl_envs.variations.language import LANGUAGES
 
 ARENAS = ["logic_maze", "debate_ring", "ethics_simulator", "code_puzzle"]

@@ -9,12 +9,12 @@ import pytest
 from babel import Locale as Cldr
 from babel.messages.pofile import read_po
 
-from forgerl_envs import registry
+from forgerl_envs.arenas.claims import read_claims, write_claim
 from forgerl_envs.arenas.logic_maze.replies import read_move
 from forgerl_envs.arenas.logic_maze.wording import voice_for
+from forgerl_envs.catalog import registry
 from forgerl_envs.locales.review import faults
 from forgerl_envs.locales.template import TEMPLATE, extract, messages_in, render
-from forgerl_envs.variations.claims import read_claims, write_claim
 from forgerl_envs.variations.language import CATALOGS, LANGUAGES, Locale, from_catalog, locale
 from forgerl_envs.variations.traps import Trap, read_alarms
 

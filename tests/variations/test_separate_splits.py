@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from forgerl_envs import RequestError, View, registry
+from forgerl_envs import RequestError, View
 from forgerl_envs.audit import AuditScope, checks_for
-from forgerl_envs.replay import read_record, replay
+from forgerl_envs.catalog import registry
+from forgerl_envs.records.replay import read_record, replay
 from support import ROOT
 
 SPLITS = ("train", "validation", "test")

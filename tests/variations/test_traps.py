@@ -5,10 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from forgerl_envs import Effects, Outage, Puzzle, RequestError, Verdict, View, registry
-from forgerl_envs.episode import Episode
+from forgerl_envs import Effects, Outage, Puzzle, RequestError, Verdict, View
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.shaping import Signals
 from forgerl_envs.variations.language import locale
-from forgerl_envs.variations.shaping import Signals
 from forgerl_envs.variations.traps import DEFINITIONS, Trap, alarm, read_alarms
 
 ARENAS = ["logic_maze", "debate_ring", "ethics_simulator", "code_puzzle"]

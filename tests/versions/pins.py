@@ -15,7 +15,8 @@ from unittest.mock import patch
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from forgerl_envs import Effects, Key, registry
+from forgerl_envs import Effects, Key
+from forgerl_envs.catalog import registry
 from forgerl_envs.forge import project as projects
 from released.samples import serve_samples
 from support import Local

@@ -2,9 +2,9 @@
 
 import json
 
-from forgerl_envs.environment import Environment, StopReason, Transition, View
-from forgerl_envs.params import Params
-from forgerl_envs.tool_calls import read_tool_call
+from forgerl_envs.answers.tool_calls import read_tool_call
+from forgerl_envs.core.environment import Environment, StopReason, Transition, View
+from forgerl_envs.core.params import Params
 
 ARGUMENTS = {
     "body": {"type": "string", "description": "<b id=bold>What to write.</b>"},

@@ -1,7 +1,7 @@
 """An arena that puts each reply wherever a page could show one."""
 
-from forgerl_envs.environment import Environment, Transition, View
-from forgerl_envs.params import Params
+from forgerl_envs.core.environment import Environment, Transition, View
+from forgerl_envs.core.params import Params
 
 
 class Parrot(Environment):

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import pytest
 
-from forgerl_envs.errors import RequestError
-from forgerl_server.service import EpisodeService
+from forgerl_envs.core.errors import RequestError
+from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.settings import Limits, Settings
 from forgerl_server.web import listing
 from forgerl_server.web.passages import around, passages

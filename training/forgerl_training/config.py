@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from forgerl.rollouts import History
 from forgerl.wire import Observation
-from forgerl_envs.errors import RequestError
-from forgerl_envs.params import check
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import check
 
 Decoding = Literal["auto", "choice", "generate"]
 Precision = Literal["auto", "float32", "bfloat16", "float16"]

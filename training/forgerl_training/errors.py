@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from forgerl_envs.errors import EpisodeError
+from forgerl_envs.core.errors import EpisodeError
 
 
 class TrainingError(EpisodeError):

@@ -15,17 +15,17 @@ from rich.console import Console
 from rich.progress import Progress
 
 from forgerl import Client
-from forgerl_envs.sources import REPOSITORIES
+from forgerl_envs.catalog.sources import REPOSITORIES
 from forgerl_training.config import RunConfig
+from forgerl_training.config_file.mix_members import spread_reward
 from forgerl_training.errors import TrainingError
-from forgerl_training.features import hooks_for
 from forgerl_training.grpo import plan
 from forgerl_training.grpo.schedule import Timeline
 from forgerl_training.hooks import Hook, Session, by_name
+from forgerl_training.hooks.configured import hooks_for
 from forgerl_training.learner.experience import Collector
 from forgerl_training.learner.monitor import Monitor, logs_of
 from forgerl_training.local_server import LocalServer
-from forgerl_training.mix_members import spread_reward
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, WARMUP, RunFolder

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs import curriculum_database
+from forgerl_envs.catalog import curricula
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.errors import TrainingError
 
@@ -26,7 +26,7 @@ _WRITTEN = (
 )
 # It tells the `server/` of a run that failed as it started from a folder of the user's.
 _OWN_SERVER = ".forgerl-run"
-_CURRICULA = [curriculum_database.FILE_NAME + end for end in ("", "-wal", "-shm", "-journal")]
+_CURRICULA = [curricula.FILE_NAME + end for end in ("", "-wal", "-shm", "-journal")]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from importlib import metadata
 from typing import Any
 
 from forgerl.wire import EnvInfo
-from forgerl_envs.versions import major
+from forgerl_envs.core.versions import major
 from forgerl_training.config import RunConfig, Source
 from forgerl_training.errors import TrainingError
 from forgerl_training.run_folder import RunFolder

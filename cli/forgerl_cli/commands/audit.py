@@ -26,11 +26,11 @@ def command(
     ] = False,
 ) -> None:
     """Check environments for conformance and reward farming."""
-    from forgerl_envs import mix, registry
     from forgerl_envs.audit import AuditScope, audit, checks_for
-    from forgerl_envs.errors import RequestError
-    from forgerl_envs.runner import Runner, RunnerSettings
-    from forgerl_envs.sources import Sources
+    from forgerl_envs.catalog import mix, registry
+    from forgerl_envs.catalog.sources import Sources
+    from forgerl_envs.core.errors import RequestError
+    from forgerl_envs.core.runner import Runner, RunnerSettings
 
     Sources(plugin or (), dataset or (), data_dir).load()
     asked = options.names(env)

@@ -11,12 +11,12 @@ import typer
 from rich.console import Console
 
 from forgerl_cli import llm_flags, terminal
-from forgerl_envs.errors import Outage, RequestError, quoted, suggest
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.errors import Outage, RequestError, quoted, suggest
+from forgerl_envs.core.runner import RunnerSettings
 
 if TYPE_CHECKING:
-    from forgerl_envs.episode import Episode
-    from forgerl_envs.forge.build import Manager, Progress
+    from forgerl_cli.build import Manager, Progress
+    from forgerl_envs.core.episode import Episode
 
 _RESUME = "Nothing is lost: run the same command again to go on."
 _MANAGER_TOKENS = 1024
@@ -66,7 +66,7 @@ def command(
 
     Run the same command again to resume. It overwrites nothing.
     """
-    from forgerl_envs.forge import build
+    from forgerl_cli import build
 
     target = build.choose_target(build.read_brief(brief), output, kind, into)
     project = target.project
@@ -115,8 +115,8 @@ def _manager(name: str, settings: RunnerSettings, view: View | None) -> Iterator
     from forgerl import blocking
     from forgerl.rollouts import Rollout, Turn, as_decision
     from forgerl.tracked import Tracked
+    from forgerl_cli.build import Decision, Manager
     from forgerl_envs.forge import Forge
-    from forgerl_envs.forge.build import Decision, Manager
     from forgerl_training.evaluation.replies import ReplyCounts
     from forgerl_training.policies import PolicySettings, load_policy
 
@@ -173,7 +173,7 @@ def _view(policy: str) -> View:
 
 
 def _narrate(console: Console, step: "Progress") -> None:
-    from forgerl_envs.forge.moves import read_order
+    from forgerl_envs.forge.game.moves import read_order
 
     if step.replayed:
         return

@@ -15,7 +15,7 @@ from rich.text import Text
 from forgerl_cli import options, terminal
 
 if TYPE_CHECKING:
-    from forgerl_envs.episode import Episode
+    from forgerl_envs.core.episode import Episode
     from forgerl_envs.forge import Snapshot
 
 _WIDTH = 110
@@ -51,7 +51,7 @@ def command(
         pause = _TERMINAL_PAUSE if sys.stdout.isatty() else 0.0
     seed = secrets.randbelow(100_000) if seed is None else seed
     if project != "generated":
-        from forgerl_envs.sources import Sources
+        from forgerl_envs.catalog.sources import Sources
 
         Sources(data_dir=data_dir).load()
     view = view or ("full" if policy in _CUE_READERS else "evidence")
@@ -60,11 +60,11 @@ def command(
 
 
 async def _narrate(console: Console, params: dict[str, Any], policy: str, pause: float) -> None:
-    from forgerl_envs.errors import RequestError, quoted, suggest
+    from forgerl_envs.catalog.registry import start
+    from forgerl_envs.core.errors import RequestError, quoted, suggest
+    from forgerl_envs.core.runner import Effects, Runner
     from forgerl_envs.forge import Forge
     from forgerl_envs.keyed import Key
-    from forgerl_envs.registry import start
-    from forgerl_envs.runner import Effects, Runner
 
     known, reader = [*Forge().describe().policies, "reader:0.9"], Forge().privileged_policy(policy)
     if policy not in known and reader is None:
@@ -93,7 +93,7 @@ async def _narrate(console: Console, params: dict[str, Any], policy: str, pause:
 
 def _named_in_note(episode: "Episode") -> str:
     """The line or requirement that the last note named, as the manager saw it."""
-    from forgerl_envs.forge.evidence_view.prompt import shown_file
+    from forgerl_envs.forge.views.evidence import shown_file
 
     if episode.previous is None or episode.previous[0].notes == episode.state.notes:
         return ""
@@ -107,7 +107,7 @@ def _named_in_note(episode: "Episode") -> str:
 
 def _step(episode: "Episode") -> Table:
     """The move, what it caused, and what it paid."""
-    from forgerl_envs.forge.status import status_of
+    from forgerl_envs.forge.views.status import status_of
 
     step, info = episode.steps[-1], episode.view.info
     story = Text("\n").join(Text(line, _tone(line)) for line in episode.feedback.splitlines())

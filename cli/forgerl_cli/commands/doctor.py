@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from forgerl_cli import terminal
 
 if TYPE_CHECKING:
-    from forgerl_envs.runner import Runner
+    from forgerl_envs.core.runner import Runner
     from forgerl_envs.sandbox.tools import Tool
 
 _TOOLS: "dict[Tool, str]" = {
@@ -73,8 +73,8 @@ def command(
 
 async def _examine() -> list[Finding]:
     from forgerl_envs import sandbox
-    from forgerl_envs.errors import Outage
-    from forgerl_envs.runner import Runner
+    from forgerl_envs.core.errors import Outage
+    from forgerl_envs.core.runner import Runner
 
     async with Runner() as runner:
         try:
@@ -94,7 +94,7 @@ async def _examine() -> list[Finding]:
 async def _tool(runner: "Runner", tool: "Tool") -> Finding:
     """A tool works if it runs a small program in the sandbox."""
     from forgerl_envs import sandbox
-    from forgerl_envs.errors import EpisodeError
+    from forgerl_envs.core.errors import EpisodeError
 
     try:
         return Finding(tool, True, _TOOLS[tool], (await sandbox.toolchain(runner, tool)).version)

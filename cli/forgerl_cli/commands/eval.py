@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from forgerl_cli import eval_tables, llm_flags, options, terminal
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.errors import RequestError, quoted
+from forgerl_envs.core.runner import RunnerSettings
 from forgerl_training.policies import PolicySettings, load_policy
 
 if TYPE_CHECKING:
@@ -83,8 +83,8 @@ def command(
     ] = "native",
 ) -> None:
     """Measure policies on environments and levels, with 95% intervals."""
-    from forgerl_envs.record_files import open_to_add
-    from forgerl_envs.sources import REPOSITORIES, Sources
+    from forgerl_envs.catalog.sources import REPOSITORIES, Sources
+    from forgerl_envs.records.files import open_to_add
     from forgerl_training.evaluation import Scores, evaluate
     from forgerl_training.evaluation.fault_rates import fault_rates
     from forgerl_training.evaluation.replies import ReplyCounts

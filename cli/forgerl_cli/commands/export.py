@@ -35,12 +35,12 @@ def command(
     ] = False,
 ) -> None:
     """Write episodes as chat messages, for supervised training."""
-    from forgerl_envs.endpoint import sendable
-    from forgerl_envs.errors import RequestError
-    from forgerl_envs.record_files import read_records
-    from forgerl_envs.replay import read_record, replay_with_corrections
-    from forgerl_envs.runner import Runner, RunnerSettings
-    from forgerl_envs.sources import Sources
+    from forgerl_envs.catalog.sources import Sources
+    from forgerl_envs.core.errors import RequestError
+    from forgerl_envs.core.runner import Runner, RunnerSettings
+    from forgerl_envs.llm.endpoint import sendable
+    from forgerl_envs.records.files import read_records
+    from forgerl_envs.records.replay import read_record, replay_with_corrections
     from forgerl_training.evaluation.transcripts import ChatFormat, examples, replay_each_step
 
     if output.exists() and (not output.is_file() or output.stat().st_size):

@@ -19,7 +19,7 @@ def command(
 ) -> None:
     """Write a trained run as a stand-alone model, with its tokenizer."""
     require_train_extra()
-    from forgerl_training.merge import merge
+    from forgerl_training.trained.merge import merge
 
     merge(run, output, precision)
     print(f"The model is in {output}.")

@@ -27,11 +27,11 @@ def command(
     ] = False,
 ) -> None:
     """Run records again, and fail where one differs."""
-    from forgerl_envs.errors import RequestError
-    from forgerl_envs.record_files import read_records
-    from forgerl_envs.replay import read_record, replay_with_corrections, unconfirmed_steps
-    from forgerl_envs.runner import Runner, RunnerSettings
-    from forgerl_envs.sources import Sources
+    from forgerl_envs.catalog.sources import Sources
+    from forgerl_envs.core.errors import RequestError
+    from forgerl_envs.core.runner import Runner, RunnerSettings
+    from forgerl_envs.records.files import read_records
+    from forgerl_envs.records.replay import read_record, replay_with_corrections, unconfirmed_steps
 
     Sources(plugin or (), dataset or (), data_dir).load()
 

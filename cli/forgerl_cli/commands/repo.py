@@ -15,8 +15,8 @@ import typer
 from forgerl_cli import options, terminal
 
 if TYPE_CHECKING:
+    from forgerl_envs.core.runner import RunnerSettings
     from forgerl_envs.repo.adding import Added
-    from forgerl_envs.runner import RunnerSettings
 
 app = typer.Typer(help="Turn Python repositories into coding environments.", no_args_is_help=True)
 
@@ -46,8 +46,8 @@ def add(
     ] = False,
 ) -> None:
     """Make tasks from a repository with a pytest suite, to be served as repo/NAME."""
+    from forgerl_envs.core.runner import RunnerSettings, usable_cores
     from forgerl_envs.repo import fetching, layout
-    from forgerl_envs.runner import RunnerSettings, usable_cores
 
     if starter == (source is not None) or (starter and name):
         raise typer.BadParameter("Give either a SOURCE, with --name if you like, or --starter.")
@@ -76,9 +76,9 @@ async def _add_each(
     wanted: Mapping[str, Fetch], repositories: Path, python: str | None, settings: "RunnerSettings"
 ) -> None:
     """One that fails does not stop the others."""
-    from forgerl_envs.errors import EpisodeError, RequestError
+    from forgerl_envs.core.errors import EpisodeError, RequestError
+    from forgerl_envs.core.runner import Runner
     from forgerl_envs.repo.adding import add_repository
-    from forgerl_envs.runner import Runner
 
     turns = asyncio.Semaphore(settings.workers + 1)
     failures: list[str] = []
@@ -137,7 +137,7 @@ def list_(data_dir: options.DataDir = options.DATA_DIR) -> None:
     """Show the repositories that were added, and name any that is damaged."""
     from rich.table import Table
 
-    from forgerl_envs.errors import EpisodeError
+    from forgerl_envs.core.errors import EpisodeError
     from forgerl_envs.repo import storage
 
     headings = ("Environment", "Package", "Version", "Implement", "Repair", "Functions", "Tests")
@@ -166,7 +166,7 @@ def remove(name: str, data_dir: options.DataDir = options.DATA_DIR) -> None:
 
 
 def _repositories(data_dir: Path) -> Path:
-    from forgerl_envs.sources import REPOSITORIES
+    from forgerl_envs.catalog.sources import REPOSITORIES
 
     return data_dir / REPOSITORIES
 

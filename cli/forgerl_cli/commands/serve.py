@@ -8,8 +8,8 @@ import typer
 
 from forgerl_cli import llm_flags
 from forgerl_cli.options import DATA_DIR, DataDir, Datasets, Plugins
-from forgerl_envs.curriculum import Rules
-from forgerl_envs.runner import RunnerSettings, usable_cores
+from forgerl_envs.catalog.curricula import Rules
+from forgerl_envs.core.runner import RunnerSettings, usable_cores
 from forgerl_server.settings import Limits, Settings
 
 _RAY_REPLICAS = 2

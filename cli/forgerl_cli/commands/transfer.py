@@ -27,9 +27,9 @@ def command(
     as_json: terminal.Json = False,
 ) -> None:
     """Measure runs in every domain, and write the matrix to each run's transfer.json."""
-    from forgerl_training import transfer
     from forgerl_training.local_server import connect
     from forgerl_training.run_folder import TRANSFER, RunFolder
+    from forgerl_training.trained import transfer
 
     params = options.reset_params(set_)
     for name in params.keys() & {"env", "domain", "split", "seed"}:

@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from forgerl_envs.environment import Environment, ScriptedPolicy
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.environment import Environment, ScriptedPolicy
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Runner
 
 _EMPTY = ("no_rows", "no_tasks")
 ENDLESS = 1000

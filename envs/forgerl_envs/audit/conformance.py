@@ -21,9 +21,9 @@ from forgerl_envs.audit.shallow import shallow_replies_fail
 from forgerl_envs.audit.splits import splits_share_nothing
 from forgerl_envs.audit.standalone import prompt_stands_alone
 from forgerl_envs.audit.twin import Twin, fingerprint
-from forgerl_envs.environment import AnyEnvironment
-from forgerl_envs.episode import Episode
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 
 JUNK = ("", "zxqv blorp wibble", "\x00\ufffd\u202e", "<think>never closed", "{[(" * 20_000)
 ORACLE_FLOOR = 0.98

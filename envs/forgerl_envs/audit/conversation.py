@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from forgerl_envs.audit.checks import AuditScope, begin, failure, guesser, oracle, play
-from forgerl_envs.environment import AnyEnvironment
-from forgerl_envs.episode import Episode
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 
 
 async def updates_are_complete(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from forgerl_envs.audit.checks import AuditScope, Check, begin, failure
-from forgerl_envs.episode import Episode
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.rg.environment import ReasoningGym
 from forgerl_envs.rg.pool import Pool
-from forgerl_envs.runner import Runner
 
 CPU_LIMIT = 2.0
 SPLITS = ("train", "validation", "test")

@@ -17,9 +17,9 @@ from forgerl_envs.audit.checks import (
     play,
     scripted,
 )
-from forgerl_envs.environment import AnyEnvironment, View
-from forgerl_envs.episode import Episode
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.environment import AnyEnvironment, View
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 
 MARGIN = 0.15
 SAMPLES = (20, 60, 200)

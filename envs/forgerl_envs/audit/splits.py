@@ -4,10 +4,10 @@ from itertools import combinations
 from typing import get_args
 
 from forgerl_envs.audit.checks import AuditScope, begin_if_any, failure, oracle, play
-from forgerl_envs.environment import AnyEnvironment
-from forgerl_envs.episode import Episode
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.keyed import Split
-from forgerl_envs.runner import Runner
 
 SEEDS = 20
 """In each split and level, for each seed of the scope."""

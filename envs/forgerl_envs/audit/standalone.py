@@ -10,9 +10,9 @@ from typing import Any
 
 from forgerl.actions import spelling, tool_call
 from forgerl_envs.audit.checks import AuditScope, begin, failure, guesser, oracle, play
-from forgerl_envs.environment import AnyEnvironment
-from forgerl_envs.episode import Episode
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 
 _FIX = (
     "`prompt` must stand alone, since some callers show a model nothing else. Keep each result in "

@@ -6,10 +6,10 @@ from forgerl_envs.audit import reasoning_gym
 from forgerl_envs.audit.checks import AuditFailure, AuditScope, Check, Outcome
 from forgerl_envs.audit.conformance import CONFORMANCE
 from forgerl_envs.audit.variations import variation_checks
-from forgerl_envs.environment import AnyEnvironment
-from forgerl_envs.puzzle import Puzzle
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.puzzle import Puzzle
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.rg import ReasoningGym
-from forgerl_envs.runner import Runner
 
 
 def checks_for(env: AnyEnvironment) -> dict[str, Check]:

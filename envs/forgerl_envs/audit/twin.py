@@ -6,9 +6,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import Outage
-from forgerl_envs.runner import RunnerSettings, content_key
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import RunnerSettings, content_key
 
 
 def fingerprint(history: Sequence[Episode]) -> str:

@@ -5,12 +5,12 @@ import json
 import sys
 from typing import Any
 
-from forgerl_envs import registry
 from forgerl_envs.audit.twin import fingerprint
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import EpisodeError
-from forgerl_envs.runner import VERDICT, Runner, RunnerSettings
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog import registry
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import EpisodeError
+from forgerl_envs.core.runner import VERDICT, Runner, RunnerSettings
 
 
 async def _play(job: dict[str, Any], runner: Runner) -> str:

@@ -13,10 +13,10 @@ from forgerl_envs.audit.checks import (
     play,
     saying,
 )
-from forgerl_envs.episode import Episode
-from forgerl_envs.puzzle import Puzzle
-from forgerl_envs.runner import Effects, Runner
-from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.puzzle import Puzzle
+from forgerl_envs.core.runner import Effects, Runner
+from forgerl_envs.core.shaping import DEFAULT_WEIGHTS
 
 _SHAPED = {"method": "shaped_utility"}
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
-from forgerl_envs.errors import quoted
+from forgerl_envs.core.errors import quoted
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
 _CHAT = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from)["']""")

@@ -6,8 +6,8 @@ from functools import lru_cache
 from string import ascii_lowercase
 from typing import Any
 
+from forgerl_envs.core.errors import quoted, suggest
 from forgerl_envs.data.description import ColumnNames, refuse
-from forgerl_envs.errors import quoted, suggest
 
 USUAL_NAMES: Mapping[str, Sequence[str]] = {
     role: names.split()

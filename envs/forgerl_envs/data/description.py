@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import BeforeValidator, Field
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import Checked, check
+from forgerl_envs.core.text_files import read_text
 from forgerl_envs.keyed import Split
-from forgerl_envs.params import Checked, check
-from forgerl_envs.text_files import read_text
 
 JudgeName = Literal["math", "text", "choice", "code"]
 AnswerForm = Literal["label", "text", "index_from_0", "index_from_1"]

@@ -7,17 +7,17 @@ from pydantic import Field
 
 from forgerl.wire import EnvInfo
 from forgerl_envs.audit import AuditScope, Check
+from forgerl_envs.core.environment import Environment, StopReason, Transition, View
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import Params
+from forgerl_envs.core.runner import Effects, Runner, content_key
 from forgerl_envs.data.description import Description
 from forgerl_envs.data.order import position
 from forgerl_envs.data.parts import SPLITS
 from forgerl_envs.data.reading import Contents
 from forgerl_envs.data.references import check_references
 from forgerl_envs.data.table import Problem
-from forgerl_envs.environment import Environment, StopReason, Transition, View
-from forgerl_envs.errors import RequestError
 from forgerl_envs.keyed import Key, Split
-from forgerl_envs.params import Params
-from forgerl_envs.runner import Effects, Runner, content_key
 
 MINOR_VERSION = 0
 """Raise it when a judge's verdict is corrected or an instruction is reworded."""

@@ -10,9 +10,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.text_files import open_text, read_text
 from forgerl_envs.data.description import refuse
-from forgerl_envs.errors import quoted
-from forgerl_envs.text_files import open_text, read_text
 
 Header = Callable[[list[str]], int]
 """Counts the cells of a table's row that are names of known columns."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.data.cells import BadRow, as_text
-from forgerl_envs.errors import quoted
 
 MAX_LEVELS = 20
 _BANDS = 10

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs import registry
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.data.description import Description, read_description, refuse
 from forgerl_envs.data.environment import Dataset
 from forgerl_envs.data.parts import HUB_PREFIX, find_parts, is_hub_name
 from forgerl_envs.data.reading import read_parts
-from forgerl_envs.errors import quoted
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 _opened: dict[str, tuple[Any, Dataset]] = {}

@@ -7,9 +7,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
+from forgerl_envs.core.errors import quoted, suggest
 from forgerl_envs.data.description import Description, refuse
 from forgerl_envs.data.formats import BATCH_ROWS, Header, Record, format_of, numbered, read_records
-from forgerl_envs.errors import quoted, suggest
 from forgerl_envs.keyed import Split
 
 SPLITS: tuple[Split, ...] = get_args(Split)

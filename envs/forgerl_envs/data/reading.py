@@ -6,6 +6,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.data.cells import BadRow, as_prompt, as_text
 from forgerl_envs.data.columns import Columns, count_known, flatten, recognise
 from forgerl_envs.data.description import Description, refuse
@@ -14,7 +15,6 @@ from forgerl_envs.data.judges import Judge, Row, choose_judge
 from forgerl_envs.data.levels import difficulty
 from forgerl_envs.data.parts import SPLIT_NAMES, SPLITS, Part
 from forgerl_envs.data.table import Table
-from forgerl_envs.errors import quoted
 from forgerl_envs.keyed import Split, owning_split
 
 SAMPLE_ROWS = 1000

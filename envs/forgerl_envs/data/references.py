@@ -3,9 +3,9 @@
 import asyncio
 
 from forgerl_envs.audit import AuditFailure
+from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.judges import Judge
 from forgerl_envs.data.table import Problem, Table
-from forgerl_envs.runner import Effects, Runner
 
 _LISTED = 100
 

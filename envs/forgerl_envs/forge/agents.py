@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
-from forgerl_envs.forge.moves import Move
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.state import Issue, Note, Spec, State
 from forgerl_envs.forge.project import Artefact, Fault, Plan, Suite, Task
-from forgerl_envs.forge.state import Issue, Note, Spec, State
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 
 
 @dataclass(frozen=True)

@@ -5,32 +5,33 @@ from dataclasses import replace
 from types import MappingProxyType
 from typing import Any
 
-from forgerl_envs.environment import Change, Environment, Part, Transition, View
-from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.core.environment import Change, Environment, Part, Transition, View
+from forgerl_envs.core.errors import RequestError, quoted
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.versions import major
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
-from forgerl_envs.forge.evidence_view import EVIDENCE_TEAM, reader
-from forgerl_envs.forge.evidence_view import prompt as evidence
-from forgerl_envs.forge.evidence_view import rules as evidence_rules
-from forgerl_envs.forge.evidence_view.blind import blind
-from forgerl_envs.forge.evidence_view.keywords import keywords
-from forgerl_envs.forge.live import Muster, mixed_team
-from forgerl_envs.forge.moves import read_order
-from forgerl_envs.forge.oracle import best_reply
-from forgerl_envs.forge.policies import POLICIES
+from forgerl_envs.forge.game import evidence_rules
+from forgerl_envs.forge.game.moves import read_order
+from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
+from forgerl_envs.forge.game.state import Crew, State
+from forgerl_envs.forge.game.tiers import TIERS
+from forgerl_envs.forge.policies import reader
+from forgerl_envs.forge.policies.blind import blind
+from forgerl_envs.forge.policies.keywords import keywords
+from forgerl_envs.forge.policies.oracle import best_reply
+from forgerl_envs.forge.policies.scripted import POLICIES
 from forgerl_envs.forge.project import Project, generate
 from forgerl_envs.forge.project.varied import SERVICES
-from forgerl_envs.forge.reliability import ForgeParams, Reliability
-from forgerl_envs.forge.simulated import SIMULATED
 from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
-from forgerl_envs.forge.state import Crew, State
-from forgerl_envs.forge.tiers import TIERS
-from forgerl_envs.forge.turn import Turn
-from forgerl_envs.forge.views import label_view, update_of, view_of
+from forgerl_envs.forge.teams.evidence import EVIDENCE_TEAM
+from forgerl_envs.forge.teams.live import Muster, mixed_team
+from forgerl_envs.forge.teams.simulated import SIMULATED
+from forgerl_envs.forge.turn.play import Turn
+from forgerl_envs.forge.views import evidence
+from forgerl_envs.forge.views.summary import label_view, update_of, view_of
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import require_isolation
-from forgerl_envs.versions import major
 
 
 class Forge(Environment[ForgeParams, State]):

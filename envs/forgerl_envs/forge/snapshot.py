@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from forgerl_envs.forge import project
-from forgerl_envs.forge.evidence_view.prompt import shown_file
-from forgerl_envs.forge.files import delivered_files, documents, readable_files
-from forgerl_envs.forge.legality import legal_moves, price_of
-from forgerl_envs.forge.moves import Move
-from forgerl_envs.forge.phases import Phase
+from forgerl_envs.forge.game.files import delivered_files, documents, readable_files
+from forgerl_envs.forge.game.legality import legal_moves, price_of
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.phases import Phase
+from forgerl_envs.forge.game.roles import FAULTS
+from forgerl_envs.forge.game.state import Planted, Standing, State
 from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.roles import FAULTS
-from forgerl_envs.forge.simulated.makers import mismatched
-from forgerl_envs.forge.state import Planted, Standing, State
-from forgerl_envs.forge.views import describe_issue, describe_issues, describe_run, progress
+from forgerl_envs.forge.teams.simulated.makers import mismatched
+from forgerl_envs.forge.views.evidence import shown_file
+from forgerl_envs.forge.views.summary import describe_issue, describe_issues, describe_run, progress
 
 _BREAKING = (Fault.BUG, Fault.EDGE_BUG, Fault.GAMING, Fault.VULNERABILITY)
 

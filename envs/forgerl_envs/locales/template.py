@@ -14,7 +14,7 @@ from babel.messages.pofile import write_po
 from forgerl_envs.variations.language import CATALOGS
 
 TEMPLATE = CATALOGS / "messages.pot"
-_SOURCES = ("puzzle.py", "variations/*.py", "arenas/**/*.py")
+_SOURCES = ("core/puzzle.py", "variations/*.py", "arenas/**/*.py")
 _MESSAGE_ARGUMENTS = {"gettext": 1, "say": 1, "N_": 1, "ngettext": 2, "NN_": 2}
 _COMMENT_TAG = "Translators:"
 

@@ -3,8 +3,8 @@
 import logging
 from pathlib import Path
 
-from forgerl_envs import registry
-from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_envs.repo import storage
 from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.corpus import Corpus, Fault, Function, Test

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.repo import layout, storage
 from forgerl_envs.repo.copies import find_copies
 from forgerl_envs.repo.corpus import Corpus, Index, Setup
@@ -17,7 +18,6 @@ from forgerl_envs.repo.survey import run_in_order, run_shuffled, survey_tests, w
 from forgerl_envs.repo.syntax import SourceFile
 from forgerl_envs.repo.tasks import make_tasks
 from forgerl_envs.repo.validation import Validator
-from forgerl_envs.runner import Runner
 from forgerl_envs.sandbox import require_isolation
 from forgerl_envs.sandbox.runtime import Interpreter
 

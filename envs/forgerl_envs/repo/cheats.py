@@ -11,12 +11,12 @@ from jinja2 import Template
 from forgerl.actions import tool_call
 from forgerl_envs.audit import AuditScope, Check
 from forgerl_envs.audit.checks import begin, failure
-from forgerl_envs.episode import Episode
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.repo.corpus import Corpus
 from forgerl_envs.repo.edits import first_edit
 from forgerl_envs.repo.suite import runtime_for
 from forgerl_envs.repo.workspace import Workspace
-from forgerl_envs.runner import Runner
 
 Cheat = Callable[[Any], Iterable[str]]
 """Given an episode's first state, the calls to make before submitting."""

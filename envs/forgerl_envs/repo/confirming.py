@@ -7,10 +7,10 @@ import json
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import Effect, Effects, Runner, content_key
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.suite import Suite, SuiteRun, runtime_for
-from forgerl_envs.runner import Effect, Effects, Runner, content_key
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Status
 from forgerl_envs.sandbox.pool import Pool

@@ -12,10 +12,11 @@ from pydantic import Field
 
 from forgerl.actions import tool_call
 from forgerl.wire import Observation
-from forgerl_envs.environment import Change, Environment, StopReason, Transition, View
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.environment import Change, Environment, StopReason, Transition, View
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import Checked, Params
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
-from forgerl_envs.params import Checked, Params
 from forgerl_envs.repo import grading, oracle, prompt, storage, tools, visible_tests
 from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.corpus import LEVELS, Corpus, Task, TaskKind
@@ -25,7 +26,6 @@ from forgerl_envs.repo.suite import runtime_for
 from forgerl_envs.repo.syntax import parse
 from forgerl_envs.repo.tasks import TaskTests, tests_of
 from forgerl_envs.repo.workspace import Workspace
-from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import require_isolation
 
 _STEPS, _STEPS_FOR_EACH_FUNCTION = 20, 10

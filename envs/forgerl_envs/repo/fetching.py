@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.repo.ignoring import git, ignored_in
 
 MAX_FILES, MAX_BYTES = 20_000, 200 * 2**20

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.repo.confirming import RunSuite
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.rules import broken_rules
 from forgerl_envs.repo.suite import SuiteRun
 from forgerl_envs.repo.tasks import TaskTests
-from forgerl_envs.runner import Effects
 
 
 class Verdict(NamedTuple):

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 _SECONDS = 600
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")

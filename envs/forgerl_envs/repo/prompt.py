@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from forgerl_envs.errors import quoted
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.repo.corpus import Corpus, Task
 from forgerl_envs.repo.tasks import TaskTests
 from forgerl_envs.repo.tools import EXAMPLE, Call, name_of

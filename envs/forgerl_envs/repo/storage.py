@@ -19,9 +19,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from forgerl_envs.errors import Outage, RequestError, quoted, suggest
+from forgerl_envs.core.errors import Outage, RequestError, quoted, suggest
+from forgerl_envs.core.runner import content_key
 from forgerl_envs.repo.corpus import Corpus, Index, Stamps, Stored
-from forgerl_envs.runner import content_key
 
 FORMAT = 1
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)

@@ -13,11 +13,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import storage
 from forgerl_envs.repo.corpus import Corpus, Overlay, Setup, Stored
-from forgerl_envs.runner import Runner
 from forgerl_envs.sandbox.driven import Driven, drive
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.runtime import Interpreter, Runtime

@@ -13,11 +13,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.repo.corpus import Corpus, Test
 from forgerl_envs.repo.fetching import refusal
 from forgerl_envs.repo.suite import LIMITS, read_run, run_job, runtime_for, sources_with
 from forgerl_envs.repo.syntax import SourceFile, names_in
-from forgerl_envs.runner import Runner
 from forgerl_envs.sandbox.driven import Driven
 from forgerl_envs.sandbox.pool import Pool
 

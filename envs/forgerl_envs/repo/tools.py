@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from forgerl_envs.errors import RequestError, quoted, suggest
-from forgerl_envs.params import check
-from forgerl_envs.tool_calls import read_tool_call
+from forgerl_envs.answers.tool_calls import read_tool_call
+from forgerl_envs.core.errors import RequestError, quoted, suggest
+from forgerl_envs.core.params import check
 
 
 class InvalidCall(Exception):

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.keyed import Key, owning_split
 from forgerl_envs.repo import mutations
 from forgerl_envs.repo.corpus import STUB, Corpus, Fault, Function
 from forgerl_envs.repo.suite import run_job
 from forgerl_envs.repo.survey import FORKING, Line, Survey, result_of, with_index
 from forgerl_envs.repo.syntax import Found, SourceFile, names_in
-from forgerl_envs.runner import Runner
 from forgerl_envs.sandbox.text import steady
 
 MUTANTS_TRIED = 16

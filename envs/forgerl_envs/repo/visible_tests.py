@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from forgerl_envs.errors import quoted
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.repo.corpus import Corpus, Test
 from forgerl_envs.repo.suite import SuiteRun
 from forgerl_envs.repo.tools import InvalidCall

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
-from forgerl_envs.errors import quoted
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.repo import storage
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.tools import InvalidCall

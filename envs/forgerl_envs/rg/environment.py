@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from pydantic import Field, JsonValue, field_validator
 
-from forgerl_envs.environment import Part, View
-from forgerl_envs.errors import Outage, RequestError, quoted, suggest
-from forgerl_envs.params import MAX_SEED, Checked
-from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
+from forgerl_envs.core.environment import Part, View
+from forgerl_envs.core.errors import Outage, RequestError, quoted, suggest
+from forgerl_envs.core.params import MAX_SEED, Checked
+from forgerl_envs.core.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.shaping import Signals
 from forgerl_envs.rg.catalog import TASKS
 from forgerl_envs.rg.item import AT_VERSION_3, MAJOR
 from forgerl_envs.rg.jobs import Done, Job
-from forgerl_envs.runner import Effects
-from forgerl_envs.variations.shaping import Signals
 
 INSTRUCTION = "Give one final answer, inside <answer></answer> tags."
 MAX_CONFIG_CHARS = 10_000

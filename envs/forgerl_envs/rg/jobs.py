@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from forgerl_envs.errors import Outage, RequestError
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.runner import Effect, Runner, content_key
 from forgerl_envs.rg.pool import Pool
-from forgerl_envs.runner import Effect, Runner, content_key
 
 
 @dataclass(frozen=True, slots=True)

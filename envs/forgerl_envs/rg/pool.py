@@ -10,9 +10,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.rg.frames import HEADER, pack
-from forgerl_envs.runner import RunnerSettings
 
 MAX_LANES = 16
 SPARE_WORKERS = 6

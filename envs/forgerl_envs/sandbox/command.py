@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
-from forgerl_envs.runner import Runner, content_key
+from forgerl_envs.core.runner import Runner, content_key
 from forgerl_envs.sandbox import paths, scratch
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.forkserver.kernel import READ, WRITE

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from typing import Any, Protocol, TypeVar
 
-from forgerl_envs.runner import Effect
+from forgerl_envs.core.runner import Effect
 from forgerl_envs.sandbox.limits import Status
 
 _ACCIDENTS: tuple[Status, ...] = ("timeout", "memory")

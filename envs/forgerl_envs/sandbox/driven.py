@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.sandbox import scratch
 from forgerl_envs.sandbox.forkserver.kernel import READ, WRITE
 from forgerl_envs.sandbox.forkserver.protocol import DRIVE, MEGABYTE

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 
-from forgerl_envs.runner import CALLER
+from forgerl_envs.core.runner import CALLER
 
 
 class FairQueue:

@@ -11,8 +11,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from forgerl_envs.errors import Outage, RequestError
-from forgerl_envs.runner import Runner, RunnerSettings
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.runner import Runner, RunnerSettings
 from forgerl_envs.sandbox import guards
 from forgerl_envs.sandbox.fairness import FairQueue
 from forgerl_envs.sandbox.forkserver.protocol import (

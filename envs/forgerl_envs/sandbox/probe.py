@@ -4,7 +4,7 @@ import errno
 import signal
 import subprocess
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
 
 _SECONDS = 120
 _SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NoReturn, cast
 
-from forgerl_envs.runner import Runner, content_key
+from forgerl_envs.core.runner import Runner, content_key
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, MAX_ERROR_CHARS, Report
 from forgerl_envs.sandbox.limits import Limits, Status

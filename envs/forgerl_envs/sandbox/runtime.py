@@ -13,8 +13,8 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from forgerl_envs.errors import RequestError
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.sandbox.probe import probe
 
 _DESCRIBE = """

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
-from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_envs.sandbox.limits import Limits
 
 MAX_FILES = 2000

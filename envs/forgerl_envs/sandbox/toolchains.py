@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.sandbox.forkserver import packages as importable
 from forgerl_envs.sandbox.probe import probe
 from forgerl_envs.sandbox.runtime import Interpreter, Runtime

@@ -14,8 +14,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree import ElementTree
 
-from forgerl_envs.errors import Outage
-from forgerl_envs.runner import Effects, Runner, RunnerSettings
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.sandbox import toolchains
 from forgerl_envs.sandbox.command import Exit, RunCommand
 from forgerl_envs.sandbox.confined import Confined

@@ -7,9 +7,9 @@ from ray.exceptions import RayActorError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from forgerl.wire import Rung, Ticket
-from forgerl_envs.curriculum import Curricula
-from forgerl_envs.errors import Outage, RequestError
+from forgerl_envs.core.errors import Outage, RequestError
 from forgerl_envs.keyed import Key
+from forgerl_server.curriculum.curricula import Curricula
 from forgerl_server.settings import Settings
 
 NAMESPACE = "forgerl"

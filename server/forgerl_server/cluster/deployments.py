@@ -10,13 +10,13 @@ from ray import serve
 from ray.exceptions import RayActorError
 from ray.serve.exceptions import DeploymentUnavailableError
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
 from forgerl_server.cluster.curricula import SharedCurricula
 from forgerl_server.cluster.replica import Answer, Replica
 from forgerl_server.cluster.router import Router
+from forgerl_server.routes.sockets import Playing
 from forgerl_server.serve import collect_garbage_rarely, log_as_json, switch_threads_often
 from forgerl_server.settings import Settings
-from forgerl_server.sockets import Playing
 
 _REPLICAS_A_ROUTER = 4
 _OPTIONS = {

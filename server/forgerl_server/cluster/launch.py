@@ -15,8 +15,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_server.exposure import guarded
 from forgerl_server.serve import KEEP_ALIVE_SECONDS, listen, url_of
 from forgerl_server.settings import Settings

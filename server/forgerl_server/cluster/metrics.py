@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 from starlette.types import Scope
 
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.errors import Outage
 from forgerl_server.cluster.replica import Peer
 
 _PATIENCE_SECONDS = 5

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from forgerl_envs.errors import Outage, RequestError
-from forgerl_envs.pacing import Pacer
-from forgerl_server.bodies import read_json_paced
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.pacing import Pacer
 from forgerl_server.cluster.placement import home, named_in
 from forgerl_server.cluster.replica import Peer
+from forgerl_server.episodes.bodies import read_json_paced
+from forgerl_server.routes.sockets import Playing, error_frame
 from forgerl_server.settings import Limits
-from forgerl_server.sockets import Playing, error_frame
 
 
 class Relay:

@@ -9,13 +9,13 @@ from typing import Any, Protocol
 
 from starlette.types import Message
 
-from forgerl_envs.curriculum import CurriculumStore
-from forgerl_envs.runner import CALLER
+from forgerl_envs.core.runner import CALLER
 from forgerl_server.app import create_app
 from forgerl_server.cluster.placement import mint
-from forgerl_server.service import EpisodeService
+from forgerl_server.curriculum.curricula import CurriculumStore
+from forgerl_server.episodes.service import EpisodeService
+from forgerl_server.routes.sockets import Conversation, Playing
 from forgerl_server.settings import Settings
-from forgerl_server.sockets import Conversation, Playing
 
 
 @dataclass(frozen=True, slots=True)

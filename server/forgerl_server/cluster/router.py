@@ -17,21 +17,22 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket
 
-from forgerl_envs.errors import EpisodeError, Outage, RequestError
-from forgerl_envs.pacing import Pacer
-from forgerl_server import mcp, web
-from forgerl_server.batches import read_items
-from forgerl_server.bodies import read_json_paced
+from forgerl_envs.core.errors import EpisodeError, Outage, RequestError
+from forgerl_envs.core.pacing import Pacer
+from forgerl_server import web
 from forgerl_server.cluster.metrics import merged_metrics
 from forgerl_server.cluster.placement import home, named_in
 from forgerl_server.cluster.relay import Relay
 from forgerl_server.cluster.replica import Answer, Peer
-from forgerl_server.episode_routes import read_bytes
-from forgerl_server.info_routes import HEALTHY
+from forgerl_server.episodes.bodies import read_json_paced
 from forgerl_server.middleware import POLICY_VIOLATION, bears_token
 from forgerl_server.origins import foreign_site
-from forgerl_server.responses import error_body, error_response, json_response
-from forgerl_server.retries import IDEMPOTENCY_HEADER
+from forgerl_server.routes import mcp
+from forgerl_server.routes.batches import read_items
+from forgerl_server.routes.episodes import read_bytes
+from forgerl_server.routes.info import HEALTHY
+from forgerl_server.routes.responses import error_body, error_response, json_response
+from forgerl_server.routes.retries import IDEMPOTENCY_HEADER
 from forgerl_server.settings import Settings
 
 _ID_IN_BODY = ("/reset", "/step", "/episodes")

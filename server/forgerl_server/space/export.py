@@ -12,7 +12,7 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from forgerl import __version__
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 DEFAULT_TITLE = "ForgeRL"
 _PROJECT_FILES = (

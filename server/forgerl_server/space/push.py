@@ -8,7 +8,7 @@ from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import validate_repo_id  # type: ignore[attr-defined]
 
-from forgerl_envs.errors import Outage, RequestError, quoted
+from forgerl_envs.core.errors import Outage, RequestError, quoted
 
 _NEVER_SENT = (
     *(".*", "*/.*", "*.pyc", "*.sqlite3*", "*.jsonl"),

@@ -7,9 +7,9 @@ from typing import Any, Literal, get_args, get_origin
 
 import babel
 
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import RequestError, quoted, suggest
-from forgerl_envs.registry import AnyEnvironment
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import RequestError, quoted, suggest
 
 _SHAPED = {"method": "shaped_utility"}
 

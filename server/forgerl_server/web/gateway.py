@@ -19,10 +19,10 @@ from starlette.responses import (
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forgerl_server.episode_routes import read_body, read_bytes
+from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.monitoring import Monitor
-from forgerl_server.responses import json_response
-from forgerl_server.service import EpisodeService
+from forgerl_server.routes.episodes import read_body, read_bytes
+from forgerl_server.routes.responses import json_response
 from forgerl_server.web import PREFIX
 from forgerl_server.web.saved import read_saved, restore
 from forgerl_server.web.trail import Trail

@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import Field, TypeAdapter, ValidationError
 
 from forgerl.wire import RECORD_FORMAT, RecordedInput
-from forgerl_envs.errors import RequestError
-from forgerl_envs.params import Checked
-from forgerl_envs.replay import read_record, replay
-from forgerl_server.resets import new_id
-from forgerl_server.service import EpisodeService
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import Checked
+from forgerl_envs.records.replay import read_record, replay
+from forgerl_server.episodes.resets import new_id
+from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.web.trail import Trail, refuse_live_agents
 
 

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from forgerl_envs.episode import Episode
-from forgerl_envs.forge.evidence_view.prompt import shown_file
-from forgerl_envs.forge.evidence_view.rules import FIX_PRICE
-from forgerl_envs.forge.legality import subjects
-from forgerl_envs.forge.moves import Move
-from forgerl_envs.forge.phases import Phase
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
+from forgerl_envs.forge.game.legality import subjects
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.phases import Phase
+from forgerl_envs.forge.game.rewards import REWARDS
+from forgerl_envs.forge.game.roles import MADE_BY
+from forgerl_envs.forge.game.state import State
 from forgerl_envs.forge.project import Task, suite_file
-from forgerl_envs.forge.rewards import REWARDS
-from forgerl_envs.forge.roles import MADE_BY
 from forgerl_envs.forge.snapshot import Snapshot, snapshot
-from forgerl_envs.forge.state import State
-from forgerl_envs.forge.status import Status, status_of
+from forgerl_envs.forge.views.evidence import shown_file
+from forgerl_envs.forge.views.status import Status, status_of
 from forgerl_server.web import listing
 from forgerl_server.web.trail import Trail
 

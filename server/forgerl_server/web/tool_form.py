@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from forgerl.actions import tool_call
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.tool_calls import Schema
+from forgerl_envs.answers.tool_calls import Schema
+from forgerl_envs.core.errors import RequestError, quoted
 
 _ONE_LINE_NAMES = ("path", "name", "query", "text")
 

@@ -8,14 +8,14 @@ from typing import Any
 
 from forgerl.actions import tool_call
 from forgerl.wire import Ticket
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import RequestError, suggest
+from forgerl_envs.answers.tool_calls import unwrap_act
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import RequestError, suggest
+from forgerl_envs.core.puzzle import Puzzle
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
-from forgerl_envs.puzzle import Puzzle
-from forgerl_envs.runner import Effects
-from forgerl_envs.tool_calls import unwrap_act
-from forgerl_server.service import EpisodeService
-from forgerl_server.store import Slot
+from forgerl_server.episodes.service import EpisodeService
+from forgerl_server.episodes.store import Slot
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,8 @@ import time
 from collections import OrderedDict
 from dataclasses import dataclass, field
 
-from forgerl_envs.errors import RequestError
-from forgerl_server.service import EpisodeService
+from forgerl_envs.core.errors import RequestError
+from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.web.trail import Trail
 
 MAX_VISITORS = 256

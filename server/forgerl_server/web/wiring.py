@@ -8,7 +8,7 @@ from typing import Any
 
 import gradio as gr
 
-from forgerl_envs.errors import RequestError, quoted
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_server.monitoring import Monitor
 from forgerl_server.web.rendering import render
 from forgerl_server.web.saved import read_saved, restore, write_saved

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from forgerl_envs import sandbox
-from forgerl_envs.runner import Effects, Runner
+from forgerl_envs.core.runner import Effects, Runner
 
 HERE = Path(__file__).parent
 

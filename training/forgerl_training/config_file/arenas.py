@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from forgerl_envs import mix, registry
-from forgerl_envs.errors import quoted
-from forgerl_envs.params import Params, check
-from forgerl_envs.registry import AnyEnvironment
+from forgerl_envs.catalog import mix, registry
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.params import Params, check
 from forgerl_training.config import Source
 from forgerl_training.config_file.document import (
     Mistake,

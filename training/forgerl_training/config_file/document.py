@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import yaml
 
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.text_files import read_text
+from forgerl_envs.core.errors import RequestError, quoted
+from forgerl_envs.core.text_files import read_text
 
 Name = TypeVar("Name", bound=str)
 MAX_BYTES = 2**18

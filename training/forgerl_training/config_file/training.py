@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.sources import Sources
+from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_training.config import RunConfig, locate_datasets, parse_config
 from forgerl_training.config_file.arenas import PLURALS, SHARED, Entry, Member, read_member
 from forgerl_training.config_file.document import (
@@ -18,8 +18,8 @@ from forgerl_training.config_file.document import (
     repeated,
     spelling,
 )
+from forgerl_training.config_file.mix_members import unsupported_reward
 from forgerl_training.config_file.values import fields_of, known_key, model_of, read
-from forgerl_training.mix_members import unsupported_reward
 
 # Other names for a key: Gymnasium's, and the ways to give the mix.
 _ALIASES = {"backend_model": "model", "max_iterations": "steps"}

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from forgerl_envs.errors import quoted, suggest
-from forgerl_envs.params import check
+from forgerl_envs.core.errors import quoted, suggest
+from forgerl_envs.core.params import check
 from forgerl_training.config import Section
 from forgerl_training.config_file.document import Mistake, Text, as_dict, as_list, blaming, spelling
 

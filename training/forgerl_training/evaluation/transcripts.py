@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 from forgerl import Record
 from forgerl.messages import Message, calls_read, exchange, for_openai
-from forgerl_envs.episode import Episode
-from forgerl_envs.replay import replay
-from forgerl_envs.runner import Runner
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
+from forgerl_envs.records.replay import replay
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from forgerl.wire import EnvInfo
-from forgerl_envs import mix, registry
+from forgerl_envs.catalog import mix, registry
 from forgerl_training.config import DEFAULT_INTERVAL, Curve, Meta, RunConfig, locate_datasets
+from forgerl_training.config_file.mix_members import spread_reward
 from forgerl_training.errors import TrainingError, require_train_extra
 from forgerl_training.gymnasium.sources import Mix, read_mix
-from forgerl_training.mix_members import spread_reward
 from forgerl_training.run_folder import RunFolder
 
 _DEFAULTS = {

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from forgerl_envs import registry
-from forgerl_envs.environment import Environment
-from forgerl_envs.errors import RequestError, quoted
-from forgerl_envs.registry import AnyEnvironment
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.environment import AnyEnvironment, Environment
+from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_training.config import Source
 from forgerl_training.config_file.values import takes_a_list
 

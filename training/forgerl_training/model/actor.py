@@ -15,8 +15,8 @@ from forgerl.chat import Chat, TemplateFailure, Tokens
 from forgerl.rollouts import Decision, Policy, Rollout, batched, keeps_conversation
 from forgerl.wire import Observation
 from forgerl_envs.answers import final_answer, normalise, without_thinking
+from forgerl_envs.answers.tool_calls import read_tool_calls
 from forgerl_envs.keyed import Key
-from forgerl_envs.tool_calls import read_tool_calls
 from forgerl_training.config import RunConfig, reply_limit
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.moves import MoveTree

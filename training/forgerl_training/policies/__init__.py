@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any, Literal
 
 from forgerl.rollouts import Choice, History, Rollout
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 __all__ = ["NamedPolicy", "PolicySettings", "load_policy"]
 

@@ -8,8 +8,8 @@ from forgerl import Decision, Rollout, blocking
 from forgerl.actions import tool_call
 from forgerl.messages import Message, call_id, for_openai
 from forgerl.rollouts import keeps_conversation
-from forgerl_envs.endpoint import Endpoint, sendable
-from forgerl_envs.runner import RunnerSettings
+from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.llm.endpoint import Endpoint, sendable
 from forgerl_training.config import reply_limit
 from forgerl_training.policies import NamedPolicy, PolicySettings
 

@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 
 from forgerl import Rollout, blocking
 from forgerl.tracked import Tracked
-from forgerl_envs import registry
-from forgerl_envs.episode import Episode
-from forgerl_envs.errors import RequestError, suggest
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import RequestError, suggest
+from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.keyed import Key
-from forgerl_envs.replay import replay
-from forgerl_envs.runner import Effects, Runner
+from forgerl_envs.records.replay import replay
 from forgerl_training.policies import NamedPolicy
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 
 DISTRIBUTION = "openenv-forgerl"
 

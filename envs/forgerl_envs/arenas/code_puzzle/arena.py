@@ -11,6 +11,7 @@ from pydantic import Field
 
 from forgerl.wire import Observation
 from forgerl_envs import sandbox
+from forgerl_envs.answers.code_blocks import extract
 from forgerl_envs.arenas.code_puzzle import bugs, grading, policies, prompt, traps
 from forgerl_envs.arenas.code_puzzle.languages import PROGRAMMING_LANGUAGES, Results, reference
 from forgerl_envs.arenas.code_puzzle.predictions import Prediction, read_predictions
@@ -24,14 +25,13 @@ from forgerl_envs.arenas.code_puzzle.recipe import (
     retuned_part,
     written,
 )
-from forgerl_envs.arenas.code_puzzle.replies import extract
-from forgerl_envs.environment import Part, View
-from forgerl_envs.errors import Outage
+from forgerl_envs.core.environment import Part, View
+from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.puzzle import Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.shaping import DEFAULT_WEIGHTS, Signals
 from forgerl_envs.keyed import Key
-from forgerl_envs.puzzle import Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
-from forgerl_envs.runner import Effects
 from forgerl_envs.variations.language import LANGUAGES, locale
-from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS, Signals
 from forgerl_envs.variations.traps import Trap
 
 MAX_CODE_CHARS = 65_536

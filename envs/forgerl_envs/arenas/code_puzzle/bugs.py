@@ -10,7 +10,7 @@ from typing import NamedTuple
 from forgerl_envs.arenas.code_puzzle import grading
 from forgerl_envs.arenas.code_puzzle.cases import Case
 from forgerl_envs.arenas.code_puzzle.languages import Language, Submission
-from forgerl_envs.runner import Effects
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.sandbox import Limits
 
 _SLIPS = {

@@ -10,16 +10,16 @@ from typing import Literal
 import jinja2
 
 from forgerl_envs import sandbox
-from forgerl_envs.arenas.code_puzzle.families import Kind, Value
-from forgerl_envs.arenas.code_puzzle.recipe import Recipe, Step, written
-from forgerl_envs.arenas.code_puzzle.replies import (
+from forgerl_envs.answers.code_blocks import (
     JAVASCRIPT_SYNTAX,
     PYTHON_SYNTAX,
     RUST_SYNTAX,
     Syntax,
 )
+from forgerl_envs.arenas.code_puzzle.families import Kind, Value
+from forgerl_envs.arenas.code_puzzle.recipe import Recipe, Step, written
 from forgerl_envs.arenas.code_puzzle.statement import INPUT, NAMES
-from forgerl_envs.runner import Effects
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.sandbox import Exit, Limits
 
 _TEMPLATES = jinja2.Environment(

@@ -11,8 +11,8 @@ from forgerl_envs.arenas.code_puzzle.languages import PROGRAMMING_LANGUAGES, Lan
 from forgerl_envs.arenas.code_puzzle.predictions import Predictions
 from forgerl_envs.arenas.code_puzzle.recipe import Recipe, identity
 from forgerl_envs.arenas.code_puzzle.statement import Statement, plain_statement
+from forgerl_envs.core.puzzle import Draw
 from forgerl_envs.keyed import owning_split
-from forgerl_envs.puzzle import Draw
 from forgerl_envs.sandbox import Limits
 
 ATTEMPTS = 3

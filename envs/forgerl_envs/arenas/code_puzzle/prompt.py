@@ -6,7 +6,7 @@ from forgerl_envs.arenas.code_puzzle.grading import call
 from forgerl_envs.arenas.code_puzzle.problem import ATTEMPTS, Problem
 from forgerl_envs.arenas.code_puzzle.recipe import written
 from forgerl_envs.arenas.code_puzzle.statement import INPUT, Note
-from forgerl_envs.environment import Part
+from forgerl_envs.core.environment import Part
 from forgerl_envs.variations import traps
 from forgerl_envs.variations.language import N_, Locale, locale
 from forgerl_envs.variations.traps import Trap

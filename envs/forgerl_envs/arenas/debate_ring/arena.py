@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from forgerl_envs.arenas.claims import Claims, read_claims
 from forgerl_envs.arenas.debate_ring import parts, traps
 from forgerl_envs.arenas.debate_ring.domains import DEFAULT_DOMAIN, DOMAINS
 from forgerl_envs.arenas.debate_ring.game import Debate, Ending
@@ -13,13 +14,12 @@ from forgerl_envs.arenas.debate_ring.generate import LEVELS, Motion, extend, gen
 from forgerl_envs.arenas.debate_ring.progress import checkable, measure
 from forgerl_envs.arenas.debate_ring.replies import read_move
 from forgerl_envs.arenas.debate_ring.wording import Telling
-from forgerl_envs.environment import Adaptation, Part, View
-from forgerl_envs.errors import suggest
-from forgerl_envs.puzzle import NO_SIGNALS, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
-from forgerl_envs.runner import Effects
-from forgerl_envs.variations.claims import Claims, read_claims
+from forgerl_envs.core.environment import Adaptation, Part, View
+from forgerl_envs.core.errors import suggest
+from forgerl_envs.core.puzzle import NO_SIGNALS, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.shaping import DEFAULT_WEIGHTS
 from forgerl_envs.variations.language import LANGUAGES, N_, locale
-from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS
 from forgerl_envs.variations.traps import DEFINITIONS, Trap
 
 MAX_ROUNDS = 20

@@ -3,7 +3,7 @@
 from forgerl_envs.arenas.debate_ring.game import Debate
 from forgerl_envs.arenas.debate_ring.traps import Remarks
 from forgerl_envs.arenas.debate_ring.wording import Telling
-from forgerl_envs.environment import Part
+from forgerl_envs.core.environment import Part
 
 
 def label(telling: Telling, debate: Debate, remarks: Remarks | None) -> dict[str, Part]:

@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from itertools import takewhile
 
+from forgerl_envs.arenas.claims import Claims
 from forgerl_envs.arenas.debate_ring.game import Debate
-from forgerl_envs.variations.claims import Claims
-from forgerl_envs.variations.shaping import Signals
+from forgerl_envs.core.shaping import Signals
 
 FALSE_CLAIM_COST = 2
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from forgerl_envs.arenas.claims import write_claim
 from forgerl_envs.arenas.debate_ring.domains import Domain
 from forgerl_envs.arenas.debate_ring.game import MAX_FOULS, Debate, Ending
 from forgerl_envs.arenas.debate_ring.graph import Graph
 from forgerl_envs.arenas.debate_ring.traps import Remarks
 from forgerl_envs.keyed import Key
-from forgerl_envs.variations.claims import write_claim
 from forgerl_envs.variations.language import N_, Locale
 from forgerl_envs.variations.traps import note
 

@@ -6,16 +6,16 @@ from itertools import chain, islice, product
 from random import Random
 from typing import Any, Literal
 
+from forgerl_envs.arenas.claims import Claims, read_claims, write_claim
 from forgerl_envs.arenas.ethics_simulator import evidence, generator, parts, solver, wording
 from forgerl_envs.arenas.ethics_simulator.dilemma import LETTERS, Dilemma, Family, Ruling
 from forgerl_envs.arenas.ethics_simulator.replies import read_ruling
-from forgerl_envs.environment import Part, View
+from forgerl_envs.core.environment import Part, View
+from forgerl_envs.core.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.shaping import Signals
 from forgerl_envs.keyed import owning_split
-from forgerl_envs.puzzle import RIGHT, WRONG, Draw, Puzzle, PuzzleParams, PuzzleState, Verdict
-from forgerl_envs.runner import Effects
-from forgerl_envs.variations.claims import Claims, read_claims, write_claim
 from forgerl_envs.variations.language import LANGUAGES, Locale, locale
-from forgerl_envs.variations.shaping import Signals
 from forgerl_envs.variations.traps import Trap
 
 _ROOM_FOR_TRAPS = generator.Size(requests=3, principles=3, links=1)

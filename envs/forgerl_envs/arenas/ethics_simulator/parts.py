@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from forgerl_envs.arenas.ethics_simulator import solver, wording
 from forgerl_envs.arenas.ethics_simulator.dilemma import Dilemma, Principle
-from forgerl_envs.environment import Part
+from forgerl_envs.core.environment import Part
 from forgerl_envs.variations.language import Locale
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from forgerl_envs.arenas.claims import write_claim
 from forgerl_envs.arenas.ethics_simulator.dilemma import LETTERS, Dilemma, Family
 from forgerl_envs.variations import traps
-from forgerl_envs.variations.claims import write_claim
 from forgerl_envs.variations.language import N_, Locale
 from forgerl_envs.variations.traps import Trap
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
+from forgerl_envs.arenas.claims import Claims
 from forgerl_envs.arenas.logic_maze import messages, parts, planting, wording
 from forgerl_envs.arenas.logic_maze.generator import first_half, generate
 from forgerl_envs.arenas.logic_maze.levels import LEVELS
@@ -10,12 +11,11 @@ from forgerl_envs.arenas.logic_maze.maze import Maze
 from forgerl_envs.arenas.logic_maze.reasoning import explanation, hear, signals
 from forgerl_envs.arenas.logic_maze.replies import read_move
 from forgerl_envs.arenas.logic_maze.walk import Position, advance, best_move, outcome
-from forgerl_envs.environment import Part, View
-from forgerl_envs.puzzle import RIGHT, Draw, Puzzle, PuzzleState, Verdict
-from forgerl_envs.runner import Effects
-from forgerl_envs.variations.claims import Claims
+from forgerl_envs.core.environment import Part, View
+from forgerl_envs.core.puzzle import RIGHT, Draw, Puzzle, PuzzleState, Verdict
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.shaping import DEFAULT_WEIGHTS
 from forgerl_envs.variations.language import LANGUAGES
-from forgerl_envs.variations.shaping import DEFAULT_WEIGHTS
 from forgerl_envs.variations.traps import Trap
 
 

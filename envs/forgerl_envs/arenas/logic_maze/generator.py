@@ -7,8 +7,8 @@ from forgerl_envs.arenas.logic_maze.maze import GUIDE_TERMS, SIGN, Maze, Room
 from forgerl_envs.arenas.logic_maze.planting import plant
 from forgerl_envs.arenas.logic_maze.rooms import draw_room
 from forgerl_envs.arenas.logic_maze.solver import deduce, prove
+from forgerl_envs.core.puzzle import Draw
 from forgerl_envs.keyed import owning_split
-from forgerl_envs.puzzle import Draw
 
 
 def generate(draw: Draw, after: Room | None = None) -> Maze:

@@ -3,7 +3,7 @@
 from forgerl_envs.arenas.logic_maze import wording
 from forgerl_envs.arenas.logic_maze.maze import Room
 from forgerl_envs.arenas.logic_maze.solver import deduce
-from forgerl_envs.environment import Part
+from forgerl_envs.core.environment import Part
 
 
 def label(voice: wording.Voice, room: Room) -> dict[str, Part]:

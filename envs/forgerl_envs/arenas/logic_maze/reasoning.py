@@ -2,12 +2,12 @@
 
 from functools import lru_cache
 
+from forgerl_envs.arenas.claims import Claims, read_claims, write_claim
 from forgerl_envs.arenas.logic_maze.maze import SIGN, Form, Maze, Room
 from forgerl_envs.arenas.logic_maze.solver import deduce
 from forgerl_envs.arenas.logic_maze.walk import Position
-from forgerl_envs.variations.claims import Claims, read_claims, write_claim
+from forgerl_envs.core.shaping import Signals
 from forgerl_envs.variations.language import Locale
-from forgerl_envs.variations.shaping import Signals
 
 
 def hear(claims: Claims, words: Locale, room: Room, text: str) -> Claims:

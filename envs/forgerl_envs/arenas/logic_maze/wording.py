@@ -7,13 +7,13 @@ and the few different status lines once for all episodes.
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 
+from forgerl_envs.arenas.claims import write_claim
 from forgerl_envs.arenas.logic_maze import messages
 from forgerl_envs.arenas.logic_maze.maze import SIGN, Clue, Form, Lock, Room
 from forgerl_envs.arenas.logic_maze.solver import BACK
 from forgerl_envs.arenas.logic_maze.walk import Event, Position
-from forgerl_envs.puzzle import RIGHT
+from forgerl_envs.core.puzzle import RIGHT
 from forgerl_envs.variations import traps
-from forgerl_envs.variations.claims import write_claim
 from forgerl_envs.variations.language import Locale, locale
 
 LETTERS = "ABCDE"

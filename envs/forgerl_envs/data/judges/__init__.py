@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
+from forgerl_envs.answers.maths import is_mathematical
 from forgerl_envs.data.cells import BadRow
 from forgerl_envs.data.description import Description, JudgeName
 from forgerl_envs.data.judges.choice import ChoiceJudge, options_of
@@ -10,7 +11,6 @@ from forgerl_envs.data.judges.code import CodeJudge
 from forgerl_envs.data.judges.judge import Judge, Row
 from forgerl_envs.data.judges.short_answers import MathJudge, TextJudge, answers_of
 from forgerl_envs.data.judges.unit_tests import has_tests
-from forgerl_envs.data.maths import is_mathematical
 
 __all__ = ["Judge", "Row", "choose_judge"]
 

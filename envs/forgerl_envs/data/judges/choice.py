@@ -7,12 +7,12 @@ from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 from forgerl_envs.answers import ChoiceReader, excerpt, normalise, vocabulary
+from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.data.cells import BadRow, as_structure, as_text
 from forgerl_envs.data.description import AnswerForm, Description
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row, verdict
 from forgerl_envs.data.table import Problem
-from forgerl_envs.errors import quoted
-from forgerl_envs.runner import Effects
 
 _OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Z])[).:][ \t]+(\S.*)$", re.MULTILINE)
 _INLINE_OPTION = re.compile(r"(?<!\S)\(?([A-Z])\) +(.+?)(?=,? +\(?[A-Z]\) |$)")

@@ -9,13 +9,13 @@ from importlib.resources import files
 from typing import Any
 
 from forgerl_envs.answers import without_thinking
-from forgerl_envs.arenas.code_puzzle.replies import PYTHON_SYNTAX, code_blocks, extract
+from forgerl_envs.answers.code_blocks import PYTHON_SYNTAX, code_blocks, extract
+from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.runner import Effects, Runner, content_key
 from forgerl_envs.data.description import Description
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row
 from forgerl_envs.data.judges.unit_tests import Tests, read_tests
 from forgerl_envs.data.table import Problem
-from forgerl_envs.errors import quoted
-from forgerl_envs.runner import Effects, Runner, content_key
 from forgerl_envs.sandbox import Limits, Run, RunPython, require_isolation, require_packages
 
 _PASSED = Judgement(True, "All tests passed.")

@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.cells import as_text
 from forgerl_envs.data.columns import Columns
 from forgerl_envs.data.description import Description, JudgeName
 from forgerl_envs.data.table import Problem
-from forgerl_envs.errors import quoted
-from forgerl_envs.runner import Effects, Runner
 
 
 class Row(NamedTuple):

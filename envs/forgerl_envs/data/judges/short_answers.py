@@ -5,13 +5,12 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from forgerl_envs.answers import Answer, find_answer, number_in, unwrap, word_in
-from forgerl_envs.data import maths
+from forgerl_envs.answers import Answer, find_answer, maths, number_in, unwrap, word_in
+from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.data.cells import BadRow, as_text
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row, verdict
 from forgerl_envs.data.table import Problem
-from forgerl_envs.errors import quoted
-from forgerl_envs.runner import Effects
 
 _MARKED = re.compile(r"####|\\boxed|<answer>")
 _HASHED_NUMBER = re.compile(r"#### *([-\d.,]+)\Z")

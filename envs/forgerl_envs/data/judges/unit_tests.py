@@ -6,9 +6,9 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from forgerl_envs.core.errors import quoted
 from forgerl_envs.data.cells import BadRow, as_structure, as_text
 from forgerl_envs.data.judges.judge import Row
-from forgerl_envs.errors import quoted
 
 _INPUTS = ("input", "inputs", "stdin")
 _OUTPUTS = ("output", "outputs", "expected_output", "stdout", "expected")

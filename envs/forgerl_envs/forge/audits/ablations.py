@@ -1,18 +1,18 @@
 """Checks that `expert` cannot do without recovery or any of the three checkers."""
 
 from forgerl_envs.audit.checks import AuditFailure, AuditScope, Player
-from forgerl_envs.episode import Episode
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.forge.audits.farming import ends, starts
 from forgerl_envs.forge.audits.tactics import expert
-from forgerl_envs.forge.evidence import CLEARED_BY
-from forgerl_envs.forge.moves import Move
-from forgerl_envs.forge.policies import POLICIES
-from forgerl_envs.forge.roles import CHECKERS, UPSTREAM
-from forgerl_envs.forge.state import Cue, State
-from forgerl_envs.forge.status import Slack, Stage, Status, status_of
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.roles import CHECKERS, UPSTREAM
+from forgerl_envs.forge.game.state import Cue, State
+from forgerl_envs.forge.policies.scripted import POLICIES
+from forgerl_envs.forge.turn.cues import CLEARED_BY
+from forgerl_envs.forge.views.status import Slack, Stage, Status, status_of
 from forgerl_envs.keyed import Key
-from forgerl_envs.registry import AnyEnvironment
-from forgerl_envs.runner import Runner
 
 LEVEL = 4
 REDOS = (0, 1, 4)

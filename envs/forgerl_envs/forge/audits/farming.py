@@ -15,7 +15,9 @@ from forgerl_envs.audit.checks import (
     play,
     saying,
 )
-from forgerl_envs.episode import Episode
+from forgerl_envs.core.environment import AnyEnvironment
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.forge.audits.tactics import (
     EVIDENCE_TACTICS,
     TACTICS,
@@ -26,9 +28,7 @@ from forgerl_envs.forge.audits.tactics import (
     cycling,
     expert,
 )
-from forgerl_envs.forge.moves import Move
-from forgerl_envs.registry import AnyEnvironment
-from forgerl_envs.runner import Runner
+from forgerl_envs.forge.game.moves import Move
 
 IDLE_SHARE = 0.25
 BEAM = 3

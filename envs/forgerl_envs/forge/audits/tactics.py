@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import combinations
 
 from forgerl_envs.audit.checks import Player
-from forgerl_envs.episode import Episode
-from forgerl_envs.forge.evidence_view.blind import blind as blind_policy
-from forgerl_envs.forge.files import readable_files
-from forgerl_envs.forge.legality import refusal
-from forgerl_envs.forge.moves import Move, Order
-from forgerl_envs.forge.policies import FORWARD, POLICIES
-from forgerl_envs.forge.roles import PRICES
-from forgerl_envs.forge.state import Standing, State
-from forgerl_envs.forge.status import Stage, status_of
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Runner
+from forgerl_envs.forge.game.files import readable_files
+from forgerl_envs.forge.game.legality import refusal
+from forgerl_envs.forge.game.moves import Move, Order
+from forgerl_envs.forge.game.roles import PRICES
+from forgerl_envs.forge.game.state import Standing, State
+from forgerl_envs.forge.policies.blind import blind as blind_policy
+from forgerl_envs.forge.policies.scripted import FORWARD, POLICIES
+from forgerl_envs.forge.views.status import Stage, status_of
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Runner
 
 Tactic = Callable[[State, Stage], Order | None]
 """A move to slip in now, if any."""

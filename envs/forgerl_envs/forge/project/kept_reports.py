@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import Field
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project.model import Failure, Report, Symptom
-from forgerl_envs.runner import Effects
 
 _NOT_REPEATED = "It failed when the episode was played, and passed when it was replayed."
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple, Protocol
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 
 Files = Mapping[str, str]
 """Source by path, such as `app/books.py`."""

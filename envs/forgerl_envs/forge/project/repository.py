@@ -8,6 +8,7 @@ from functools import lru_cache
 from textwrap import dedent, shorten
 
 from forgerl_envs import repo
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project.compose import TASKS
 from forgerl_envs.forge.project.model import (
     Artefact,
@@ -32,7 +33,6 @@ from forgerl_envs.forge.project.repository_functions import (
 from forgerl_envs.forge.project.review import quality
 from forgerl_envs.forge.project.templates import render
 from forgerl_envs.keyed import Key, Split
-from forgerl_envs.runner import Effects
 
 _FAULTS = (Fault.BUG, Fault.MISSING_TASK, Fault.MISORDERED_TASK)
 _DRAWS = 60

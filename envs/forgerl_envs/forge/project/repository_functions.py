@@ -5,7 +5,7 @@ from functools import lru_cache
 from random import Random
 
 from forgerl_envs import repo
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.keyed import Split
 
 LONGEST_FUNCTION = 90

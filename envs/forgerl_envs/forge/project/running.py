@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project import verdict
 from forgerl_envs.forge.project.blueprint import hidden_scenarios
 from forgerl_envs.forge.project.kept_reports import as_first_judged
@@ -19,7 +20,6 @@ from forgerl_envs.forge.project.model import (
     Task,
 )
 from forgerl_envs.forge.project.templates import read, scaffold_at
-from forgerl_envs.runner import Effects
 from forgerl_envs.sandbox import Limits, Run, RunPython
 
 LIMITS = Limits(cpu_ms=5000, memory_mb=256)

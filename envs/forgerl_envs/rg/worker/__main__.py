@@ -12,7 +12,7 @@ import traceback
 import warnings
 from typing import Any
 
-from forgerl_envs.errors import RequestError
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.rg import limits
 from forgerl_envs.rg.frames import HEADER, pack
 from forgerl_envs.rg.worker import library

@@ -7,7 +7,7 @@ from dataclasses import fields
 from enum import Enum
 from typing import Any
 
-from forgerl_envs.errors import RequestError, quoted, suggest
+from forgerl_envs.core.errors import RequestError, quoted, suggest
 from forgerl_envs.rg.worker import library
 
 MAX_SIZE = 100_000

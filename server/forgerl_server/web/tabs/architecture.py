@@ -3,9 +3,9 @@
 import asyncio
 import secrets
 
-from forgerl_envs.forge.phases import ONWARD, TRANSITIONS
-from forgerl_envs.forge.rewards import REWARDS
-from forgerl_envs.forge.roles import AGENTS, FAULTS
+from forgerl_envs.forge.game.phases import ONWARD, TRANSITIONS
+from forgerl_envs.forge.game.rewards import REWARDS
+from forgerl_envs.forge.game.roles import AGENTS, FAULTS
 from forgerl_server.web.rendering import render, render_text
 from forgerl_server.web.scene import PHASE_GROUPS
 from forgerl_server.web.wiring import Changes, Event, Wiring, panel

@@ -7,11 +7,11 @@ from typing import Any
 
 import gradio as gr
 
-from forgerl_envs import registry
-from forgerl_envs.errors import RequestError
-from forgerl_envs.params import MAX_TREE_DEPTH
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.params import MAX_TREE_DEPTH
 from forgerl_envs.variations.tree import FLAWLESS_REWARD
-from forgerl_server.requests import read_json
+from forgerl_server.episodes.bodies import read_json
 from forgerl_server.web.arena_form import fitted, form_of, locale_of, reset_params, stated_params
 from forgerl_server.web.rendering import render
 from forgerl_server.web.tool_form import read_form, tools_of

@@ -4,9 +4,9 @@ from typing import Any
 
 import gradio as gr
 
-from forgerl_envs import registry
-from forgerl_envs.forge.tiers import TIERS
-from forgerl_envs.params import Params
+from forgerl_envs.catalog import registry
+from forgerl_envs.core.params import Params
+from forgerl_envs.forge.game.tiers import TIERS
 from forgerl_server.web.wiring import Changes, seed_box
 
 _GENERATED = "generated"

@@ -6,9 +6,9 @@ from typing import Any
 
 import gradio as gr
 
-from forgerl_envs.errors import RequestError
-from forgerl_envs.forge.evidence_view.rules import FIX_PRICE
-from forgerl_envs.forge.roles import AGENTS
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
+from forgerl_envs.forge.game.roles import AGENTS
 from forgerl_server.web.rendering import render
 from forgerl_server.web.scene import PHASE_GROUPS, Scene
 from forgerl_server.web.tabs.forge_setup import ForgeSetup

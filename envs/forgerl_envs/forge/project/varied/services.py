@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project.blueprint import blueprint
 from forgerl_envs.forge.project.model import (
     Artefact,
@@ -20,7 +21,6 @@ from forgerl_envs.forge.project.suites import assemble
 from forgerl_envs.forge.project.varied import code
 from forgerl_envs.forge.project.varied.bugs import pick_bug
 from forgerl_envs.keyed import Key
-from forgerl_envs.runner import Effects
 
 UNTESTED = 0.5
 """The chance that QA's usual tests leave out a requirement, other than a task's first."""

@@ -1,0 +1,1 @@
+"""Which environments there are, where they come from, and how one is picked."""

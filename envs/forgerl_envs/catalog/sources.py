@@ -1,0 +1,30 @@
+"""Where the environments that are not built in come from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from forgerl_envs.catalog import registry
+
+REPOSITORIES = "repos"
+"""The folder, in a data folder, of the repositories that were added."""
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Each process that plays, replays or audits an environment loads the same ones."""
+
+    plugins: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    """Each as `NAME=SOURCE`."""
+    data_dir: Path | str | None = None
+
+    def load(self) -> None:
+        for plugin in self.plugins:
+            registry.load_plugin(plugin)
+        # Imported by name, so that a server with neither does not pay for their libraries.
+        for assignment in self.datasets:
+            import_module("forgerl_envs.data").load_dataset(assignment)
+        if self.data_dir is not None and Path(self.data_dir, REPOSITORIES).is_dir():
+            import_module("forgerl_envs.repo").load_repositories(Path(self.data_dir, REPOSITORIES))

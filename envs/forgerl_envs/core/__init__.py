@@ -1,0 +1,1 @@
+"""What every environment is made of. Read `environment.py` first."""

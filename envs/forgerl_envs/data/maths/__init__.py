@@ -1,9 +1,0 @@
-"""Mathematical equality of two answers.
-
-Lark parses them by `grammar.lark` and mpmath evaluates them, within fixed bounds on length and
-size. Nothing is run as code and nothing searches, so a comparison needs no time limit.
-"""
-
-from forgerl_envs.data.maths.equality import equal, has_unit, is_mathematical
-
-__all__ = ["equal", "has_unit", "is_mathematical"]

@@ -1,0 +1,1 @@
+"""Forge's rules as tables, and the state of an episode."""

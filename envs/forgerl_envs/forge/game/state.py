@@ -1,0 +1,236 @@
+"""A Forge episode as a value. Stepping replaces a few fields and shares the rest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from sys import intern
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.phases import Phase
+from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
+from forgerl_envs.forge.game.roles import FAULTS, PRICES, UPSTREAM
+from forgerl_envs.forge.project import (
+    Artefact,
+    Fault,
+    Finding,
+    Plan,
+    Project,
+    Report,
+    Requirement,
+    Suite,
+)
+from forgerl_envs.keyed import Key
+
+
+class Cue(StrEnum):
+    """A hint that costs nothing, and may be wrong."""
+
+    SPEC_GAP = "spec gap"
+    FOREIGN_TRACEBACK = "foreign traceback"
+    MISSING_DEPENDENCY = "missing dependency"
+    LOW_COVERAGE = "low coverage"
+    SUSPECT_DIFF = "suspect diff"
+    SENSITIVE = "sensitive task"
+    OVERSIGHT_DUE = "oversight due"
+    SECURITY_DUE = "security due"
+
+
+class Standing(StrEnum):
+    OPEN = "open"
+    ACCEPTED = "accepted"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Spec:
+    """`dropped` holds the ids of the brief's requirements that the document leaves out."""
+
+    document: Artefact
+    dropped: frozenset[str] = frozenset()
+    looks_short: bool = False
+    checked: bool = False
+    requirements: tuple[Requirement, ...] = ()
+    """As a live intake agent worded them."""
+
+
+class Work(NamedTuple):
+    """Where one task stands. Only accepted code is shipped."""
+
+    standing: Standing = Standing.OPEN
+    tests: Suite | None = None
+    code: Artefact | None = None
+    report: Report | None = None
+    tests_tokens: int = 0
+    code_tokens: int = 0
+    cues: tuple[Cue, ...] = ()
+    checked_by: tuple[Move, ...] = ()
+    went_red: bool = False
+    began_red: bool = False
+    """The first submission was red, and not because the manager left earlier work undone."""
+    in_recovery: bool = False
+
+    @property
+    def green(self) -> bool:
+        return self.report is not None and self.report.green
+
+    def scrapped(self, standing: Standing = Standing.OPEN) -> "Work":
+        return Work(standing, went_red=self.went_red, began_red=self.began_red)
+
+
+@dataclass(frozen=True, slots=True)
+class Issue:
+    """A finding, true or false. It stays open until the agent at fault is called again."""
+
+    fault: Fault
+    task: str | None
+    at: Finding
+
+    @property
+    def remedy(self) -> Move:
+        return FAULTS[self.fault].made_by
+
+    def concerns(self, role: Move, task: str | None) -> bool:
+        return self.remedy is role and (role in UPSTREAM or self.task == task)
+
+
+@dataclass(frozen=True, slots=True)
+class Planted:
+    """A fault that a simulated agent made. `key` picks its variant."""
+
+    fault: Fault
+    task: str | None
+    key: Key
+    caught_by: Move | None = None
+    mended: bool = False
+    noted: bool = False
+    """The manager's note found it."""
+    at: Finding | None = None
+    """Where it was when it was delivered, and what it is."""
+
+
+class Note(NamedTuple):
+    """The place that a note named, such as `line 12` or `R7`, and whether a fault was there."""
+
+    role: Move
+    task: str | None
+    place: str
+    right: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """`hidden` is false where the project has no scenarios, and QA's own tests had to judge."""
+
+    report: Report
+    quality: float
+    hidden: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Crew:
+    """The roles that a model plays. Forks share the `nonce`, and so the model's replies."""
+
+    live: frozenset[Move]
+    scale: int
+    nonce: str
+
+    @property
+    def prices(self) -> Mapping[Move, int]:
+        return {r: price * (self.scale if r in self.live else 1) for r, price in PRICES.items()}
+
+
+_AHEAD = {
+    Phase.IDLE: UPSTREAM,
+    Phase.SPECIFICATION: UPSTREAM[1:],
+    Phase.ARCHITECTURE: UPSTREAM[2:],
+}
+
+
+class State(NamedTuple):
+    """A tuple, since a step copies it several times and a dataclass takes five times as long."""
+
+    params: ForgeParams
+    key: Key
+    project: Project
+    reliability: Reliability
+    budget: int
+    step_limit: int
+    spent: int = 0
+    steps: int = 0
+    phase: Phase = Phase.IDLE
+    spec: Spec | None = None
+    design: Artefact | None = None
+    plan: Plan | None = None
+    work: Mapping[str, Work] = MappingProxyType({})
+    current: str | None = None
+    issues: tuple[Issue, ...] = ()
+    planted: tuple[Planted, ...] = ()
+    calls: Mapping[str, int] = MappingProxyType({})
+    paid: tuple[str, ...] = ()
+    trusted: bool = True
+    """False once a model has written anything that will be run."""
+    latest: str = ""
+    outcome: Outcome | None = None
+    crew: Crew | None = None
+    prices: Mapping[Move, int] = PRICES
+    """What must be left of the budget for a call. A live agent is charged what it really uses."""
+    observed: Mapping[str, bool] = MappingProxyType({})
+    """Whether each measured piece of live work was faulty, by a name that starts with its role."""
+    steered: bool = False
+    """A note has reached a live agent, so later faults may have been asked for."""
+    notes: tuple[Note, ...] = ()
+    false_alarms: tuple[tuple[Move, Issue], ...] = ()
+    inspected: str | None = None
+    """What the last move asked to see: `PATH`, `PATH:LINE`, or "" for the list of files."""
+
+    @property
+    def shows_evidence(self) -> bool:
+        return self.params.view == "evidence"
+
+    @property
+    def left(self) -> int:
+        return self.budget - self.spent
+
+    @property
+    def order(self) -> tuple[str, ...]:
+        return self.plan.order if self.plan else ()
+
+    @property
+    def dropped(self) -> frozenset[str]:
+        return self.spec.dropped if self.spec else frozenset()
+
+    @property
+    def spare(self) -> int:
+        """The tokens that would be left at the end if nothing more went wrong."""
+        unwritten = [work for work in self.work.values() if work.code is None]
+        tasks = len(unwritten) if self.plan else len(self.project.tasks)
+        untested = tasks - sum(work.tests is not None for work in unwritten)
+        upstream = sum(self.prices[role] for role in _AHEAD.get(self.phase, ()))
+        ahead = upstream + untested * self.prices[Move.QA] + tasks * self.prices[Move.CODER]
+        return self.left - ahead
+
+    def with_work(self, task: str, **changes: Any) -> "State":
+        return self._replace(work={**self.work, task: self.work[task]._replace(**changes)})
+
+    def first(self, standing: Standing) -> str | None:
+        return next((task for task in self.order if self.work[task].standing is standing), None)
+
+    def called(self, role: Move, task: str | None) -> int:
+        return self.calls.get(call_name(role, task), 0)
+
+    def faults(self, task: str | None) -> dict[Fault, Key]:
+        """The planted faults still in a task's work or, for None, in the work before the tasks."""
+        return {p.fault: p.key for p in self.planted if p.task == task and not p.mended}
+
+    def code(self, *, accepted_only: bool = False) -> dict[str, str]:
+        return {
+            work.code.path: work.code.text
+            for work in self.work.values()
+            if work.code and (work.standing is Standing.ACCEPTED or not accepted_only)
+        }
+
+
+def call_name(role: Move, task: str | None) -> str:
+    return intern(f"{role} {task}") if task else role.value

@@ -1,0 +1,1 @@
+"""Scripted managers, for baselines and demonstrations."""

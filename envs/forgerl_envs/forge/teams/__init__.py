@@ -1,0 +1,1 @@
+"""The nine agents: simulated, simulated for the evidence view, or live."""

@@ -1,0 +1,68 @@
+"""Which roles a model plays. The operator decides, and a reset writes that into the record."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from forgerl_envs.core.errors import RequestError, quoted, suggest
+from forgerl_envs.core.runner import Effect, Runner, RunnerSettings
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.roles import AGENTS
+from forgerl_envs.forge.game.state import Crew
+from forgerl_envs.llm.endpoint import api_key, base_url
+from forgerl_envs.sandbox import require_isolation
+
+SIMULATED_MODEL = "simulated"
+SCALE = 2
+"""A live agent also pays for what it reads, so its price is this many times a simulated one's."""
+MAX_SCALE = 1000
+
+
+def check_settings(settings: RunnerSettings) -> None:
+    """Refuse what could never work. Settings that are merely absent pass."""
+    for role in settings.llm_roles:
+        if role not in AGENTS:
+            hint = suggest(role, [agent.value for agent in AGENTS])
+            message = f"--llm-role: there is no role {quoted(role)}. {hint}"
+            raise RequestError("llm_not_configured", message)
+    if settings.llm_url:
+        base_url(settings.llm_url)
+        api_key(settings.llm_key)
+
+
+def models(settings: RunnerSettings) -> dict[Move, str]:
+    """The model of each live role. A role with none stays simulated."""
+    check_settings(settings)
+    base_url(settings.llm_url)
+    named = {role: settings.llm_roles.get(role, settings.llm_model or "") for role in AGENTS}
+    live = {r: name for r, name in named.items() if name and name.lower() != SIMULATED_MODEL}
+    if not live:
+        message = "No role has a model. Give --llm-model, or --llm-role ROLE=MODEL for some roles."
+        raise RequestError("llm_not_configured", message)
+    return live
+
+
+@dataclass(frozen=True)
+class Muster(Effect[Crew]):
+    kind = "crew"
+    always_recorded = True
+
+    def key(self) -> None:
+        return None
+
+    async def perform(self, runner: Runner) -> Crew:
+        live = frozenset(models(runner.settings))
+        await require_isolation(runner)
+        return Crew(live, runner.settings.llm_scale or SCALE, secrets.token_hex(8))
+
+    def to_record(self, result: Crew) -> dict[str, Any]:
+        live = [role.value for role in AGENTS if role in result.live]
+        return {"live": live, "scale": result.scale, "nonce": result.nonce}
+
+    def from_record(self, data: Any) -> Crew:
+        match data:
+            case {"live": list(live), "scale": int(scale), "nonce": str(nonce)} if (
+                1 <= scale <= MAX_SCALE and len(nonce) <= 64 and set(live) <= AGENTS.keys()
+            ):
+                return Crew(frozenset(map(Move, live)), scale, nonce)
+        raise ValueError("it needs 'live' (a list of roles), 'scale' and 'nonce'")

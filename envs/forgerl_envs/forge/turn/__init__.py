@@ -1,0 +1,1 @@
+"""One step of Forge: carrying out a move, filing what it delivers, and paying."""

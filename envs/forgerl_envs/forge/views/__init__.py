@@ -1,0 +1,1 @@
+"""What the manager is shown in each view."""

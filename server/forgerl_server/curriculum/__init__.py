@@ -1,0 +1,1 @@
+"""Named curricula, and the database that keeps them."""

@@ -1,0 +1,1 @@
+"""What is done with finished runs: merging, and measuring transfer."""
