@@ -36,6 +36,7 @@ nav:
       - Tutorial: tutorial.md
       - Installing and deploying: deployment.md
       - Playground: playground.md
+      - Sandbox: sandbox.md
   - Bring your own problems:
       - Data sets: datasets.md
       - Repositories: repositories.md
@@ -44,13 +45,11 @@ nav:
   - Train and measure:
       - The trainer: training.md
       - Arena mixes and journals: gymnasium.md
-      - Curricula: curriculum.md
       - Evaluation and audits: evaluation.md
       - Reports: report.md
       - Results: results.md
   - Use your own trainer:
-      - TRL: trl.md
-      - Other trainers and protocols: integrations.md
+      - TRL, other trainers and protocols: integrations.md
       - Python client: client.md
       - HTTP API: api.md
   - Forge:
@@ -59,16 +58,9 @@ nav:
       - Live agents: live-agents.md
       - Building from your brief: build.md
   - Arenas:
-      - LogicMaze: logic-maze.md
-      - DebateRing: debate-ring.md
-      - CodePuzzle: code-puzzle.md
-      - EthicsSimulator: ethics-simulator.md
+      - The four arenas: arenas.md
       - Reasoning Gym: reasoning-gym.md
       - Traps, trees, languages and shaping: variations.md
-  - Operate a server:
-      - Sandbox: sandbox.md
-      - Ray: ray.md
-      - Performance: performance.md
   - Develop:
       - Contributing: contributing.md
       - Python reference: reference.md

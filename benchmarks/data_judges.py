@@ -2,7 +2,7 @@
 
 python benchmarks/data_judges.py FOLDER [gsm8k] [humaneval] [math500] [crossed] [hostile]
 
-docs/datasets.md lists the files that FOLDER must hold, and where they are published.
+docs/results.md lists the files that FOLDER must hold, and where they are published.
 """
 
 import asyncio

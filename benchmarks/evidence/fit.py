@@ -6,7 +6,7 @@
 An example is one line of an artefact as the prompt shows it. It is positive if a note that named
 it would fix a fault. It needs scikit-learn.
 
-The weights for repositories are from the 14 starter packages that docs/forge.md does not measure
+The weights for repositories are from the 14 starter packages that docs/results.md does not measure
 on. Their penalty is strong, as a closer fit is confidently wrong on other packages.
 """
 

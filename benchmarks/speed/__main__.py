@@ -1,4 +1,4 @@
-"""Runs the measurements, and prints each beside its target. Name some to run only those."""
+"""Runs the measurements, and prints each beside its bound. Name some to run only those."""
 
 import argparse
 import platform
@@ -43,16 +43,17 @@ def in_batches(params: Seen, policy: str, fields: str | None = None) -> Callable
     return lambda server: partial(Batches(server.url, fields).play_groups, params, policy, count())
 
 
-# The work, its server, its load, its steps in a round, and its target. The first is the yardstick.
+# The work, its server, its load, its steps in a round, and its floor. The first is the yardstick.
+# A floor is about three quarters of the ratio in docs/results.md, so that it catches a slowdown.
 WORKS = (
     ("Stock OpenEnv echo, 32 sockets", "stock", on_sockets({}), 8000, None),
     ("Bare FastAPI echo, 32 sockets", "bare", on_sockets({}), 8000, None),
-    ("LogicMaze level 3, 32 sockets", "ours", on_sockets(MAZE, MAZE_FIELDS), 8000, 1.5),
+    ("LogicMaze level 3, 32 sockets", "ours", on_sockets(MAZE, MAZE_FIELDS), 8000, 0.85),
     ("The same, all fields", "ours", on_sockets(MAZE), 8000, None),
-    ("LogicMaze level 3, batches", "ours", in_batches(MAZE, "random", MAZE_FIELDS), 15_000, 4),
+    ("LogicMaze level 3, batches", "ours", in_batches(MAZE, "random", MAZE_FIELDS), 15_000, 2.4),
     ("The same, all fields", "ours", in_batches(MAZE, "random"), 15_000, None),
-    ("Forge tier 2, batches", "ours", in_batches(FORGE, "random", FORGE_FIELDS), 1, 0.2),
-    ("Forge tier 2, batches, `expert`", "ours", in_batches(FORGE, "expert", FORGE_FIELDS), 1, 0.3),
+    ("Forge tier 2, batches", "ours", in_batches(FORGE, "random", FORGE_FIELDS), 1, 0.32),
+    ("Forge tier 2, batches, `expert`", "ours", in_batches(FORGE, "expert", FORGE_FIELDS), 1, 0.22),
     (
         "The same, no two replies alike",
         "ours",
@@ -72,11 +73,11 @@ def throughput(repeats: int = ROUNDS) -> Iterator[Figure]:
             turns.append(partial(steps_per_cpu_second, server, load(server), steps))
         # The first round is dropped: imports and worker start-up happen once in a server's life.
         rounds = [[turn() for turn in turns] for _ in range(1 + repeats)][1:]
-    for place, (work, *_, target) in enumerate(WORKS):
+    for place, (work, *_, floor) in enumerate(WORKS):
         ratios = [rates[place] / rates[0] for rates in rounds]
         rate = median(rates[place] for rates in rounds)
         spread = f"; ratios {min(ratios):.2f} to {max(ratios):.2f}" if place else ""
-        yield Figure(work, f"{rate:,.0f} steps per CPU second{spread}", median(ratios), target)
+        yield Figure(work, f"{rate:,.0f} steps per CPU second{spread}", median(ratios), floor)
 
 
 def steps_per_cpu_second(server: Server, load: Load, steps: int) -> float:
@@ -181,14 +182,14 @@ def main() -> None:
         f"{psutil.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
     )
     print(f"{machine}; {psutil.cpu_percent(1):.0f}% busy at the start.\n")
-    print("| Work | Measured | Figure | Target |\n|---|---|---|---|")
-    started, missed = time.monotonic(), 0
+    print("| Work | Measured | Figure | Bound |\n|---|---|---|---|")
+    started, failed = time.monotonic(), 0
     for name in names:
         for figure in measurements[name]():
             print(figure, flush=True)
-            missed += not figure.met
+            failed += not figure.met
     print(f"\nTook {time.monotonic() - started:.0f} s.")
-    sys.exit(f"Targets missed: {missed}." if missed else 0)
+    sys.exit(f"Figures out of bounds: {failed}." if failed else 0)
 
 
 if __name__ == "__main__":

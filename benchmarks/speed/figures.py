@@ -1,4 +1,4 @@
-"""A measurement beside its target."""
+"""A measurement beside its bound."""
 
 from dataclasses import dataclass
 
@@ -19,5 +19,5 @@ class Figure:
         bound = (
             f"≥ {self.at_least}" if self.at_least else f"≤ {self.at_most}" if self.at_most else ""
         )
-        verdict = "" if self.met else " **missed**"
+        verdict = "" if self.met else " **out of bounds**"
         return f"| {self.work} | {self.measured} | {self.ratio:.3g} | {bound}{verdict} |"

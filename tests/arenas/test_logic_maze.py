@@ -294,7 +294,7 @@ def test_contradicting_an_earlier_turn_is_penalised(local):
 def test_the_manual_example_plays_the_same_on_a_server(local, client):
     episode = client.reset("logic_maze", level=4, seed=1)
     room = episode.observation.prompt.partition("\n\n")[2]
-    assert f"```\n{room}\n```" in (ROOT / "docs" / "logic-maze.md").read_text(encoding="utf-8")
+    assert f"```\n{room}\n```" in (ROOT / "docs" / "arenas.md").read_text(encoding="utf-8")
     episode.step("2")
     assert episode.step("Ada is honest, so I take Gate C.").observation.info["rooms_passed"] == 1
     for step in local.play("logic_maze", level=4, seed=1).steps[2:]:

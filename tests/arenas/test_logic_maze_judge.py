@@ -257,7 +257,7 @@ def test_no_shallow_rule_names_the_way_much_more_often_than_chance(local, level)
 @pytest.mark.slow
 @pytest.mark.parametrize("level", LEVELS)
 def test_baselines(local, level):
-    """With `-s`, prints the table in docs/logic-maze.md."""
+    """With `-s`, prints the table in docs/results.md."""
     oracle = [local.play("logic_maze", seed=seed, level=level) for seed in range(500)]
     random = [local.play("logic_maze", "random", seed=seed, level=level) for seed in range(500)]
     wins = sum(episode.success for episode in random) / 500

@@ -45,5 +45,7 @@ def test_in_a_loopback_only_namespace(group):
 def test_the_documented_cluster_config_fits_rays_schema():
     require(ray := find_spec("ray"), "needs the ray extra")
     schema = json.loads((Path(ray.origin).parent / "autoscaler" / "ray-schema.json").read_text())
-    (config,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "ray.md").read_text(), re.S)
+    (config,) = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs" / "deployment.md").read_text(), re.S
+    )
     jsonschema.validate(yaml.safe_load(config), schema)

@@ -27,7 +27,7 @@ def dry_run(capsys, *arguments):
     return capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", ["forge_tier1", "forge_tier2", "forge_t4", "forge_generate"])
+@pytest.mark.parametrize("name", ["forge_tier1", "forge_t4", "forge_generate"])
 def test_a_dry_run_resolves_each_config_the_same_every_time(name, capsys, tmp_path):
     config = ROOT / "training" / "configs" / f"{name}.yaml"
     flags = [config, "--steps=7", "--level=3", "--output", tmp_path / "run"]

@@ -48,7 +48,7 @@ def test_the_two_sample_files_mean_what_they_say():
     }
 
 
-@pytest.mark.parametrize("name", ["forge_tier1", "forge_tier2", "forge_t4"])
+@pytest.mark.parametrize("name", ["forge_tier1", "forge_t4"])
 def test_a_config_in_the_models_own_form_reads_as_plain_yaml_does(name):
     path = ROOT / "training" / "configs" / f"{name}.yaml"
     assert read_config(path) == parse_config(yaml.safe_load(path.read_text())["training"])

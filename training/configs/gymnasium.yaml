@@ -1,4 +1,4 @@
-# SmolLM2-135M trains on LogicMaze, on one CPU core. docs/gymnasium.md has the figures.
+# SmolLM2-135M trains on LogicMaze, on one CPU core.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   environment: logic_maze

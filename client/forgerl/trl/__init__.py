@@ -1,4 +1,4 @@
-"""Adapters for your own TRL script. `docs/trl.md` has an example of each.
+"""Adapters for your own TRL script. `docs/integrations.md` describes each.
 
 All three take their problems from `dataset`, and can be pickled. A failure of the server raises
 `ForgeRLError`: it never becomes a reward. Importing this package loads neither TRL nor torch.
