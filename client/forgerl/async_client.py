@@ -12,7 +12,7 @@ from forgerl.actions import Action
 from forgerl.calls import DEFAULT_URL, Call, Calls, Send, http_options
 from forgerl.errors import ForgeRLError
 from forgerl.tracked import Tracked
-from forgerl.wire import EnvInfo, Record, Result
+from forgerl.wire import EnvInfo, Record, Result, State
 
 T = TypeVar("T")
 
@@ -30,6 +30,12 @@ class AsyncEpisode(Tracked):
 
     async def workspace(self) -> bytes:
         return await self.client._run(self.client._calls.workspace(self))
+
+    async def mcp_url(self) -> str:
+        return await self.client._run(self.client._calls.mcp_url(self))
+
+    async def state(self) -> State:
+        return await self.client._run(self.client._calls.state(self))
 
     async def close(self) -> None:
         await self.client.free([self])

@@ -20,7 +20,7 @@ import httpx
 from forgerl.actions import Action, plain, text_of
 from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure, from_wire
 from forgerl.tracked import Tracked
-from forgerl.wire import EnvInfo, Record, Result
+from forgerl.wire import EnvInfo, Record, Result, State
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Tracked)
@@ -162,6 +162,18 @@ class Calls(Generic[E]):
             lambda path: self._request("GET", f"{path}/workspace?{urlencode(episode._position())}"),
         )
         return response.content
+
+    def mcp_url(self, episode: E) -> Call[str]:
+        response = yield from self._about(
+            episode, lambda path: self._request("POST", f"{path}/mcp")
+        )
+        origin = self._url if "://" in self._url else f"http://{self._url}"
+        return f"{origin.rstrip('/')}{response.json()['path']}"
+
+    def state(self, episode: E) -> Call[State]:
+        """A lost episode is not put back: our record would lack the steps that others took."""
+        query = urlencode({"episode_id": episode.id})
+        return State.model_validate((yield from self.get(f"/state?{query}")))
 
     def restore(self, record: Record | Mapping[str, Any]) -> Call[E]:
         data = record.model_dump(exclude_unset=True) if isinstance(record, Record) else dict(record)

@@ -14,7 +14,7 @@ from forgerl.actions import Action
 from forgerl.calls import DEFAULT_URL, Call, Calls, Send, http_options
 from forgerl.errors import ForgeRLError
 from forgerl.tracked import Tracked
-from forgerl.wire import EnvInfo, Record, Result
+from forgerl.wire import EnvInfo, Record, Result, State
 
 T = TypeVar("T")
 
@@ -37,6 +37,14 @@ class Episode(Tracked):
     def workspace(self) -> bytes:
         """A zip of the project that a finished Forge episode built."""
         return self.client._run(self.client._calls.workspace(self))
+
+    def mcp_url(self) -> str:
+        """An address at which an agent plays this episode, and nothing else, with no token."""
+        return self.client._run(self.client._calls.mcp_url(self))
+
+    def state(self) -> State:
+        """Where the episode stands on the server, with the steps that an agent took over MCP."""
+        return self.client._run(self.client._calls.state(self))
 
     def close(self) -> None:
         """Free the episode on the server. Its record stays readable here."""

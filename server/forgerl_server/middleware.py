@@ -13,6 +13,7 @@ from forgerl_envs.core.errors import EpisodeError, RequestError
 from forgerl_envs.core.runner import CALLER
 from forgerl_server.monitoring import Monitor
 from forgerl_server.origins import foreign_site
+from forgerl_server.routes.mcp import agent_key
 from forgerl_server.routes.responses import error_response
 from forgerl_server.settings import Settings
 from forgerl_server.web import FRONT_DOORS
@@ -22,7 +23,10 @@ POLICY_VIOLATION = 1008
 
 
 class TokenGuard:
-    """Guards every route but `/health`. A browser is asked for the token at the playground."""
+    """Guards every route but `/health` and agents' MCP addresses, which hold keys of their own.
+
+    A browser is asked for the token at the playground.
+    """
 
     def __init__(self, app: ASGIApp, token: str, monitor: Monitor) -> None:
         self._app = app
@@ -46,7 +50,7 @@ class TokenGuard:
         await _refusal(error, scope, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
 
     def _admits(self, scope: Scope) -> bool:
-        if scope["path"] == "/health":
+        if scope["path"] == "/health" or agent_key(scope["path"]):
             return True
         connection = HTTPConnection(scope)
         return bears_token(connection, self._token) or self._sign_in.admits(connection)

@@ -25,6 +25,19 @@ def test_an_mcp_client_plays_an_episode_with_its_own_tools(plugged):
     assert record(plugged, episode.id)["success"]
 
 
+def test_an_agent_plays_at_its_address_and_the_owner_reads_the_outcome(plugged):
+    episode = plugged.reset("tally")
+
+    async def play():
+        async with McpClient(episode.mcp_url()) as mcp:
+            await mcp.call_tool("add", {"amount": 5})
+            await mcp.call_tool("stop")
+
+    asyncio.run(play())
+    state = episode.state()
+    assert (state.step_count, state.success, state.total_reward) == (2, True, 1)
+
+
 def test_a_plain_text_environment_is_played_through_act(plugged, local):
     episode, won = (
         plugged.reset("logic_maze", seed=2, level=3),

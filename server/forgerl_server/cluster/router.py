@@ -38,7 +38,7 @@ from forgerl_server.settings import Settings
 _ID_IN_BODY = ("/reset", "/step", "/episodes")
 _BATCHES = ("/batch/reset", "/batch/step", "/batch/delete")
 _ID_IN_PATH = re.compile(
-    r"POST /episodes/(.*)/fork|GET /episodes/(.*)/workspace|\w+ /episodes/(.*)", re.DOTALL
+    r"POST /episodes/(.*)/(?:fork|mcp)|GET /episodes/(.*)/workspace|\w+ /episodes/(.*)", re.DOTALL
 )
 _PASSED_ON = (
     "type",
@@ -104,7 +104,7 @@ class Router:
             return json_response(HEALTHY)
         scope = {key: request.scope[key] for key in _PASSED_ON if key in request.scope}
         scope["headers"] = [pair for pair in request.headers.raw if pair[0] != b"content-length"]
-        if not (web.covers(path) or self._admits(request)):
+        if not (web.covers(path) or mcp.agent_key(path) or self._admits(request)):
             return _as_response(await self._peers[self._next()].answer(scope, b""))
         body = await read_bytes(request, self._limits)
         if (method, path) == ("GET", "/metrics"):
@@ -126,6 +126,8 @@ class Router:
             with suppress(RequestError):
                 call = await read_json_paced(body, self._limits, self._pacer)
                 episode_id = mcp.episode_named(call, request.query_params)
+        elif key := mcp.agent_key(path):
+            episode_id = key  # Minted as an id is, by the replica that holds the episode.
         elif path == "/state":
             episode_id = request.query_params.get("episode_id")
         elif found := _ID_IN_PATH.fullmatch(f"{request.method} {path}"):

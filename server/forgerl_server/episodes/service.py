@@ -39,7 +39,7 @@ class EpisodeService:
         # On Ray, a replica may find a repository that was not there when the command started.
         exposed = settings.loopback is False and not (settings.token or settings.public)
         Sources(settings.plugins, settings.datasets, None if exposed else settings.data_dir).load()
-        self._new_id = new_episode_id
+        self.new_id = new_episode_id
         self.settings = settings
         self.limits = settings.limits
         self._short_reply_chars = min(_LONG_REPLY_CHARS, settings.limits.reply_chars)
@@ -63,7 +63,7 @@ class EpisodeService:
         settled = await settle(request, self.curricula)
         episode = await Episode.start(settled.env, settled.params, self.runner)
         self.store.need_room(count, replacing=request.episode_id)
-        episode_id = request.episode_id or self._new_id()
+        episode_id = request.episode_id or self.new_id()
         first = Slot(episode_id, episode, settled.ticket, next(self._reset_numbers))
         return [self._add("reset", first), *self._copy(first, count - 1)]
 
@@ -144,7 +144,7 @@ class EpisodeService:
         self.store.need_room(0 if episode.done else count)
         tickets = [ticket and ticket.model_copy(update={"id": new_id()}) for _ in range(count)]
         pasts = self.store.share_past(parent)
-        copies = (Slot(self._new_id(), episode, own, pasts=pasts) for own in tickets)
+        copies = (Slot(self.new_id(), episode, own, pasts=pasts) for own in tickets)
         return [self._add("fork", copy) for copy in copies]
 
     async def restore(self, data: Any) -> tuple[Slot, Sequence[Correction]]:

@@ -1,7 +1,8 @@
 """`/mcp`: an episode's tools over the Model Context Protocol. A call is a step.
 
-The episode is the socket's own, or `episode_id` in the query. OpenEnv's client names it
-`session_id`, in a call's parameters.
+An address that names an episode plays that one alone. `/mcp?episode_id=` needs the server's token.
+`/mcp/KEY` is for an agent, which must not have the token: the key is its only credential, and does
+not reveal the episode's id. On plain `/mcp`, OpenEnv's client names the episode in each call.
 
 Every client numbers its requests from the start, so an id names a call only within one client.
 `initialize` gives each an `Mcp-Session-Id`, which is just a name: the server keeps no session.
@@ -9,11 +10,13 @@ Every client numbers its requests from the start, so an id names a call only wit
 
 import asyncio
 import json
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
 
 from forgerl.actions import ACT_TOOL, tool_call
 from forgerl_envs.core.episode import Episode
@@ -34,7 +37,13 @@ _PARSE_ERROR, _INVALID_REQUEST, _METHOD_NOT_FOUND = -32700, -32600, -32601
 _INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
 _PROTOCOLS = ("2024-11-05", "2025-03-26", "2025-06-18")
 _SESSION_HEADER = "mcp-session-id"
+_AGENT_PATH = re.compile("/mcp/([0-9a-f]{32})")
+_NOTIFIED: dict[int | str, Json] = {202: {"description": "A notification."}}
 _under_way: WeakValueDictionary[tuple[Slot, bytes], asyncio.Lock] = WeakValueDictionary()
+
+
+class AgentAddress(BaseModel):
+    path: str = Field(description="Plays the episode over MCP, with no token.")
 
 
 class _Call(NamedTuple):
@@ -45,27 +54,39 @@ class _Call(NamedTuple):
     id: Any
 
 
+_Methods = Mapping[str, Callable[[_Call], Awaitable[Json]]]
+
+
+def agent_key(path: str) -> str | None:
+    """The key in an agent's address. None for any other path."""
+    return found[1] if (found := _AGENT_PATH.fullmatch(path)) else None
+
+
 def episode_named(call: Any, query: Mapping[str, str]) -> str | None:
     params = call.get("params") if isinstance(call, dict) else None
-    places = (params if isinstance(params, dict) else {}, query)
+    places = (query, params if isinstance(params, dict) else {})
     named = (place.get(key) for place in places for key in ("episode_id", "session_id"))
     return next((name for name in named if isinstance(name, str)), None)
 
 
 async def answer(
-    call: Any, service: EpisodeService, episode_id: str | None, client: str
+    call: Any,
+    service: EpisodeService,
+    episode_id: str | None,
+    client: str,
+    methods: _Methods | None = None,
 ) -> Json | None:
     """None for a notification, which takes no answer and changes nothing."""
-    call = call if isinstance(call, dict) else {}
+    call, methods = call if isinstance(call, dict) else {}, methods or _ALL_METHODS
     call_id, method, params = call.get("id"), call.get("method"), call.get("params") or {}
     if call.get("jsonrpc") != "2.0" or not isinstance(method, str) or not isinstance(params, dict):
         return _error(call_id, _INVALID_REQUEST, 'Send {"jsonrpc": "2.0", "id", "method"}.')
     if "id" not in call:
         return None
-    if method not in _METHODS:
-        return _error(call_id, _METHOD_NOT_FOUND, f"The methods are: {', '.join(_METHODS)}.")
+    if method not in methods:
+        return _error(call_id, _METHOD_NOT_FOUND, f"The methods are: {', '.join(methods)}.")
     try:
-        result = await _METHODS[method](_Call(service, episode_id, params, client, call_id))
+        result = await methods[method](_Call(service, episode_id, params, client, call_id))
     except EpisodeError as error:
         # Not a result with `isError`, which a host would show to the model.
         code = _INVALID_PARAMS if isinstance(error, RequestError) else _INTERNAL_ERROR
@@ -126,6 +147,13 @@ async def _call_tool(call: _Call) -> Json:
         return result
 
 
+async def _call_tool_unscored(call: _Call) -> Json:
+    """Hosts show structured content to the model, and a step's reward can tell of hidden state."""
+    result = await _call_tool(call)
+    shown = {key: result["structuredContent"][key] for key in ("update", "done")}
+    return {**result, "structuredContent": shown}
+
+
 def _result(episode: Episode) -> Json:
     update = episode.update
     outcome = {"reward": episode.steps[-1].reward, "done": episode.done, "success": episode.success}
@@ -146,11 +174,15 @@ async def _close_session(call: _Call) -> Json:
     return {"session_id": call.episode_id, "closed": True}
 
 
-_METHODS: dict[str, Callable[[_Call], Awaitable[Json]]] = {
+_EPISODE_METHODS: _Methods = {
     "initialize": _initialize,
     "ping": _ping,
     "tools/list": _list_tools,
     "tools/call": _call_tool,
+}
+_AGENT_METHODS: _Methods = {**_EPISODE_METHODS, "tools/call": _call_tool_unscored}
+_ALL_METHODS: _Methods = {
+    **_EPISODE_METHODS,
     "openenv/session/create": _open_session,
     "openenv/session/close": _close_session,
 }
@@ -162,12 +194,42 @@ def _error(call_id: Any, code: int, message: str) -> Json:
 
 def mcp_routes(service: EpisodeService) -> APIRouter:
     router = APIRouter(tags=["about"])
+    keys: WeakKeyDictionary[Slot, str] = WeakKeyDictionary()
+    slots: WeakValueDictionary[str, Slot] = WeakValueDictionary()
 
-    @router.post(
-        "/mcp", openapi_extra=takes(None), responses={202: {"description": "A notification."}}
-    )
+    @router.post("/mcp", openapi_extra=takes(None), responses=_NOTIFIED)
     async def mcp(request: Request) -> Response:
         """JSON-RPC. With `?episode_id=`, it lists and calls that episode's tools."""
+        episode_id = episode_named(None, request.query_params)
+        methods = _ALL_METHODS if episode_id is None else _EPISODE_METHODS
+        return await respond(
+            request, methods, lambda call: episode_named(call, request.query_params)
+        )
+
+    @router.post("/episodes/{id:path}/mcp")
+    async def address(id: str) -> AgentAddress:
+        """The address to give an agent. It lasts as long as the server holds this episode."""
+        slot = service.store.get(id)
+        key = keys.setdefault(slot, service.new_id())  # In a cluster, it names this replica.
+        slots[key] = slot
+        return AgentAddress(path=f"/mcp/{key}")
+
+    @router.post("/mcp/{key}", openapi_extra=takes(None), responses=_NOTIFIED)
+    async def agent(key: str, request: Request) -> Response:
+        """JSON-RPC for one episode's tools, and nothing else."""
+        episode_at(key)  # Before a stranger's body is read.
+        return await respond(request, _AGENT_METHODS, lambda _: episode_at(key))
+
+    def episode_at(key: str) -> str:
+        slot = slots.get(key)
+        if slot is None or service.store.find(slot.id) is not slot:
+            message = "This address plays no episode: it was deleted, replaced or lost."
+            raise RequestError("unknown_episode", message, 404)
+        return slot.id
+
+    async def respond(
+        request: Request, methods: _Methods, episode_of: Callable[[Any], str | None]
+    ) -> Response:
         try:
             call = await read_body(request, service.limits)
         except RequestError as error:
@@ -181,7 +243,7 @@ def mcp_routes(service: EpisodeService) -> APIRouter:
             message = f"MCP {quoted(protocol)} is not supported. Use: {', '.join(_PROTOCOLS)}."
             return json_response(_error(None, _INVALID_REQUEST, message), 400)
         client = headers.get(_SESSION_HEADER) or headers.get("forgerl-caller", "")
-        reply = await answer(call, service, episode_named(call, request.query_params), client)
+        reply = await answer(call, service, episode_of(call), client, methods)
         response = Response(status_code=202) if reply is None else json_response(reply)
         if opening:
             response.headers[_SESSION_HEADER] = new_id()
