@@ -9,6 +9,7 @@ from forgerl_envs.keyed import Key
 from forgerl_training.grpo.samples import loss_terms
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
+from forgerl_training.model.packing import PackedReader
 from forgerl_training.model.reader import PaddedReader, Query
 from forgerl_training.model.trie import TrieReader
 
@@ -43,7 +44,7 @@ def actor(configure):
     return actor
 
 
-@pytest.mark.parametrize("reader", [TrieReader, PaddedReader])
+@pytest.mark.parametrize("reader", [TrieReader, PackedReader, PaddedReader])
 @pytest.mark.parametrize("architecture", ["llama", "qwen2", "qwen3", "granitemoehybrid"])
 def test_readers_agree_with_the_models_own_forward_pass(
     configure, tiny_maker, tmp_path, reader, architecture

@@ -12,6 +12,7 @@ from forgerl.wire import ToolResult
 from forgerl_envs.keyed import Key
 from forgerl_training.errors import TrainingError
 from forgerl_training.hooks import Hook
+from forgerl_training.model import actor as actor_module
 from forgerl_training.model import trie
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
@@ -129,20 +130,38 @@ class Keep(Hook):
         return []
 
 
-def test_the_learner_reads_a_conversation_once(configure, monkeypatch):
+class Watch(Keep):
+    """Counts the tokens of each pass, as the reader of a GPU would make them."""
+
+    def start(self, session, step):
+        self.read = {True: [], False: []}
+        session.actor.model.get_input_embeddings().register_forward_pre_hook(
+            lambda _, ids: self.read[torch.is_grad_enabled()].append(ids[0].numel())
+        )
+
+
+def test_a_groups_prompt_is_read_once_to_sample_and_once_to_learn(configure, monkeypatch):
     monkeypatch.setattr(trie, "TESTED_RELEASES", ())
-    read = []
+    settings = {"environments": [{"env": "rg/chain_sum"}], "groups": 1, "batch_tokens": 200}
+    train(configure(steps=1, **settings), [hook := Watch()])
+    prompt = len(hook.rollouts[0].turns[0].decision.prompt_ids)
+    assert all(prompt < sum(read) <= prompt + 8 * 6 for read in hook.read.values())
 
-    class Watch(Keep):
-        def start(self, session, step):
-            session.actor.model.get_input_embeddings().register_forward_pre_hook(
-                lambda _, ids: read.append(ids[0].numel()) if torch.is_grad_enabled() else None
-            )
 
+def test_label_smoothing_reads_no_prompt_again(configure, monkeypatch):
+    monkeypatch.setattr(trie, "TESTED_RELEASES", ())
+    warmup = {"rounds": 1, "episodes": 1, "steps": 1, "batch_size": 1, "label_smoothing": 0.5}
+    settings = {"environments": [{"env": "debate_ring"}], "decoding": "generate", "batch_tokens": 1}
+    train(configure(steps=0, warmup=warmup, **settings), [hook := Watch()])
+    assert len(hook.read[True]) == 1
+
+
+def test_the_learner_reads_a_conversation_once(configure, monkeypatch):
+    monkeypatch.setattr(actor_module, "has_only_full_attention", lambda model: False)
     settings = {"history": "conversation", "params": {"free_text": True}, "batch_tokens": 1}
     train(configure(steps=1, **settings), [hook := Watch()])
     last = [rollout.turns[1].decision for rollout in hook.rollouts]
-    assert sorted(read) == sorted(len(d.prompt_ids) + len(d.token_ids) - 1 for d in last)
+    assert sorted(hook.read[True]) == sorted(len(d.prompt_ids) + len(d.token_ids) - 1 for d in last)
 
 
 def test_a_trained_policy_keeps_the_conversation_that_it_was_trained_on(configure, doors):

@@ -115,3 +115,12 @@ def test_a_resume_keeps_what_the_run_had_where_the_config_leaves_it_open(configu
     train(configure(steps=1, history="none", context=512))
     resumed = train(configure(steps=2, max_tokens=None), resume=True).config()
     assert (resumed.history, resumed.context, resumed.max_tokens) == ("none", 512, 6)
+
+
+def test_a_slow_run_saves_by_elapsed_time(configure):
+    def saved(name, minutes):
+        run = train(configure(name, steps=2, epochs=2, keep_checkpoints=9, save_minutes=minutes))
+        return sorted(path.name for path in run.checkpoints.glob("checkpoint-*"))
+
+    assert saved("slow", 1e-9) == ["checkpoint-2", "checkpoint-4"]
+    assert saved("quick", 10) == ["checkpoint-4"]

@@ -180,6 +180,8 @@ class RunConfig(Section):
     evaluation: Evaluation = Evaluation()
     output: str = "runs/forgerl"
     save_every: int = Field(10, ge=1)
+    save_minutes: float = Field(10, gt=0)
+    """A checkpoint is also made once this long has passed since the last."""
     keep_checkpoints: int = Field(2, ge=2)
     """At least two, so that one is whole while the next is written."""
     report_to: list[str] = []

@@ -33,7 +33,16 @@ from forgerl_training.run_versions import describe_versions, require_same_proble
 
 # A resumed run may change these. Any other change would make it a different run.
 _CHANGEABLE = {
-    *("steps", "patience", "url", "output", "save_every", "keep_checkpoints", "report_to"),
+    *(
+        "steps",
+        "patience",
+        "url",
+        "output",
+        "save_every",
+        "save_minutes",
+        "keep_checkpoints",
+        "report_to",
+    ),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
     *("entropy", "temperature", "plugins", "data_dir", "sampler", "vllm", "cache_gib"),
     *("max_invalid_replies", "replace_flat_groups", "max_tokens"),

@@ -5,10 +5,12 @@ checkpoints and reporting. Import this module after the model is loaded: Unsloth
 `trl.GRPOTrainer` when it is imported.
 """
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import torch
+from accelerate.utils import gather_object
 from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig, GRPOTrainer
@@ -29,6 +31,7 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
     ) -> None:
         self._session, self._hooks, self._monitor = session, hooks, monitor
         self._timeline = Timeline(session.config)
+        self._saved_at = time.monotonic()
         super().__init__(
             model=session.actor.model,
             processing_class=session.actor.tokenizer,
@@ -108,10 +111,12 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
             due = self._monitor.after_warmup_step(taken, logs, self._warmup.server_seconds)
         else:
             due = self._monitor.after_epoch(taken, logs, experience)
+        # A checkpoint holds no samples, so it can only be made between two updates.
+        between_updates = self._timeline.position(taken)[1] == 0
         if self._session.stopping or self._monitor.problem:
-            # A checkpoint holds no samples, so it can only be made between two updates.
-            due = self.control.should_training_stop = self._timeline.position(taken)[1] == 0
-        self.control.should_save = due
+            due = self.control.should_training_stop = between_updates
+        late = time.monotonic() - self._saved_at > 60 * self._session.config.save_minutes
+        self.control.should_save = (any(gather_object([late])) and between_updates) or due
 
     def save_now(self) -> None:
         last = self._session.folder.last_checkpoint()
@@ -120,6 +125,7 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
         super()._save_checkpoint(model, trial)
+        self._saved_at = time.monotonic()
         self.accelerator.wait_for_everyone()
         if self._session.is_main:
             folder = self._session.folder

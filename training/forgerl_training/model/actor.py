@@ -20,6 +20,7 @@ from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig, reply_limit
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.moves import MoveTree
+from forgerl_training.model.packing import PackedReader, has_only_full_attention
 from forgerl_training.model.reader import PaddedReader, Query, Reader, longest_extensions
 from forgerl_training.model.trie import TrieReader
 from forgerl_training.sampling import Completion, Request, Sampler
@@ -69,11 +70,7 @@ class Actor:
         local = UnslothSampler if unsloth else LocalSampler
         sampler = VllmSampler if config.sampler == "vllm" else local
         self.sampler: Sampler = sampler(model, config, self.chat.ends)
-        # On a GPU, plain rows keep the fused kernels and gradient checkpointing.
-        if config.device != "cuda" and not unsloth and TrieReader.suits(model):
-            self._reader: Reader = TrieReader(model)
-        else:
-            self._reader = PaddedReader(model, getattr(torch, config.precision), unsloth)
+        self._reader = _reader_for(model, config)
         self._tree = lru_cache(maxsize=4096)(self._grow_tree)
         self._known: dict[State, torch.Tensor] = {}
 
@@ -274,14 +271,19 @@ class Actor:
         return Scores(log_probs, entropies, log_probs, mask)
 
     def _pack(self, sequences: dict[int, Tokens]) -> Iterator[list[int]]:
-        """A conversation stays in one run, even if it is longer than `batch_tokens`."""
+        """A conversation stays in one run, even if it is longer than `batch_tokens`.
+
+        So do replies to one long prompt, up to twice its length, where the reader shares it.
+        """
         within = longest_extensions(sequences.values())
         run: list[int] = []
         used = 0
         previous: Tokens = ()
         for tokens, index in sorted((within[tokens], i) for i, tokens in sequences.items()):
             cost = 0 if tokens == previous else self._reader.cost(tokens, previous)
-            if run and cost and used + cost > self.config.batch_tokens:
+            mostly_shared = 2 * cost < len(tokens) and used + cost <= 2 * (len(tokens) - cost)
+            mostly_shared = mostly_shared and used + cost <= self.context
+            if run and cost and used + cost > self.config.batch_tokens and not mostly_shared:
                 yield run
                 run, used, cost = [], 0, len(tokens)
             run.append(index)
@@ -291,6 +293,16 @@ class Actor:
 
     def _grow_tree(self, moves: tuple[str, ...]) -> MoveTree:
         return MoveTree.grow([self.chat.reply(move) for move in moves])
+
+
+def _reader_for(model: Any, config: RunConfig) -> Reader:
+    dtype, unsloth = getattr(torch, config.precision), config.backend == "unsloth"
+    if unsloth or not has_only_full_attention(model):
+        return PaddedReader(model, dtype, unsloth)
+    # On a GPU, memory is better spent on longer rows than on the frozen layers' outputs.
+    if config.device != "cuda" and TrieReader.suits(model):
+        return TrieReader(model)
+    return PackedReader(model, dtype)
 
 
 def _score_tokens(

@@ -9,35 +9,18 @@ used only on the releases in `TESTED_RELEASES`.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from importlib import metadata
 from typing import Any
 
-import numpy as np
 import torch
 
 from forgerl.chat import Tokens
+from forgerl_training.model.packing import PackedRow, Trie, has_only_full_attention, pack
 from forgerl_training.model.reader import Query
 from forgerl_training.sampling.prefix_cache import shared_length
 
 TESTED_RELEASES = ("5.17",)
 CACHE_BYTES = 2**30
-# Decoders whose forward pass is only: embed, rotate, full-attention layers, norm, linear head.
-# Granite also scales its embeddings and its logits, and only its smallest models are so plain.
-_PLAIN_DECODERS = {"llama", "qwen2", "qwen3", "granitemoehybrid"}
-_ROOT = -1
-
-
-@dataclass(frozen=True)
-class _Pass:
-    """The trie's nodes that one pass reads, parents first."""
-
-    nodes: torch.Tensor
-    tokens: torch.Tensor
-    positions: torch.Tensor
-    sees: torch.Tensor
-    """`sees[i, j]`: node j is node i or one of its ancestors."""
-    wanted: list[int]
 
 
 class _Stage:
@@ -51,11 +34,11 @@ class _Stage:
         self._pairs: dict[int, torch.Tensor] = {}
         self.known = torch.zeros(capacity, dtype=torch.bool, device=self._device)
 
-    def compute(self, batch: _Pass, hidden: torch.Tensor) -> torch.Tensor:
+    def compute(self, batch: PackedRow, hidden: torch.Tensor) -> torch.Tensor:
         return self._run(hidden, batch.positions, batch.sees, cache=None)
 
     @torch.no_grad()  # type: ignore[untyped-decorator]
-    def recall(self, batch: _Pass, hidden: torch.Tensor) -> torch.Tensor:
+    def recall(self, batch: PackedRow, hidden: torch.Tensor) -> torch.Tensor:
         new = ~self.known[batch.nodes]
         if new.any():
             self._writing, self._reading = batch.nodes[new], batch.nodes
@@ -91,13 +74,9 @@ class _Stage:
 class TrieReader:
     @staticmethod
     def suits(model: Any) -> bool:
-        config, release = model.config, ".".join(metadata.version("transformers").split(".")[:2])
-        plain = config.model_type in _PLAIN_DECODERS and not getattr(config, "sliding_window", None)
-        kinds = set(getattr(config, "layer_types", None) or ()) - {"attention", "full_attention"}
-        plain = plain and not kinds and not getattr(config, "num_local_experts", 0)
-        plain = plain and getattr(model.get_decoder(), "rotary_emb", None) is not None
+        release = ".".join(metadata.version("transformers").split(".")[:2])
         frozen_embeddings = not model.get_input_embeddings().weight.requires_grad
-        return release in TESTED_RELEASES and plain and frozen_embeddings
+        return release in TESTED_RELEASES and has_only_full_attention(model) and frozen_embeddings
 
     def __init__(self, model: Any, cache_bytes: int = CACHE_BYTES) -> None:
         self._decoder = model.get_decoder()
@@ -134,35 +113,15 @@ class TrieReader:
 
     def _start_over(self, needed: int) -> None:
         self._capacity = max(self._capacity, needed)
-        self._children: dict[tuple[int, int], int] = {}
+        self._trie: Trie = {}
         self._frozen, self._adapted = (
             _Stage(layers, self._decoder, self._capacity) for layers in self._layers
         )
 
-    def _plant(self, queries: Sequence[Query]) -> _Pass:
+    def _plant(self, queries: Sequence[Query]) -> PackedRow:
         """Add the queries to the trie, emptying it first if they do not fit."""
-        children = self._children
-        places: dict[int, int] = {}
-        columns: list[tuple[int, int, int]] = []
-        parents: list[int] = []
-        wanted: list[int] = []
-        for query in queries:
-            node, path = _ROOT, [_ROOT]
-            for position, token in enumerate(query.tokens):
-                node = children.setdefault((node, token), len(children))
-                if node not in places:
-                    places[node] = len(columns)
-                    columns.append((node, token, position))
-                    parents.append(path[-1])
-                path.append(places[node])
-            wanted += path[-query.last :]
-        if len(children) > self._capacity:
-            self._start_over(len(columns))
+        row = pack(queries, self._trie, self._decoder.device)
+        if len(self._trie) > self._capacity:
+            self._start_over(len(row.nodes))
             return self._plant(queries)
-        sees = np.eye(len(columns), dtype=bool)
-        for place, parent in enumerate(parents):
-            if parent != _ROOT:
-                sees[place] |= sees[parent]
-        device = self._decoder.device
-        nodes, tokens, positions = torch.tensor(columns, device=device).T
-        return _Pass(nodes, tokens, positions, torch.from_numpy(sees).to(device), wanted)
+        return row
