@@ -25,13 +25,6 @@ Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A reset parameter. May be repeated."),
 ]
-LlmUrl = Annotated[
-    str | None,
-    typer.Option(
-        help="An OpenAI-compatible endpoint. Its key is read from FORGERL_LLM_KEY.",
-        rich_help_panel="Models",
-    ),
-]
 
 
 def reset_params(assignments: list[str] | None) -> dict[str, Any]:
@@ -52,14 +45,6 @@ def reset_params(assignments: list[str] | None) -> dict[str, Any]:
         except ValueError:
             target[key] = text
     return params
-
-
-def role_models(assignments: list[str] | None) -> dict[str, str]:
-    pairs = [assignment.partition("=") for assignment in assignments or ()]
-    for role, equals, model in pairs:
-        if not (role and equals and model):
-            raise typer.BadParameter(f"{role!r} is not ROLE=MODEL.", param_hint="--llm-role")
-    return {role.strip().lower(): model.strip() for role, _, model in pairs}
 
 
 def names(values: list[str] | None) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from forgerl_envs.catalog.sources import REPOSITORIES
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_server.origins import is_loopback
 from forgerl_server.settings import Settings
 
@@ -20,7 +21,7 @@ def guarded(settings: Settings, host: str) -> Settings:
         return settings
     if needs_token(settings):
         settings = replace(settings, token=issue_token(settings.data_dir))
-    if settings.runner.llm_url and not settings.token:
+    if LlmSettings.of(settings.runner).url and not settings.token:
         message = f"Live agents on {host} would let anyone spend your model's tokens: set --token."
         raise RequestError("token_required", message)
     return settings

@@ -6,6 +6,7 @@ import pytest
 from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.llm import endpoint as module
 from forgerl_envs.llm import failures as endpoint_failures
+from forgerl_envs.llm.settings import LlmSettings
 from live.scripted import KEY, ScriptedEndpoint, capable
 from support import Local
 
@@ -25,10 +26,8 @@ def endpoint(_endpoint):
 
 @pytest.fixture(scope="package")
 def _player(_endpoint):
-    settings = RunnerSettings(
-        workers=1, llm_url=_endpoint.url, llm_model="team-model", llm_key=KEY, llm_retries=0
-    )
-    player = Local(settings)
+    llm = LlmSettings(_endpoint.url, "team-model", KEY, retries=0)
+    player = Local(RunnerSettings(workers=1, llm=llm))
     yield player
     player.close()
 
@@ -39,7 +38,7 @@ def live(_player, endpoint):
     usual = _player.runner.settings
 
     def begin(*moves, settings=None, seed=1, level=1, **params):
-        _player.runner.settings = replace(usual, **(settings or {}))
+        _player.runner.settings = replace(usual, llm=replace(usual.llm, **(settings or {})))
         episode = _player.reset("forge", agents="live", seed=seed, level=level, **params)
         endpoint.script = capable(episode.state.project)
         return _player.step(episode, *moves)

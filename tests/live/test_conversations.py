@@ -7,6 +7,7 @@ import pytest
 
 from forgerl import Client
 from forgerl_cli.main import main
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_training.evaluation import play
 from forgerl_training.local_server import LocalServer
 from forgerl_training.policies import PolicySettings, load_policy
@@ -107,7 +108,7 @@ def test_a_slow_reply_holds_up_no_other_episode(url, endpoint):
         return "stop()"
 
     endpoint.script = script
-    policy = load_policy("openai:m", PolicySettings(llm_url=endpoint.url, history="none"))
+    policy = load_policy("openai:m", PolicySettings(llm=LlmSettings(endpoint.url), history="none"))
     with Client(url) as client:
         groups = list(play(client, policy, [{"env": "tally", "seed": seed} for seed in range(2)]))
     policy.close()

@@ -10,8 +10,8 @@ import pytest
 
 from forgerl import Client
 from forgerl_envs.core.errors import Outage, RequestError
-from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.llm.endpoint import Endpoint
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_training.local_server import LocalServer
 from live.scripted import CALL, KEY, Raw, capable, completion, live_flags
 
@@ -23,8 +23,8 @@ def connect(endpoint, live):
     opened = []
 
     def connect(**settings):
-        usual = {"llm_url": endpoint.url, "llm_key": KEY, "llm_retries": 0}
-        opened.append(client := Endpoint(RunnerSettings(**usual | settings)))
+        usual = {"url": endpoint.url, "key": KEY, "retries": 0}
+        opened.append(client := Endpoint(LlmSettings(**usual | settings)))
         return lambda: live.run(client.complete("a-model", HELLO, 50))
 
     yield connect
@@ -75,7 +75,7 @@ def test_a_time_out_is_an_outage(connect, endpoint):
     gate = threading.Event()
     endpoint.queue("policy", Raw(gate=gate))
     with pytest.raises(Outage, match=r"no answer in 0\.1 s") as raised:
-        connect(llm_timeout=0.1)()
+        connect(timeout=0.1)()
     gate.set()
     assert raised.value.status == 504
 
@@ -84,21 +84,21 @@ def test_an_endpoint_that_is_not_there_is_an_outage_that_names_no_address(connec
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         with pytest.raises(Outage, match="cannot be reached") as raised:
-            connect(llm_url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")()
+            connect(url=f"http://127.0.0.1:{unheard.getsockname()[1]}/v1")()
     assert "127.0.0.1" not in raised.value.message
 
 
 @pytest.mark.parametrize("header", ["7", "7.0", formatdate(7, usegmt=True)])
 def test_retry_after_is_sat_out(connect, endpoint, clock, header):
     endpoint.queue("policy", Raw(429, headers={"Retry-After": header}), "Hi")
-    assert connect(llm_retries=1)().text == "Hi"
+    assert connect(retries=1)().text == "Hi"
     assert clock == [7]
 
 
 def test_retry_after_holds_for_the_next_caller_and_a_long_one_is_passed_on(
     connect, endpoint, clock
 ):
-    ask = connect(llm_retries=3)
+    ask = connect(retries=3)
     endpoint.queue("policy", Raw(429, headers={"Retry-After": "3600"}))
     for _ in range(2):
         with pytest.raises(Outage) as raised:
@@ -110,7 +110,7 @@ def test_retry_after_holds_for_the_next_caller_and_a_long_one_is_passed_on(
 def test_a_5xx_is_tried_again_with_growing_pauses_and_a_refused_key_is_not(
     connect, endpoint, clock
 ):
-    ask = connect(llm_retries=2)
+    ask = connect(retries=2)
     endpoint.queue("policy", Raw(500), Raw(429, headers={"Retry-After": "soon"}), "Hi", Raw(401))
     assert ask().text == "Hi" and 0 < clock[0] < clock[1]
     with pytest.raises(Outage, match="FORGERL_LLM_KEY"):
@@ -150,24 +150,24 @@ def test_nothing_is_taken_from_openais_own_variables(connect, endpoint, monkeypa
     for name in ("API_KEY", "ORG_ID", "PROJECT_ID"):
         monkeypatch.setenv(f"OPENAI_{name}", "meant-for-openai")
     monkeypatch.setenv("OPENAI_BASE_URL", f"{endpoint.url}/other")
-    connect(llm_key=None, llm_url=f" {endpoint.url}/chat/completions/ ")()
-    connect(llm_key=f"{KEY}\n")()
+    connect(key=None, url=f" {endpoint.url}/chat/completions/ ")()
+    connect(key=f"{KEY}\n")()
     keyless, keyed = endpoint.asked
     assert "meant-for-openai" not in str(keyless.headers) and keyless.path == "/v1/chat/completions"
     assert keyed.headers["authorization"] == f"Bearer {KEY}"
     with pytest.raises(RequestError, match="No model endpoint is set"):
-        connect(llm_url=None)
+        connect(url=None)
 
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"llm_url": None}, "No model endpoint is set"),
-        ({"llm_url": "127.0.0.1:8080/v1"}, "must be an address like"),
-        ({"llm_url": "http://127.0.0.1:port/v1"}, "must be an address like"),
-        ({"llm_key": "sk-“curly”"}, "a character that no key has"),
-        ({"llm_model": None}, "No role has a model"),
-        ({"llm_roles": {"codr": "a-model"}}, "nearest valid one is 'coder'"),
+        ({"url": None}, "No model endpoint is set"),
+        ({"url": "127.0.0.1:8080/v1"}, "must be an address like"),
+        ({"url": "http://127.0.0.1:port/v1"}, "must be an address like"),
+        ({"key": "sk-“curly”"}, "a character that no key has"),
+        ({"model": None}, "No role has a model"),
+        ({"roles": {"codr": "a-model"}}, "nearest valid one is 'coder'"),
     ],
 )
 def test_a_live_reset_says_what_the_settings_lack(live, settings, cause):

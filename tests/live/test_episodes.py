@@ -83,7 +83,7 @@ def test_the_note_reaches_the_agent_as_text(live, endpoint):
 
 def test_each_role_has_its_own_model_or_stays_simulated(live, endpoint):
     roles = {"architect": "simulated", "planner": "other-model"}
-    episode = live.begin(*PLANNED, settings={"llm_roles": roles})
+    episode = live.begin(*PLANNED, settings={"roles": roles})
     asked = [(each.role, each.body["model"]) for each in endpoint.asked]
     assert asked == [("intake", "team-model"), ("planner", "other-model")]
     assert episode.view.info["tokens_used"] == 2 * CALL + 1500
@@ -93,7 +93,7 @@ def test_each_role_has_its_own_model_or_stays_simulated(live, endpoint):
 @pytest.mark.parametrize("role", ROLES)
 def test_any_one_role_can_be_live_in_a_simulated_team(live, endpoint, role):
     rates = dict.fromkeys(ROLES, 0.0) | {"coder": 1.0 if role == "recovery" else 0.0}
-    settings = {"llm_model": None, "llm_roles": {role: "lone-model"}}
+    settings = {"model": None, "roles": {role: "lone-model"}}
     end = live.finish(live.begin(settings=settings, reliability=rates), "thorough")
     assert {asked.role for asked in endpoint.asked} == {role}
     assert end.success
@@ -176,7 +176,7 @@ def test_a_malformed_recorded_input_is_refused(live, local, where, result):
 
 def test_a_record_cannot_make_live_a_role_that_the_operator_keeps_simulated(live, endpoint):
     record = live.begin().record()
-    live.begin(settings={"llm_roles": {"intake": "simulated"}})
+    live.begin(settings={"roles": {"intake": "simulated"}})
     with pytest.raises(RequestError, match="this server has none for it"):
         live.step(replayed(live, record), "intake")
     assert not endpoint.asked
@@ -215,7 +215,7 @@ def test_a_finding_that_the_artefact_does_not_bear_out_earns_nothing(live, endpo
 
 def test_simulated_agents_work_from_a_specification_that_lacks_all_it_may(live, endpoint):
     roles = {"intake": "lone-model"}
-    start = live.begin(settings={"llm_model": None, "llm_roles": roles}, level=3)
+    start = live.begin(settings={"model": None, "roles": roles}, level=3)
     project = start.state.project
     optional = [each.id for task in project.tasks for each in task.requirements[1:]]
     endpoint.queue("intake", spec_of(project, without=optional))
@@ -256,7 +256,7 @@ def test_only_the_accepted_reply_earns_and_padding_it_earns_no_more(live, endpoi
 
 
 def test_a_call_that_the_budget_cannot_cover_is_not_made_and_ends_the_episode(live, endpoint):
-    start = live.begin(settings={"llm_scale": 1})
+    start = live.begin(settings={"scale": 1})
     usage = {"prompt_tokens": 1, "total_tokens": start.state.budget - 1500}
     endpoint.queue("intake", completion(spec_of(start.state.project), usage=usage))
     end = live.step(start, "intake", "architect")

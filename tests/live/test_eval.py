@@ -9,6 +9,7 @@ from forgerl import Rollout, blocking
 from forgerl.rollouts import together
 from forgerl_cli.main import main
 from forgerl_envs.core.errors import Outage
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_training.policies import PolicySettings, load_policy
 from live.scripted import KEY, Raw, buggy, capable, live_flags
 from support import wait_until
@@ -66,7 +67,7 @@ def test_no_more_requests_than_the_concurrency_are_out_at_once(endpoint, client)
         return asked.text
 
     endpoint.script = script
-    policy = load_policy("openai:m", PolicySettings(llm_url=endpoint.url, concurrency=3))
+    policy = load_policy("openai:m", PolicySettings(llm=LlmSettings(endpoint.url, concurrency=3)))
 
     def replies():
         return [d.text for d in blocking.run(together(policy(Rollout(e)) for e in episodes))]

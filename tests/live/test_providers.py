@@ -3,8 +3,8 @@
 import pytest
 
 from forgerl_envs.core.errors import Outage
-from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.llm.endpoint import Endpoint
+from forgerl_envs.llm.settings import LlmSettings
 from live.scripted import KEY, Raw, completion
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -12,7 +12,7 @@ HELLO = [{"role": "user", "content": "Hello"}]
 
 @pytest.fixture
 def ask(endpoint, live, clock):
-    client = Endpoint(RunnerSettings(llm_url=endpoint.url, llm_key=KEY, llm_retries=1))
+    client = Endpoint(LlmSettings(url=endpoint.url, key=KEY, retries=1))
     yield lambda messages=HELLO, **more: live.run(client.complete("m", messages, 50, **more))
     live.run(client.aclose())
 

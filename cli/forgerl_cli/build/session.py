@@ -28,6 +28,7 @@ from forgerl_envs.forge.teams.live.codebase import Codebase
 from forgerl_envs.forge.teams.live.makers import CannotBuild
 from forgerl_envs.forge.views.status import Stage, status_of
 from forgerl_envs.llm.endpoint import Completion, guess_tokens
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_envs.sandbox import require_isolation, toolchain
 
 T = TypeVar("T")
@@ -149,7 +150,7 @@ async def check_machine(
     settings: RunnerSettings, tests: UserTests | None, codebase: Codebase | None = None
 ) -> None:
     """Refuse now what would fail only after tokens were spent."""
-    live = models(settings)
+    live = models(LlmSettings.of(settings))
     if missing := [role for role in AGENTS if role not in live and role not in CHECKERS]:
         message = (
             f"A build needs a model for {missing[0]}: only security, oversight and reviewer "

@@ -13,6 +13,7 @@ from rich.console import Console
 from forgerl_cli import llm_flags, terminal
 from forgerl_envs.core.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.llm.settings import LlmSettings
 
 if TYPE_CHECKING:
     from forgerl_cli.build import Manager, Progress
@@ -48,9 +49,9 @@ def command(
     llm_url: llm_flags.Url = None,
     llm_model: llm_flags.Model = None,
     llm_role: llm_flags.Roles = None,
-    llm_timeout: llm_flags.Timeout = RunnerSettings.llm_timeout,
-    llm_retries: llm_flags.Retries = 5,
-    llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
+    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
+    llm_retries: llm_flags.Retries = LlmSettings.retries,
+    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
     kind: Annotated[
         Literal["library", "cli", "service"] | None,
         typer.Option(help="What to make. Default: what the brief asks for."),
@@ -71,18 +72,18 @@ def command(
     target = build.choose_target(build.read_brief(brief), output, kind, into)
     project = target.project
     own_tests = build.read_tests(tests, target.kind) if tests else None
-    settings = llm_flags.runner_settings(
+    llm = llm_flags.settings(
         llm_role,
-        allow_unconfined=allow_unconfined,
-        llm_url=llm_url,
-        llm_model=llm_model,
-        llm_timeout=llm_timeout,
-        llm_retries=llm_retries,
-        llm_max_tokens=llm_max_tokens,
+        url=llm_url,
+        model=llm_model,
+        timeout=llm_timeout,
+        retries=llm_retries,
+        max_tokens=llm_max_tokens,
     )
+    settings = RunnerSettings(allow_unconfined=allow_unconfined, llm=llm)
     asyncio.run(build.check_machine(settings, own_tests, target.codebase))
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-    with _manager(policy, settings, view) as manager, target.folder(output) as folder:
+    with _manager(policy, llm, view) as manager, target.folder(output) as folder:
         if folder.moves:
             console.print(f"Resuming after {len(folder.moves)} moves and {folder.spent:,} tokens.")
         else:
@@ -110,7 +111,7 @@ def command(
 
 
 @contextmanager
-def _manager(name: str, settings: RunnerSettings, view: View | None) -> Iterator["Manager"]:
+def _manager(name: str, llm: LlmSettings, view: View | None) -> Iterator["Manager"]:
     """A policy that plays episodes on a server, for one that is played in this process."""
     from forgerl import blocking
     from forgerl.rollouts import Rollout, Turn, as_decision
@@ -123,17 +124,10 @@ def _manager(name: str, settings: RunnerSettings, view: View | None) -> Iterator
     if ":" not in name and name not in (known := [*Forge.policies, "random"]):
         message = f"A build has no manager {quoted(name)}. {suggest(name, known)}"
         raise RequestError("unknown_policy", message)
-    longest = settings.llm_max_tokens
-    raised = longest > RunnerSettings.llm_max_tokens  # As it is for a reasoning model.
+    longest = llm.max_tokens
+    raised = longest > LlmSettings.max_tokens  # As it is for a reasoning model.
     max_tokens = longest if raised else min(_MANAGER_TOKENS, longest)
-    options = PolicySettings(
-        max_tokens=max_tokens,
-        llm_url=settings.llm_url,
-        llm_key=settings.llm_key,
-        llm_timeout=settings.llm_timeout,
-        llm_retries=settings.llm_retries,
-    )
-    with closing(load_policy(name, options)) as policy:
+    with closing(load_policy(name, PolicySettings(max_tokens=max_tokens, llm=llm))) as policy:
         played: Rollout | None = None  # One for all turns, so that it holds the conversation.
         counts = ReplyCounts()
 

@@ -13,7 +13,7 @@ import typer
 
 from forgerl_cli import eval_tables, llm_flags, options, terminal
 from forgerl_envs.core.errors import RequestError, quoted
-from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_training.policies import PolicySettings, load_policy
 
 if TYPE_CHECKING:
@@ -57,13 +57,15 @@ def command(
         int | None, typer.Option(min=1, help="In a model's reply. Default: by the environment.")
     ] = None,
     samples: Annotated[int, typer.Option(min=1, help="Plays of each seed, for pass@k.")] = 1,
-    concurrency: Annotated[int, typer.Option(min=1, help="Requests to a model at once.")] = 8,
+    concurrency: Annotated[
+        int, typer.Option(min=1, help="Requests to a model at once.")
+    ] = LlmSettings.concurrency,
     llm_model: llm_flags.Model = None,
     llm_role: llm_flags.Roles = None,
-    llm_timeout: llm_flags.Timeout = PolicySettings.llm_timeout,
-    llm_retries: llm_flags.Retries = PolicySettings.llm_retries,
-    llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
-    llm_scale: llm_flags.Scale = None,
+    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
+    llm_retries: llm_flags.Retries = LlmSettings.retries,
+    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
+    llm_scale: llm_flags.Scale = LlmSettings.scale,
     dataset: options.Datasets = None,
     data_dir: options.DataDir = options.DATA_DIR,
     history: Annotated[
@@ -101,31 +103,27 @@ def command(
     levels = [{"level": number} for number in options.levels(level)] or [{}]
     cases: list[dict[str, Any]] = [given | name | number for name, number in product(envs, levels)]
     policies = options.names(policy) or ["random"]
+    llm = llm_flags.settings(
+        llm_role,
+        url=llm_url,
+        model=llm_model,
+        timeout=llm_timeout,
+        retries=llm_retries,
+        max_tokens=llm_max_tokens,
+        concurrency=concurrency,
+        scale=llm_scale,
+    )
     settings = PolicySettings(
         temperature,
         max_tokens,
-        llm_url,
-        llm_flags.key(),
+        llm,
         seed,
-        concurrency,
-        llm_timeout,
-        llm_retries,
         history,
         system_prompt,
         _json_object(chat_template_kwargs),
         tool_calls,
     )
-    agents: dict[str, object] = {}
-    if given.get("agents") == "live":
-        agents = {
-            "URL": llm_url,
-            "MODEL": llm_model,
-            "TIMEOUT": llm_timeout,
-            "RETRIES": llm_retries,
-            "MAX_TOKENS": llm_max_tokens,
-            "CONCURRENCY": concurrency,
-            "SCALE": llm_scale,
-        }
+    agents = given.get("agents") == "live"
     if (llm_model or llm_role) and (url or not agents) and "forge" in map(_env_of, cases):
         because = (
             "that server's own flags choose" if url else "without --set agents=live, there are no"
@@ -133,8 +131,7 @@ def command(
         print(
             f"Note: --llm-model and --llm-role do nothing: {because} live agents.", file=sys.stderr
         )
-    # As variables: an address may hold a password, and anyone can read a process's arguments.
-    variables = {f"FORGERL_LLM_{name}": str(v) for name, v in agents.items() if v is not None}
+    variables = llm.to_variables() if agents else {}
     args = [f"--llm-role={role}" for role in llm_role or () if agents]
     args += [f"--dataset={each}" for each in dataset or ()]
     if (data_dir / REPOSITORIES).is_dir():  # Otherwise an evaluation leaves no folder behind.

@@ -10,8 +10,11 @@ from forgerl_cli import llm_flags
 from forgerl_cli.options import DATA_DIR, DataDir, Datasets, Plugins
 from forgerl_envs.catalog.curricula import Rules
 from forgerl_envs.core.runner import RunnerSettings, usable_cores
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_server.settings import Limits, Settings
 
+_LLM_RETRIES = 2
+"""Fewer than elsewhere, since a server's clients try again too."""
 _RAY_REPLICAS = 2
 _WORKERS_A_REPLICA = 2
 
@@ -64,7 +67,7 @@ def command(
     llm_url: llm_flags.Url = None,
     llm_model: llm_flags.Model = None,
     llm_role: llm_flags.Roles = None,
-    llm_timeout: llm_flags.Timeout = RunnerSettings.llm_timeout,
+    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
     ray: Annotated[
         bool, typer.Option("--ray", help="Run on Ray Serve.", rich_help_panel="Ray")
     ] = False,
@@ -90,10 +93,10 @@ def command(
     max_finished: Annotated[int, _limit("Finished episodes kept readable.")] = Limits.finished,
     max_idle_seconds: Annotated[float, _limit("Before an episode is freed.")] = Limits.idle_seconds,
     stop_with_stdin: Annotated[bool, typer.Option("--stop-with-stdin", hidden=True)] = False,
-    llm_retries: llm_flags.Retries = RunnerSettings.llm_retries,
-    llm_max_tokens: llm_flags.MaxTokens = RunnerSettings.llm_max_tokens,
-    llm_concurrency: llm_flags.Concurrency = RunnerSettings.llm_concurrency,
-    llm_scale: llm_flags.Scale = None,
+    llm_retries: llm_flags.Retries = _LLM_RETRIES,
+    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
+    llm_concurrency: llm_flags.Concurrency = LlmSettings.concurrency,
+    llm_scale: llm_flags.Scale = LlmSettings.scale,
     max_stored_bytes: Annotated[int, _limit("For episodes and caches.")] = Limits.stored_bytes,
     max_json_values: Annotated[int, _limit("In a request or a frame.")] = Limits.json_values,
     url_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
@@ -133,17 +136,19 @@ def command(
             stored_bytes=max_stored_bytes,
             json_values=max_json_values,
         ),
-        runner=llm_flags.runner_settings(
-            llm_role,
+        runner=RunnerSettings(
             workers=workers or (_WORKERS_A_REPLICA if ray else usable_cores()),
             allow_unconfined=allow_unconfined,
-            llm_url=llm_url,
-            llm_model=llm_model,
-            llm_timeout=llm_timeout,
-            llm_retries=llm_retries,
-            llm_max_tokens=llm_max_tokens,
-            llm_concurrency=llm_concurrency,
-            llm_scale=llm_scale,
+            llm=llm_flags.settings(
+                llm_role,
+                url=llm_url,
+                model=llm_model,
+                timeout=llm_timeout,
+                retries=llm_retries,
+                max_tokens=llm_max_tokens,
+                concurrency=llm_concurrency,
+                scale=llm_scale,
+            ),
         ),
     )
     if stop_with_stdin:

@@ -45,19 +45,9 @@ class RunnerSettings:
     cache_entries: int = 8192
     allow_unconfined: bool = False
     """Run model-written code even where the sandbox cannot isolate it."""
-    llm_url: str | None = None
-    llm_model: str | None = None
-    llm_key: str | None = field(default=None, repr=False)
-    llm_roles: Mapping[str, str] = field(default_factory=dict)
-    """A model name, or `simulated`, for each role that is not to use `llm_model`."""
-    llm_timeout: float = 120.0
-    llm_retries: int = 2
-    llm_concurrency: int = 8
-    llm_max_tokens: int = 4096
-    """In one reply of a live agent."""
-    llm_scale: int | None = None
-    """A live call's expected cost, as a multiple of a simulated one's price. Default: 2."""
     cache_bytes: int = 256 * 2**20
+    llm: Any = None
+    """An `LlmSettings`, whose package lies above this one. Read it with `LlmSettings.of`."""
 
 
 class Resource(Protocol):

@@ -16,8 +16,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from forgerl_envs.core.errors import Outage, RequestError, quoted
-from forgerl_envs.core.runner import RunnerSettings
+from forgerl_envs.core.runner import Runner, RunnerSettings
 from forgerl_envs.llm.failures import Failure, parse_json
+from forgerl_envs.llm.settings import LlmSettings
 
 Messages = Sequence[Mapping[str, Any]]
 
@@ -91,11 +92,11 @@ def api_key(given: str | None) -> str:
 class Endpoint:
     """Belongs to one event loop. Every failure is an `Outage`: none is ever a model's reply."""
 
-    def __init__(self, settings: RunnerSettings) -> None:
+    def __init__(self, settings: LlmSettings) -> None:
         self._settings = settings
-        self._url = base_url(settings.llm_url)
-        self._key = api_key(settings.llm_key)
-        self._slots = asyncio.Semaphore(settings.llm_concurrency)
+        self._url = base_url(settings.url)
+        self._key = api_key(settings.key)
+        self._slots = asyncio.Semaphore(settings.concurrency)
         self._client: Any = None
         self._quiet_until = 0.0
         self._refused: set[tuple[str, str]] = set()  # A model, and a parameter that it refuses.
@@ -104,7 +105,7 @@ class Endpoint:
     async def complete(
         self, model: str, messages: Messages, max_tokens: int, **sampling: Any
     ) -> Completion:
-        """A rate limit, a 5xx or a time-out is tried again, `llm_retries` times.
+        """A rate limit, a 5xx or a time-out is tried again, `retries` times.
 
         `sampling` holds further parameters of the request, such as `temperature` and `tools`.
         """
@@ -117,7 +118,7 @@ class Endpoint:
                 except Outage as outage:
                     asked = outage.retry_after or 0.0
                     self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
-                    if outage.status == 500 or attempt >= self._settings.llm_retries:
+                    if outage.status == 500 or attempt >= self._settings.retries:
                         raise
                     if not asked:
                         pause = min(_FIRST_PAUSE * 2.0 ** min(attempt, 10), LONGEST_WAIT / 2)
@@ -181,7 +182,7 @@ class Endpoint:
         # The import takes a second, which other episodes must not wait for.
         openai = await asyncio.to_thread(import_module, "openai")
         self._client = self._client or self._connect(openai)
-        seconds = self._settings.llm_timeout
+        seconds = self._settings.timeout
         try:
             async with asyncio.timeout(seconds):
                 raw = await self._client.chat.completions.with_raw_response.create(**request)
@@ -205,7 +206,7 @@ class Endpoint:
             base_url=self._url,
             api_key=key,
             default_headers={**headers, "Authorization": f"Bearer {key}"},
-            timeout=self._settings.llm_timeout,
+            timeout=self._settings.timeout,
             max_retries=0,
             http_client=openai.DefaultAsyncHttpxClient(trust_env=remote, follow_redirects=False),
         )
@@ -239,6 +240,15 @@ class Endpoint:
         cut_off = choice.get("finish_reason") == "length" or len(text) > LONGEST_REPLY
         text = sendable(text[:LONGEST_REPLY])
         return Completion(text, prompt, total - prompt, cut_off, _tool_message(said, text))
+
+
+def shared_endpoint(runner: Runner) -> Endpoint:
+    """The one endpoint that all of a runner's effects share, with its limit on requests at once."""
+    return runner.resource(_open_endpoint)
+
+
+def _open_endpoint(settings: RunnerSettings) -> Endpoint:
+    return Endpoint(LlmSettings.of(settings))
 
 
 def _tool_message(said: Mapping[str, Any], text: str) -> Mapping[str, Any] | None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from forgerl.rollouts import Choice, History, Rollout
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.llm.settings import LlmSettings
 
 __all__ = ["NamedPolicy", "PolicySettings", "load_policy"]
 
@@ -17,12 +18,8 @@ class PolicySettings:
     temperature: float = 0.0
     max_tokens: int | None = None
     """By default it suits the environment."""
-    llm_url: str | None = None
-    llm_key: str | None = field(default=None, repr=False)
+    llm: LlmSettings = field(default_factory=LlmSettings)
     seed: int = 0
-    concurrency: int = 8
-    llm_timeout: float = 120.0
-    llm_retries: int = 5
     history: History | None = None
     """This and the next two are None where a trained run's own setting is to hold."""
     system_prompt: str | None = None

@@ -8,7 +8,6 @@ from forgerl import Decision, Rollout, blocking
 from forgerl.actions import tool_call
 from forgerl.messages import Message, call_id, for_openai
 from forgerl.rollouts import keeps_conversation
-from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.llm.endpoint import Endpoint, sendable
 from forgerl_training.config import reply_limit
 from forgerl_training.policies import NamedPolicy, PolicySettings
@@ -24,18 +23,10 @@ class OpenAIPolicy(NamedPolicy):
 
     def __init__(self, model: str, settings: PolicySettings) -> None:
         self.tokens = 0
-        self.width = _EPISODES_A_REQUEST * settings.concurrency
+        self.width = _EPISODES_A_REQUEST * settings.llm.concurrency
         self._model = model
         self._settings = settings
-        self._endpoint = Endpoint(
-            RunnerSettings(
-                llm_url=settings.llm_url,
-                llm_key=settings.llm_key,
-                llm_timeout=settings.llm_timeout,
-                llm_retries=settings.llm_retries,
-                llm_concurrency=settings.concurrency,
-            )
-        )
+        self._endpoint = Endpoint(settings.llm)
 
     async def __call__(self, rollout: Rollout) -> Decision:
         settings, seen = self._settings, rollout.observation

@@ -11,6 +11,7 @@ from forgerl_envs.forge.teams.live.asking import Ask, TooDear
 from forgerl_envs.forge.teams.live.briefing import briefing
 from forgerl_envs.forge.teams.live.replies import Unusable, spoken
 from forgerl_envs.llm.endpoint import Completion, guess_tokens
+from forgerl_envs.llm.settings import LlmSettings
 
 _TRIES = 2
 _QUOTED_BACK = 6000
@@ -40,7 +41,7 @@ class LiveAgent:
         for turn in range(_TRIES):
             label = f"{call_name(job.role, job.task_id)} {job.attempt}.{turn}"
             # No more than it can use, so that forks which have spent differently share the answer.
-            usable = guess_tokens(messages) + effects.runner.settings.llm_max_tokens
+            usable = guess_tokens(messages) + LlmSettings.of(effects.runner.settings).max_tokens
             allowance = min(job.state.left - spent, usable)
             answer = await effects.run(Ask(job.role, label, nonce, messages, allowance))
             if isinstance(answer, TooDear):

@@ -10,11 +10,12 @@ from forgerl_envs.forge.teams.live.crew import models
 from forgerl_envs.llm.endpoint import (
     LONGEST_REPLY,
     Completion,
-    Endpoint,
     Messages,
     guess_tokens,
     sendable,
+    shared_endpoint,
 )
+from forgerl_envs.llm.settings import LlmSettings
 
 SHORTEST_ROOM = 512
 """A question is not put if the budget leaves fewer tokens than this for its answer."""
@@ -53,7 +54,8 @@ class Ask(Effect[Answer]):
         return content_key(self.nonce, self.label, str(self.allowance), *said)
 
     async def perform(self, runner: Runner) -> Answer:
-        model, longest = models(runner.settings).get(self.role), runner.settings.llm_max_tokens
+        settings = LlmSettings.of(runner.settings)
+        model, longest = models(settings).get(self.role), settings.max_tokens
         if model is None:
             message = f"In this episode a model plays {self.role}, and this server has none for it."
             raise RequestError("llm_not_configured", message)
@@ -61,7 +63,7 @@ class Ask(Effect[Answer]):
         if (least := prompt + min(SHORTEST_ROOM, longest)) > self.allowance:
             return TooDear(least)
         room = min(longest, self.allowance - prompt)
-        return await runner.resource(Endpoint).complete(model, self.messages, room)
+        return await shared_endpoint(runner).complete(model, self.messages, room)
 
     def to_record(self, result: Answer) -> dict[str, Any]:
         if isinstance(result, TooDear):

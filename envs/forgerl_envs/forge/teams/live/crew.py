@@ -5,36 +5,35 @@ from dataclasses import dataclass
 from typing import Any
 
 from forgerl_envs.core.errors import RequestError, quoted, suggest
-from forgerl_envs.core.runner import Effect, Runner, RunnerSettings
+from forgerl_envs.core.runner import Effect, Runner
 from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import AGENTS
 from forgerl_envs.forge.game.state import Crew
 from forgerl_envs.llm.endpoint import api_key, base_url
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_envs.sandbox import require_isolation
 
 SIMULATED_MODEL = "simulated"
-SCALE = 2
-"""A live agent also pays for what it reads, so its price is this many times a simulated one's."""
 MAX_SCALE = 1000
 
 
-def check_settings(settings: RunnerSettings) -> None:
+def check_settings(settings: LlmSettings) -> None:
     """Refuse what could never work. Settings that are merely absent pass."""
-    for role in settings.llm_roles:
+    for role in settings.roles:
         if role not in AGENTS:
             hint = suggest(role, [agent.value for agent in AGENTS])
             message = f"--llm-role: there is no role {quoted(role)}. {hint}"
             raise RequestError("llm_not_configured", message)
-    if settings.llm_url:
-        base_url(settings.llm_url)
-        api_key(settings.llm_key)
+    if settings.url:
+        base_url(settings.url)
+        api_key(settings.key)
 
 
-def models(settings: RunnerSettings) -> dict[Move, str]:
+def models(settings: LlmSettings) -> dict[Move, str]:
     """The model of each live role. A role with none stays simulated."""
     check_settings(settings)
-    base_url(settings.llm_url)
-    named = {role: settings.llm_roles.get(role, settings.llm_model or "") for role in AGENTS}
+    base_url(settings.url)
+    named = {role: settings.roles.get(role, settings.model or "") for role in AGENTS}
     live = {r: name for r, name in named.items() if name and name.lower() != SIMULATED_MODEL}
     if not live:
         message = "No role has a model. Give --llm-model, or --llm-role ROLE=MODEL for some roles."
@@ -51,9 +50,10 @@ class Muster(Effect[Crew]):
         return None
 
     async def perform(self, runner: Runner) -> Crew:
-        live = frozenset(models(runner.settings))
+        settings = LlmSettings.of(runner.settings)
+        live = frozenset(models(settings))
         await require_isolation(runner)
-        return Crew(live, runner.settings.llm_scale or SCALE, secrets.token_hex(8))
+        return Crew(live, settings.scale, secrets.token_hex(8))
 
     def to_record(self, result: Crew) -> dict[str, Any]:
         live = [role.value for role in AGENTS if role in result.live]
