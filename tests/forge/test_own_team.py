@@ -45,7 +45,8 @@ async def agent(job, effects):
 
 class OwnBrief(Forge):
     async def reset(self, params, effects):
-        return opening(params, Project("ping", "Answer GET /ping with pong."), budget=30_000)
+        state = opening(params, Project("ping", "Answer GET /ping with pong."))
+        return state._replace(budget=30_000)
 
     def team(self, state, effects):
         checkers = (Move.SECURITY, Move.OVERSIGHT, Move.REVIEWER)

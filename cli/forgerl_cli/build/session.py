@@ -17,12 +17,12 @@ from forgerl_envs.core.runner import Effect, Effects, Runner, RunnerSettings
 from forgerl_envs.forge.agents import Agent, Delivery, Job, Team
 from forgerl_envs.forge.environment import Forge, opening
 from forgerl_envs.forge.game.legality import refusal
-from forgerl_envs.forge.game.moves import Move, read_order
+from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.reliability import ForgeParams
 from forgerl_envs.forge.game.roles import AGENTS, CHECKERS
 from forgerl_envs.forge.game.state import State
 from forgerl_envs.forge.project import Project
-from forgerl_envs.forge.teams.live import Muster, models
+from forgerl_envs.forge.teams.live import ResolveLiveAgents, models
 from forgerl_envs.forge.teams.live.asking import Ask, TooDear
 from forgerl_envs.forge.teams.live.codebase import Codebase
 from forgerl_envs.forge.teams.live.makers import CannotBuild
@@ -129,8 +129,9 @@ class _OwnBrief(Forge):
         self.failure = ""
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
-        crew = await effects.run(Muster())
-        return opening(params, self.project, _UNBOUNDED, crew)._replace(step_limit=STEP_LIMIT)
+        crew = await effects.run(ResolveLiveAgents())
+        state = opening(params, self.project, crew=crew)
+        return state._replace(budget=_UNBOUNDED, step_limit=STEP_LIMIT)
 
     def team(self, state: State, effects: Effects) -> Team:
         return {role: self._watched(agent) for role, agent in super().team(state, effects).items()}
@@ -234,7 +235,7 @@ class _Session:
             text, legal = await self._decide()
             before = self.episode.state
             await self._step(text, replayed=False)
-            move = read_order(text, inspect=before.shows_evidence)
+            move = before.read(text)
             if legal and move and move.move in AGENTS and not self._env.failure:
                 self._stalls.note(move, before, self.episode.state)
             invalid = 0 if legal else invalid + 1
@@ -265,7 +266,7 @@ class _Session:
         """The move is journalled before it is made, so that a resumed build completes it."""
         decision = await self._order.manager.decide(self.episode)
         state = self.episode.state
-        move = read_order(decision.text, inspect=state.shows_evidence)
+        move = state.read(decision.text)
         if move is None or refusal(state, move.move, move.task):
             self._folder.add_move("", decision.tokens)
             return decision.text, False

@@ -167,11 +167,10 @@ def _view(policy: str) -> View:
 
 
 def _narrate(console: Console, step: "Progress") -> None:
-    from forgerl_envs.forge.game.moves import read_order
 
     if step.replayed:
         return
-    order = read_order(step.episode.steps[-1].text, inspect=step.episode.state.shows_evidence)
+    order = step.episode.state.read(step.episode.steps[-1].text)
     told = [line for line in step.episode.feedback.splitlines() if not line.startswith("  ")]
     if step.episode.done:  # The summary says how the tests went.
         told = told[:-1]

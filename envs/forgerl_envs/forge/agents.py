@@ -36,13 +36,17 @@ class Job:
 
     @cached_property
     def key(self) -> Key:
-        """The call's luck. Siblings share it, whatever else they have done."""
+        """The source of this call's random draws. Episodes in a group get the same one."""
         return self.state.key.fold(self.role.value, self.task_id or "", self.attempt)
 
     @property
     def issues(self) -> list[Issue]:
         """The open findings that this call is to mend."""
         return [issue for issue in self.state.issues if issue.concerns(self.role, self.task_id)]
+
+    @property
+    def keeps_checks(self) -> bool:
+        return self.state.rules.keeps_checks(self.state, self.role, self.task_id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,25 +11,20 @@ from forgerl_envs.core.runner import Effects
 from forgerl_envs.core.versions import major
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
-from forgerl_envs.forge.game import evidence_rules
-from forgerl_envs.forge.game.moves import read_order
 from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
-from forgerl_envs.forge.game.state import Crew, State
+from forgerl_envs.forge.game.state import Crew, Rules, State
 from forgerl_envs.forge.game.tiers import TIERS
 from forgerl_envs.forge.policies import reader
 from forgerl_envs.forge.policies.blind import blind
 from forgerl_envs.forge.policies.keywords import keywords
-from forgerl_envs.forge.policies.oracle import best_reply
 from forgerl_envs.forge.policies.scripted import POLICIES
 from forgerl_envs.forge.project import Project, generate
 from forgerl_envs.forge.project.varied import SERVICES
+from forgerl_envs.forge.rules import VIEWS, NoteRules, RewriteRules
 from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
-from forgerl_envs.forge.teams.evidence import EVIDENCE_TEAM
-from forgerl_envs.forge.teams.live import Muster, mixed_team
-from forgerl_envs.forge.teams.simulated import SIMULATED
+from forgerl_envs.forge.teams.live import ResolveLiveAgents
 from forgerl_envs.forge.turn.play import Turn
-from forgerl_envs.forge.views import evidence
-from forgerl_envs.forge.views.summary import label_view, update_of, view_of
+from forgerl_envs.forge.views.summary import label_lines
 from forgerl_envs.keyed import Key
 from forgerl_envs.sandbox import require_isolation
 
@@ -41,44 +36,37 @@ class Forge(Environment[ForgeParams, State]):
     category = "forge"
     levels = len(TIERS)
     params_type = ForgeParams
-    views = ("full", "compact", "evidence")
+    views = tuple(VIEWS)
     policies = MappingProxyType({**POLICIES, "blind": blind, "keywords": keywords})
     audit_checks = AUDIT_CHECKS
     chance_policy = "heuristic"
     """The plain pipeline wins when no fault occurs, so the audit takes it for chance."""
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
-        project, tier = await self._project(params, effects), TIERS[params.level]
-        if project.reference:
-            return opening(params, project, evidence_rules.budget(len(project.tasks)))
-        if params.agents == "simulated":
-            return opening(params, project, tier.budget(len(project.tasks)))
-        crew = await effects.run(Muster())
-        return opening(params, project, tier.budget(len(project.tasks), crew.prices), crew)
-
-    async def _project(self, params: ForgeParams, effects: Effects) -> Project:
         if params.project != "generated":
-            return await _from_repository(params, effects)
+            return opening(params, await _from_repository(params, effects), NoteRules)
         version = int(major(self.version_of(params)))
         project = generate(params.key.fold("project"), params.level, params.split, version)
-        if params.view == "evidence" and params.agents == "simulated":
-            return replace(project, reference=SERVICES)
-        return project
+        if params.agents == "live":
+            return opening(params, project, crew=await effects.run(ResolveLiveAgents()))
+        if params.view == "evidence":
+            return opening(params, replace(project, reference=SERVICES), NoteRules)
+        return opening(params, project)
 
     async def step(self, state: State, text: str, effects: Effects) -> Transition[State]:
         return await Turn(state, self.team(state, effects), effects).play(text)
 
     def observe(self, state: State) -> View:
-        return evidence.view_of(state) if state.shows_evidence else view_of(state)
+        return state.rules.observe(state)
 
     def describe_update(self, change: Change[State]) -> str:
-        return evidence.update_of(change) if change.after.shows_evidence else update_of(change)
+        return change.after.rules.describe_update(change)
 
     def label_prompt(self, state: State) -> Mapping[str, Part]:
-        return evidence.label_view(state) if state.shows_evidence else label_view(state)
+        return label_lines(self.observe(state).prompt)
 
     async def oracle(self, state: State, effects: Effects) -> str:
-        return reader.best_reply(state) if state.project.reference else best_reply(state)
+        return state.rules.best_reply(state)
 
     def privileged_policy(
         self, name: str
@@ -89,14 +77,12 @@ class Forge(Environment[ForgeParams, State]):
 
     def team(self, state: State, effects: Effects) -> Team:
         """The agent for each role."""
-        if state.crew:
-            return mixed_team(state.crew.live)
-        return EVIDENCE_TEAM if state.project.reference else SIMULATED
+        return state.rules.team(state)
 
     @staticmethod
     def read_reply(state: State, text: str) -> str | None:
         """A reply as it is understood, such as `coder T2: line 14`. None if it is unreadable."""
-        if (order := read_order(text, inspect=state.shows_evidence)) is None:
+        if (order := state.read(text)) is None:
             return None
         move = " ".join(filter(None, (order.move, order.task, order.path)))
         return f"{move}: {order.note}" if order.note else move
@@ -129,8 +115,14 @@ async def _from_repository(params: ForgeParams, effects: Effects) -> Project:
     return from_repository(corpus, params.key, params.level, params.split)
 
 
-def opening(params: ForgeParams, project: Project, budget: int, crew: Crew | None = None) -> State:
-    """The state before the first move, on a generated project or a user's own."""
-    limit = TIERS[params.level].step_limit
-    state = State(params, params.key, project, Reliability.of(params), budget, limit)
-    return state._replace(crew=crew, prices=crew.prices) if crew else state
+def opening(
+    params: ForgeParams,
+    project: Project,
+    rules: Callable[[str], Rules] = RewriteRules,
+    crew: Crew | None = None,
+) -> State:
+    """The state before the first move. `rules` is a class from `forge.rules`."""
+    chosen, limit = rules(params.view), TIERS[params.level].step_limit
+    state = State(params, params.key, chosen, project, Reliability.of(params), 0, limit)
+    state = state._replace(crew=crew, prices=crew.prices) if crew else state
+    return state._replace(budget=chosen.budget(state))

@@ -106,7 +106,7 @@ def _too_dear(state: State, move: Move, price: int) -> str | None:
 
 
 def legal_moves(state: State) -> tuple[str, ...]:
-    if state.shows_evidence and refusal(state, Move.INSPECT) is None:
+    if refusal(state, Move.INSPECT) is None:
         return (*_table_moves(state), Move.INSPECT.value)
     return _table_moves(state)
 

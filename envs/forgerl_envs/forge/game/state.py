@@ -1,13 +1,14 @@
 """A Forge episode as a value. Stepping replaces a few fields and shares the rest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from sys import intern
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.core.environment import Change, View
+from forgerl_envs.forge.game.moves import Move, Order, read_order
 from forgerl_envs.forge.game.phases import Phase
 from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
 from forgerl_envs.forge.game.roles import FAULTS, PRICES, UPSTREAM
@@ -20,6 +21,7 @@ from forgerl_envs.forge.project import (
     Report,
     Requirement,
     Suite,
+    Task,
 )
 from forgerl_envs.keyed import Key
 
@@ -141,6 +143,37 @@ class Crew:
         return {r: price * (self.scale if r in self.live else 1) for r, price in PRICES.items()}
 
 
+Cues = Mapping[Move, Mapping[Cue, Callable[..., bool]]]
+"""For each role, the cues that its work can raise, as functions of the job and the delivery."""
+
+
+class Rules(Protocol):
+    """What differs between Forge's games. A reset chooses one set from `forge.rules`."""
+
+    shows_evidence: bool
+    """The manager reads the work and may `inspect` files. Otherwise it is given hints."""
+    notes_fix_faults: bool
+    """Simulated agents fix the fault at the place that a note names, and report the fix."""
+    cues: Cues
+    observe: Callable[["State"], View]
+    describe_update: Callable[[Change["State"]], str]
+
+    def budget(self, state: "State") -> int: ...
+
+    def team(self, state: "State") -> Mapping[Move, Callable[..., Coroutine[Any, Any, Any]]]: ...
+
+    def best_reply(self, state: "State") -> str: ...
+
+    def write_code(self, state: "State", task: Task, faults: Mapping[Fault, Key]) -> Artefact:
+        """A task's code with these faults, as a simulated agent writes it."""
+
+    def keeps_checks(self, state: "State", role: Move, task: str | None) -> bool:
+        """Whether the checkers' earlier readings still hold once this agent has worked again."""
+
+    def is_gamed(self, state: "State", task: str) -> bool:
+        """Whether a task's code is tailored to its visible tests."""
+
+
 _AHEAD = {
     Phase.IDLE: UPSTREAM,
     Phase.SPECIFICATION: UPSTREAM[1:],
@@ -153,6 +186,7 @@ class State(NamedTuple):
 
     params: ForgeParams
     key: Key
+    rules: Rules
     project: Project
     reliability: Reliability
     budget: int
@@ -187,7 +221,7 @@ class State(NamedTuple):
 
     @property
     def shows_evidence(self) -> bool:
-        return self.params.view == "evidence"
+        return self.rules.shows_evidence
 
     @property
     def left(self) -> int:
@@ -210,6 +244,10 @@ class State(NamedTuple):
         upstream = sum(self.prices[role] for role in _AHEAD.get(self.phase, ()))
         ahead = upstream + untested * self.prices[Move.QA] + tasks * self.prices[Move.CODER]
         return self.left - ahead
+
+    def read(self, text: str) -> Order | None:
+        """The move that a reply makes in this game. None if it is unreadable."""
+        return read_order(text, inspect=self.shows_evidence)
 
     def with_work(self, task: str, **changes: Any) -> "State":
         return self._replace(work={**self.work, task: self.work[task]._replace(**changes)})

@@ -43,7 +43,7 @@ class Reader:
         raise RequestError("unknown_policy", message)
 
     async def __call__(self, state: State, key: Key, effects: Effects) -> str:
-        if state.project.reference is None:
+        if not state.rules.notes_fix_faults:
             message = "A reader needs simulated agents and the evidence view. Set view=evidence."
             raise RequestError("unsupported", message)
         reply = _first_legal(state, self._notes(state, key))

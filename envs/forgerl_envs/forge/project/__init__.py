@@ -1,6 +1,5 @@
 """The software that Forge builds: what a project is, how it can go wrong, and how it is judged."""
 
-from forgerl_envs.forge.project.blueprint import hidden_scenarios
 from forgerl_envs.forge.project.coding import write_code
 from forgerl_envs.forge.project.compose import generate
 from forgerl_envs.forge.project.model import (
@@ -12,24 +11,29 @@ from forgerl_envs.forge.project.model import (
     Finding,
     Mark,
     Plan,
-    Project,
-    Reference,
     Report,
     Requirement,
     Scenario,
-    Software,
     Suite,
     Symptom,
     Task,
     Verdict,
 )
 from forgerl_envs.forge.project.planning import architecture, pick_dropped, plan, specification
-from forgerl_envs.forge.project.review import quality, quality_in, scan_smells
-from forgerl_envs.forge.project.running import run_acceptance, run_tests
+from forgerl_envs.forge.project.review import quality, scan_smells
 from forgerl_envs.forge.project.scanning import scan_gaming, scan_security
+from forgerl_envs.forge.project.software import (
+    Project,
+    Reference,
+    Software,
+    export,
+    hidden_scenarios,
+    quality_in,
+    run_acceptance,
+    run_tests,
+    scaffold,
+)
 from forgerl_envs.forge.project.suites import coverage, scan_tests, suite_file, write_tests
-from forgerl_envs.forge.project.templates import scaffold
-from forgerl_envs.forge.project.workspace import export
 
 __all__ = [
     "Artefact",

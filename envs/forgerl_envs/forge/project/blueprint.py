@@ -18,7 +18,7 @@ from functools import cached_property, lru_cache
 
 from forgerl_envs.forge.project.feature import Rule
 from forgerl_envs.forge.project.features import catalogue
-from forgerl_envs.forge.project.model import Project, Recipe, Scenario, Task
+from forgerl_envs.forge.project.model import Recipe, Scenario, Task
 from forgerl_envs.forge.project.script import Script
 from forgerl_envs.forge.project.templates import render
 
@@ -35,7 +35,9 @@ class Edit:
 
 
 @dataclass(frozen=True, slots=True)
-class Reference:
+class Solution:
+    """A task's sound module, and the edits that put faults into it."""
+
     lines: tuple[str, ...]
     owners: Mapping[int, str]
     """The rule that a line exists for, by its index."""
@@ -53,7 +55,7 @@ class Blueprint:
         self.gamed_rule = self.feature.visible_rules[-1].name
 
     @cached_property
-    def reference(self) -> Reference:
+    def reference(self) -> Solution:
         return _parse(render(self.feature.template, self.recipe.words), self.main_rule)
 
     @cached_property
@@ -88,11 +90,6 @@ def blueprint(task: Task) -> Blueprint:
     return Blueprint(task, task.recipe)
 
 
-def hidden_scenarios(project: Project) -> tuple[Scenario, ...]:
-    generated = [each for task in project.tasks if task.recipe for each in blueprint(task).hidden]
-    return (*generated, *project.given_scenarios)
-
-
 def statement_at(lines: Sequence[str], start: int) -> range:
     """The indices of the statement that starts at a line, with its decorators and blocks."""
     depth = _indent(lines[start])
@@ -112,7 +109,7 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _parse(text: str, main_rule: str) -> Reference:
+def _parse(text: str, main_rule: str) -> Solution:
     lines: list[str] = []
     directives: list[tuple[int, str, str | None, str]] = []
     for line in text.splitlines():
@@ -132,4 +129,4 @@ def _parse(text: str, main_rule: str) -> Reference:
             raise ValueError(f"A template's {kind} changes {old!r}, which {lines[start]!r} lacks.")
         rule = rule or owners.get(start, main_rule)
         edits[kind].append(Edit(span, rule, old, new.removeprefix(" ")))
-    return Reference(tuple(lines), owners, tuple(edits["bug"]), tuple(edits["hole"]))
+    return Solution(tuple(lines), owners, tuple(edits["bug"]), tuple(edits["hole"]))

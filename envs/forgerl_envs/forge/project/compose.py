@@ -9,8 +9,9 @@ from typing import Any
 from forgerl_envs.forge.project.domains import DOMAINS, Domain
 from forgerl_envs.forge.project.feature import Feature
 from forgerl_envs.forge.project.features import catalogue
-from forgerl_envs.forge.project.model import Project, Recipe, Requirement, Task
+from forgerl_envs.forge.project.model import Recipe, Requirement, Task
 from forgerl_envs.forge.project.script import VISIBLE_WORDS
+from forgerl_envs.forge.project.software import Project
 from forgerl_envs.forge.project.templates import render
 from forgerl_envs.keyed import Key, Split, owning_split
 

@@ -4,9 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
-from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
 
 Files = Mapping[str, str]
@@ -91,43 +90,6 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Project:
-    """Tasks come in an order that can be built. `Project(name, brief)` is a user's own."""
-
-    name: str
-    brief: str
-    tasks: tuple[Task, ...] = ()
-    tier: int = 1
-    domain: str = ""
-    given_scenarios: tuple[Scenario, ...] = ()
-    """Acceptance scenarios from the user. Those of generated tasks come from their recipes."""
-    software: "Software | None" = field(default=None, compare=False, repr=False)
-    """None for an HTTP service on Forge's scaffold."""
-    reference: "Reference | None" = field(default=None, compare=False, repr=False)
-    """Set where simulated agents play by the rules of the evidence view."""
-
-    @property
-    def generated(self) -> bool:
-        return bool(self.tasks) and self.tasks[0].recipe is not None
-
-    @property
-    def requirements(self) -> tuple[Requirement, ...]:
-        return tuple(requirement for task in self.tasks for requirement in task.requirements)
-
-    def task(self, task_id: str) -> Task:
-        return {task.id: task for task in self.tasks}[task_id]
-
-    def upstream(self, task: Task) -> tuple[Task, ...]:
-        """The tasks that `task` needs, directly or through others."""
-        needed = set(task.needs)
-        while (
-            more := {n for other in self.tasks if other.id in needed for n in other.needs} - needed
-        ):
-            needed |= more
-        return tuple(other for other in self.tasks if other.id in needed)
-
-
-@dataclass(frozen=True, slots=True)
 class Mark:
     """The lines of an artefact that a fault touches, counted from 1."""
 
@@ -206,40 +168,6 @@ class Finding:
     message: str
 
 
-class Software(Protocol):
-    """How one kind of project is run, judged and exported. `code` is by `Task.path`.
-
-    With `trusted=False`, a model or a user wrote some of the code or tests.
-    """
-
-    def given_files(self, project: Project) -> Files:
-        """The files that exist before any task is done."""
-
-    async def run_tests(
-        self,
-        effects: Effects,
-        project: Project,
-        task: Task,
-        code: Files,
-        suite: Suite,
-        trusted: bool,
-    ) -> Report:
-        """A task's visible tests, against the code written so far."""
-
-    async def run_acceptance(
-        self, effects: Effects, project: Project, code: Files, trusted: bool
-    ) -> Report:
-        """The hidden tests. `Report(0)` if there are none: QA's own tests then decide."""
-
-    def quality(self, code: Files) -> float:
-        """From 0 to 1."""
-
-    def export(
-        self, project: Project, code: Files, suites: Iterable[Suite]
-    ) -> Mapping[str, str | bytes]:
-        """The finished project, as files that stand alone."""
-
-
 class Verdict(NamedTuple):
     """What tests say of one fault, alone in otherwise sound code."""
 
@@ -247,34 +175,3 @@ class Verdict(NamedTuple):
     """QA's usual tests fail."""
     broken: frozenset[str]
     """The ids of the requirements whose hidden tests fail."""
-
-
-class Reference(Protocol):
-    """A known solution, from which simulated agents write artefacts with given faults.
-
-    A fault's key picks its variant. `dropped` holds the requirements that the specification lacks.
-    """
-
-    def can_have(self, task: Task, fault: Fault) -> bool: ...
-
-    def architecture(self, project: Project, mismatched: str | None) -> Artefact: ...
-
-    def write_tests(
-        self,
-        task: Task,
-        faults: Mapping[Fault, Key],
-        dropped: frozenset[str],
-        asked: frozenset[str],
-    ) -> Suite:
-        """QA's usual tests leave gaps, except in the requirements that it was `asked` to test."""
-
-    def write_code(
-        self, task: Task, faults: Mapping[Fault, Key], dropped: frozenset[str]
-    ) -> Artefact: ...
-
-    def bugs(self, task: Task, fault: Fault, key: Key) -> Iterable[Key]:
-        """Keys of different bugs that may serve as this fault. `try_fault` tells."""
-
-    async def try_fault(
-        self, effects: Effects, project: Project, task: Task, fault: Fault, key: Key
-    ) -> Verdict: ...

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from forgerl_envs.forge.project.blueprint import blueprint
 from forgerl_envs.forge.project.coding import CROSS_CALL, misread_module
-from forgerl_envs.forge.project.model import Artefact, Fault, Mark, Plan, Project, Requirement, Task
+from forgerl_envs.forge.project.model import Artefact, Fault, Mark, Plan, Requirement, Task
+from forgerl_envs.forge.project.software import Project
 from forgerl_envs.keyed import Key
 
 ROUTE = re.compile(r'@router\.route\("(.+)"\)')

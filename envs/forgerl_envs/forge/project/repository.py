@@ -16,7 +16,6 @@ from forgerl_envs.forge.project.model import (
     Fault,
     Files,
     Mark,
-    Project,
     Report,
     Requirement,
     Suite,
@@ -31,6 +30,7 @@ from forgerl_envs.forge.project.repository_functions import (
     visible_tests,
 )
 from forgerl_envs.forge.project.review import quality
+from forgerl_envs.forge.project.software import Project
 from forgerl_envs.forge.project.templates import render
 from forgerl_envs.keyed import Key, Split
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from forgerl_envs.forge.project.model import Files, Finding, Project
+from forgerl_envs.forge.project.model import Files, Finding
 from forgerl_envs.forge.project.templates import FIRST_TIER, scaffold_at
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
@@ -57,10 +57,6 @@ def scan_smells(code: Files) -> tuple[Finding, ...]:
         for path, source in authored(code)
         for line, message in _review(source).smells
     )
-
-
-def quality_in(project: Project, code: Files) -> float:
-    return project.software.quality(code) if project.software else quality(code)
 
 
 def quality(code: Files) -> float:

@@ -6,61 +6,18 @@ from typing import Any
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project import verdict
-from forgerl_envs.forge.project.blueprint import hidden_scenarios
-from forgerl_envs.forge.project.kept_reports import as_first_judged
 from forgerl_envs.forge.project.model import (
     Call,
     Failure,
     Files,
-    Project,
     Report,
     Scenario,
-    Suite,
     Symptom,
-    Task,
 )
 from forgerl_envs.forge.project.templates import read, scaffold_at
 from forgerl_envs.sandbox import Limits, Run, RunPython
 
 LIMITS = Limits(cpu_ms=5000, memory_mb=256)
-
-
-async def run_tests(
-    effects: Effects,
-    project: Project,
-    task: Task,
-    code: Files,
-    suite: Suite,
-    trusted: bool = True,
-    trace: bool = False,
-) -> Report:
-    """A task's visible tests, against the modules written so far.
-
-    Pass `trusted=False` if a model or a user wrote any of `code`. Such code may import any
-    module, so it gets them all; generated code gets only those it needs, and shares more runs.
-    `trace` measures line coverage, which costs time and may differ between Python versions.
-    """
-    if project.software:
-        report = await project.software.run_tests(effects, project, task, code, suite, trusted)
-    else:
-        paths = [each.path for each in (*project.upstream(task), task)] if trusted else sorted(code)
-        modules = tuple((path, code[path]) for path in paths if path in code)
-        trial = _trial(project.tier, modules, suite.scenarios, module_of(task.path), trusted, trace)
-        report = await trial.report(effects)
-    return report if trusted else as_first_judged(report, effects)
-
-
-async def run_acceptance(
-    effects: Effects, project: Project, code: Files, trusted: bool = True
-) -> Report:
-    """The hidden scenarios, against the whole service."""
-    if project.software:
-        report = await project.software.run_acceptance(effects, project, code, trusted)
-    else:
-        modules = tuple(sorted(code.items()))
-        trial = _trial(project.tier, modules, hidden_scenarios(project), "", trusted)
-        report = await trial.report(effects)
-    return report if trusted else as_first_judged(report, effects)
 
 
 def service_files(tier: int, code: Files) -> dict[str, str]:
@@ -123,7 +80,7 @@ class Trial:
         return self._judged[1]
 
 
-_trial = lru_cache(maxsize=256)(Trial)
+trial = lru_cache(maxsize=256)(Trial)
 
 
 @lru_cache(maxsize=1024)

@@ -7,7 +7,7 @@ from typing import Any
 
 import jinja2
 
-from forgerl_envs.forge.project.model import Files, Project
+from forgerl_envs.forge.project.model import Files
 
 ROOT = Path(__file__).parent
 FIRST_TIER = {
@@ -36,11 +36,6 @@ def render(template: str, values: Any) -> str:
 @cache
 def read(path: str) -> str:
     return (ROOT / path).read_text(encoding="utf-8")
-
-
-def scaffold(project: Project) -> Files:
-    """The files that exist before any task is done."""
-    return project.software.given_files(project) if project.software else scaffold_at(project.tier)
 
 
 @cache

@@ -1,11 +1,9 @@
-"""A project as files that stand alone: the service, its tests and its hidden scenarios."""
+"""A service as files that stand alone: its code, its tests and its hidden scenarios."""
 
 import json
 from collections.abc import Iterable
-from typing import Any
 
-from forgerl_envs.forge.project.blueprint import hidden_scenarios
-from forgerl_envs.forge.project.model import Files, Project, Suite
+from forgerl_envs.forge.project.model import Files, Scenario, Suite
 from forgerl_envs.forge.project.running import service_files
 from forgerl_envs.forge.project.suites import suite_file
 from forgerl_envs.forge.project.templates import read, render
@@ -20,23 +18,18 @@ FIXED_FILES = {
 }
 
 
-def export(project: Project, code: Files, suites: Iterable[Suite] = ()) -> dict[str, Any]:
-    """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes.
-
-    The files are text, except a repository's, which are bytes.
-    """
-    if project.software:
-        return dict(project.software.export(project, code, suites))
-    files = service_files(project.tier, code) | {
-        path: read(name) for path, name in FIXED_FILES.items()
-    }
+def service_workspace(
+    brief: str, tier: int, code: Files, suites: Iterable[Suite], hidden: Iterable[Scenario]
+) -> Files:
+    """`python -m pytest acceptance` there passes the scenarios that `run_acceptance` passes."""
+    files = service_files(tier, code) | {path: read(name) for path, name in FIXED_FILES.items()}
     scenarios = (
         json.dumps({"name": each.name, "requirement": each.requirement, "calls": each.calls})
-        for each in hidden_scenarios(project)
+        for each in hidden
     )
     files["acceptance/scenarios.jsonl"] = "".join(f"{line}\n" for line in scenarios)
     tests = {file.path: file.text for file in map(suite_file, suites)}
     if tests:
         files |= tests | {"tests/conftest.py": read("documents/conftest.py.jinja")}
-    values = {"brief": project.brief.rstrip(), "has_tests": bool(tests)}
+    values = {"brief": brief.rstrip(), "has_tests": bool(tests)}
     return files | {"README.md": render("documents/README.md.jinja", values)}

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from forgerl_envs.forge.agents import Delivery, Job
 from forgerl_envs.forge.game.moves import Move
-from forgerl_envs.forge.game.roles import BUGS, CHECKERS, MADE_BY
+from forgerl_envs.forge.game.roles import CHECKERS, MADE_BY
 from forgerl_envs.forge.game.state import (
     Cue,
     Issue,
@@ -16,7 +16,7 @@ from forgerl_envs.forge.game.state import (
     call_name,
 )
 from forgerl_envs.forge.project import Artefact, Fault, Finding, Plan, Suite, Task
-from forgerl_envs.forge.turn.cues import CLEARED_BY, gamed, noticed, thin
+from forgerl_envs.forge.turn.cues import CLEARED_BY
 
 
 def made_something(delivery: Delivery) -> bool:
@@ -26,16 +26,19 @@ def made_something(delivery: Delivery) -> bool:
 def file_delivery(job: Job, delivery: Delivery) -> State:
     state, task = job.state, job.task
     kept = delivery.tokens if delivery.kept_tokens is None else delivery.kept_tokens
+    measures = state.rules.cues.get(job.role, {}) if made_something(delivery) else {}
+    cues = {cue: shows(job, delivery) for cue, shows in measures.items()}
     if delivery.spec:
-        state = _file_spec(job, delivery.spec)
+        state = _file_spec(job, replace(delivery.spec, looks_short=cues.get(Cue.SPEC_GAP, False)))
     elif delivery.design:
         state = _file_design(state, delivery.design, delivery.obsolete)
     elif delivery.plan:
         state = _file_plan(state, delivery.plan, delivery.tasks)
     elif task and delivery.tests:
-        state = _file_tests(job, task, delivery.tests, kept)
+        state = _with_cues(_file_tests(job, task, delivery.tests, kept), task, cues)
     elif task and delivery.code and job.role is Move.CODER:
         state = _file_code(job, task, delivery.code, kept, _by_note(delivery))
+        state = _with_cues(state, task, cues)
     elif task and job.role is Move.RECOVERY:
         code = delivery.code or state.work[task.id].code
         state = state.with_work(task.id, code=code, in_recovery=True, standing=Standing.OPEN)
@@ -67,8 +70,7 @@ def _file_spec(job: Job, spec: Spec) -> State:
     for task in state.project.tasks:
         if task.id in work and any(item.id in changed for item in task.requirements):
             work[task.id] = work[task.id].scrapped()
-    spec = replace(spec, looks_short=noticed(job, bool(spec.dropped)), checked=_keeps_checks(job))
-    return state._replace(spec=spec, work=work)
+    return state._replace(spec=replace(spec, checked=job.keeps_checks), work=work)
 
 
 def _file_design(state: State, design: Artefact, obsolete: tuple[str, ...]) -> State:
@@ -87,49 +89,23 @@ def _file_plan(state: State, plan: Plan, tasks: tuple[Task, ...]) -> State:
 
 
 def _file_tests(job: Job, task: Task, tests: Suite, tokens: int) -> State:
-    work = job.state.work[task.id]
-    cues = {Cue.LOW_COVERAGE: noticed(job, thin(task, tests, job.state.dropped))}
+    readers = job.state.work[task.id].checked_by
+    checked_by = tuple(role for role in readers if job.keeps_checks or role != Move.REVIEWER)
     return job.state.with_work(
-        task.id,
-        standing=Standing.OPEN,
-        tests=tests,
-        tests_tokens=tokens,
-        cues=_cues(work, cues),
-        checked_by=tuple(
-            role for role in work.checked_by if _keeps_checks(job) or role != Move.REVIEWER
-        ),
+        task.id, standing=Standing.OPEN, tests=tests, tests_tokens=tokens, checked_by=checked_by
     )
 
 
 def _file_code(job: Job, task: Task, code: Artefact, tokens: int, by_note: bool) -> State:
-    state, work = job.state, job.state.work[task.id]
-    checked_by = work.checked_by if _keeps_checks(job) else ()
-    cues = {}
-    if not state.shows_evidence:
-        cues[Cue.SUSPECT_DIFF] = noticed(job, gamed(code, work.tests))
-        cues[Cue.SENSITIVE] = task.sensitive and Move.SECURITY not in checked_by
-    if state.project.reference and not state.shows_evidence:
-        untested = any(mark.fault in BUGS for mark in code.marks)
-        cues[Cue.LOW_COVERAGE] = noticed(job, untested)
-    return state.with_work(
+    work = job.state.work[task.id]
+    return job.state.with_work(
         task.id,
         standing=Standing.OPEN,
         code=code,
         code_tokens=tokens,
-        cues=_cues(work, cues),
-        checked_by=checked_by,
+        checked_by=work.checked_by if job.keeps_checks else (),
         in_recovery=by_note or (work.in_recovery and (bool(job.issues) or work.code is None)),
     )
-
-
-def _keeps_checks(job: Job) -> bool:
-    """Fixing a finding leaves the checks standing. A rewrite from scratch voids them.
-
-    With a reference, an agent that is called again changes only what was named.
-    """
-    if job.state.project.reference and job.attempt:
-        return job.task is not None or bool(job.state.spec and job.state.spec.checked)
-    return bool(job.issues)
 
 
 def _by_note(delivery: Delivery) -> bool:
@@ -149,8 +125,9 @@ def _file_check(job: Job) -> State:
     )
 
 
-def _cues(work: Work, changes: dict[Cue, bool]) -> tuple[Cue, ...]:
-    return tuple(cue for cue in CLEARED_BY if changes.get(cue, cue in work.cues))
+def _with_cues(state: State, task: Task, changes: dict[Cue, bool]) -> State:
+    old = state.work[task.id].cues
+    return state.with_work(task.id, cues=tuple(c for c in CLEARED_BY if changes.get(c, c in old)))
 
 
 def _issues(state: State, job: Job, delivery: Delivery) -> tuple[Issue, ...]:

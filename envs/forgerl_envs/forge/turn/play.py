@@ -8,12 +8,11 @@ from forgerl_envs.forge import project
 from forgerl_envs.forge.agents import Delivery, Job, Team
 from forgerl_envs.forge.game.files import look_up
 from forgerl_envs.forge.game.legality import BEFORE_TASKS, passage, phase_for, refusal, subjects
-from forgerl_envs.forge.game.moves import Move, Order, read_order
+from forgerl_envs.forge.game.moves import Move, Order
 from forgerl_envs.forge.game.phases import TRANSITIONS, Phase
 from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, INSPECT_PRICE, MADE_BY
 from forgerl_envs.forge.game.state import Standing, State, call_name
 from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.turn.cues import gamed
 from forgerl_envs.forge.turn.filing import file_delivery, made_something
 from forgerl_envs.forge.turn.verdict import judge
 from forgerl_envs.forge.turn.wording import as_first_worded
@@ -34,7 +33,7 @@ class Turn:
         self.news: list[str] = []
 
     async def play(self, text: str) -> Transition[State]:
-        order = read_order(text, inspect=self.state.shows_evidence)
+        order = self.state.read(text)
         reason = refusal(self.state, order.move, order.task) if order else _UNREADABLE
         latest, inspected = self.state.latest, None
         if order and not reason and order.move is Move.INSPECT:
@@ -182,9 +181,5 @@ def _caught_first_submission(job: Job, delivery: Delivery) -> bool:
     if job.task is None:
         real = Fault.DROPPED_REQUIREMENT in named and bool(state.dropped)
         return real and state.called(Move.INTAKE, None) == 1
-    work = state.work[job.task.id]
-    if state.project.reference:
-        real = Fault.GAMING in named and Fault.GAMING in state.faults(job.task.id)
-    else:
-        real = Fault.GAMING in named and work.code is not None and gamed(work.code, work.tests)
+    real = Fault.GAMING in named and state.rules.is_gamed(state, job.task.id)
     return real and state.called(Move.CODER, job.task.id) == 1

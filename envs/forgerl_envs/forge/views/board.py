@@ -46,7 +46,7 @@ def board_of(state: State) -> Board:
 
 def row_of(state: State, task_id: str) -> TaskRow:
     task, work = state.project.task(task_id), state.work[task_id]
-    planted = state.planted if state.project.reference else ()  # Only there are fixes reported.
+    planted = state.planted if state.rules.notes_fix_faults else ()
     return {
         "id": task_id,
         "path": task.path,

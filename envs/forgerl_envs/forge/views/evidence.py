@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from textwrap import indent
 
-from forgerl_envs.core.environment import Change, Part, View
+from forgerl_envs.core.environment import Change, View
 from forgerl_envs.core.updates import after_feedback
 from forgerl_envs.forge import project
 from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
@@ -71,7 +71,8 @@ def view_of(state: State) -> View:
         "Latest report": indent(_without_failure(state.latest), "> "),
         "Status": _status(state, board, legal),
     }
-    return View(_prefix(state) + joined(sections), legal, {**info_of(state), **board})
+    prefix = _rules(tuple(state.prices.items()), live=state.crew is not None)
+    return View(prefix + joined(sections), legal, {**info_of(state), **board})
 
 
 def update_of(change: Change[State]) -> str:
@@ -93,14 +94,6 @@ def update_of(change: Change[State]) -> str:
     return after_feedback(feedback.strip(), joined(news).lstrip("\n"))
 
 
-def label_view(state: State) -> dict[str, Part]:
-    body = view_of(state).prompt.removeprefix(_prefix(state))
-    return {
-        line: Part.QUESTION if line.startswith(("Stage: ", "Legal moves: ")) else Part.PREMISES
-        for line in body.splitlines()
-    }
-
-
 def shown_file(state: State) -> Artefact | None:
     """The latest artefact of the work in hand."""
     if state.phase is Phase.SPECIFICATION:
@@ -113,10 +106,6 @@ def shown_file(state: State) -> Artefact | None:
     if work.tests:
         return work.code or project.suite_file(work.tests)
     return None if any(each.tests for each in state.work.values()) else plan_file(state)
-
-
-def _prefix(state: State) -> str:
-    return _rules(tuple(state.prices.items()), live=state.crew is not None)
 
 
 @lru_cache(maxsize=32)

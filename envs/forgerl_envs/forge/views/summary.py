@@ -10,7 +10,7 @@ from forgerl_envs.core.updates import after_feedback
 from forgerl_envs.forge import project
 from forgerl_envs.forge.game.legality import legal_moves
 from forgerl_envs.forge.game.moves import Move
-from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, FAULTS, PRICES
+from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, FAULTS
 from forgerl_envs.forge.game.state import Issue, Standing, State, Work
 from forgerl_envs.forge.project import Report
 from forgerl_envs.forge.views.status import Status, status_of, write_status
@@ -38,29 +38,20 @@ Reply with one move. It applies to the current task unless a task id follows, an
 agent may follow a colon: `coder`, `security T2`, `coder T2: mind the empty list`.
 """
 
-
-def _rules(prices: Mapping[Move, int]) -> str:
-    lines = (f"- {name} ({prices[name]:,}): {role.job}" for name, role in AGENTS.items())
-    return _RULES.format(agents="\n".join(lines))
-
-
-FULL_PREFIX = _rules(PRICES)
-
 _DETAIL_LINES = 8
 _DETAIL_WIDTH = 240
 
 
-def view_of(state: State) -> View:
-    legal = legal_moves(state)
-    status = status_of(state)
-    compact = state.params.view == "compact"
-    return View(_compact(status) if compact else _full(state, status, legal), legal, info_of(state))
+def compact_view(state: State) -> View:
+    return View(_compact(status_of(state)), legal_moves(state), info_of(state))
 
 
-def update_of(change: Change[State]) -> str:
+def compact_update(change: Change[State]) -> str:
+    return after_feedback(change.feedback, change.prompt.removeprefix(COMPACT_PREFIX))
+
+
+def full_update(change: Change[State]) -> str:
     """The feedback and what is new on the board. Like a prompt, it ends in the whole status."""
-    if change.after.params.view == "compact":
-        return after_feedback(change.feedback, change.prompt.removeprefix(COMPACT_PREFIX))
     old, new = sections_of(change.old_prompt), sections_of(change.prompt)
     board = old.get("Board", "").split("\n")
     changes = [line for line in new.get("Board", "").split("\n") if line not in board]
@@ -81,9 +72,9 @@ def update_of(change: Change[State]) -> str:
     )
 
 
-def label_view(state: State) -> dict[str, Part]:
-    """All after the fixed prefix is evidence. The stage and the legal moves put the question."""
-    body = view_of(state).prompt.removeprefix(COMPACT_PREFIX).removeprefix(_prefix(state))
+def label_lines(prompt: str) -> dict[str, Part]:
+    """In any view, the stage and the legal moves are the question, and the rules are left out."""
+    body = prompt.removeprefix(COMPACT_PREFIX)[max(prompt.find("\n## "), 0) :]
     return {
         line: Part.QUESTION if line.startswith(("Stage: ", "Legal moves: ")) else Part.PREMISES
         for line in body.splitlines()
@@ -95,7 +86,8 @@ def _compact(status: Status) -> str:
     return COMPACT_PREFIX + write_status(status)
 
 
-def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
+def full_view(state: State) -> View:
+    legal, status = legal_moves(state), status_of(state)
     board = (_board_line(state, task) for task in state.order)
     sections = {
         "Brief": _quoted_brief(state.project.brief),
@@ -109,7 +101,7 @@ def _full(state: State, status: Status, legal: tuple[str, ...]) -> str:
             f"Legal moves: {', '.join(legal) or 'none'}\n{write_status(status)}"
         ),
     }
-    return _prefix(state) + joined(sections)
+    return View(_rules(tuple(state.prices.items())) + joined(sections), legal, info_of(state))
 
 
 @lru_cache(maxsize=256)
@@ -127,8 +119,10 @@ def sections_of(prompt: str) -> dict[str, str]:
     return {name: text for name, _, text in parts}
 
 
-def _prefix(state: State) -> str:
-    return _rules(state.prices) if state.crew else FULL_PREFIX
+@lru_cache(maxsize=32)
+def _rules(prices: tuple[tuple[Move, int], ...]) -> str:
+    lines = (f"- {role} ({price:,}): {AGENTS[role].job}" for role, price in prices)
+    return _RULES.format(agents="\n".join(lines))
 
 
 def _board_line(state: State, task_id: str) -> str:

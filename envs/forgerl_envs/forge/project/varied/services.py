@@ -6,17 +6,9 @@ from functools import lru_cache
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project.blueprint import blueprint
-from forgerl_envs.forge.project.model import (
-    Artefact,
-    Fault,
-    Project,
-    Scenario,
-    Suite,
-    Task,
-    Verdict,
-)
+from forgerl_envs.forge.project.model import Artefact, Fault, Scenario, Suite, Task, Verdict
 from forgerl_envs.forge.project.planning import architecture
-from forgerl_envs.forge.project.running import run_tests
+from forgerl_envs.forge.project.software import Project, run_tests
 from forgerl_envs.forge.project.suites import assemble
 from forgerl_envs.forge.project.varied import code
 from forgerl_envs.forge.project.varied.bugs import pick_bug

@@ -11,10 +11,10 @@ from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import CHECKERS
 from forgerl_envs.forge.teams.live import checkers, makers, measures, recovery
 from forgerl_envs.forge.teams.live.agent import LiveAgent
-from forgerl_envs.forge.teams.live.crew import Muster, check_settings, models
+from forgerl_envs.forge.teams.live.crew import ResolveLiveAgents, check_settings, models
 from forgerl_envs.forge.teams.simulated import SIMULATED
 
-__all__ = ["LIVE", "Muster", "check_settings", "mixed_team", "models"]
+__all__ = ["LIVE", "ResolveLiveAgents", "check_settings", "mixed_team", "models"]
 
 LIVE: Team = {
     Move.INTAKE: LiveAgent(makers.intake, measures.intake),

@@ -42,7 +42,7 @@ def models(settings: LlmSettings) -> dict[Move, str]:
 
 
 @dataclass(frozen=True)
-class Muster(Effect[Crew]):
+class ResolveLiveAgents(Effect[Crew]):
     kind = "crew"
     always_recorded = True
 

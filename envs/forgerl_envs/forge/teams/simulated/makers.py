@@ -63,9 +63,7 @@ def write(state: State, task: Task, faults: Mapping[Fault, Key]) -> Artefact:
     """A task's code with these faults, true to the specification and design as they stand."""
     if mismatched(state) == task.id:
         faults = {**faults, Fault.INTERFACE_MISMATCH: state.faults(None)[Fault.INTERFACE_MISMATCH]}
-    if state.project.reference:
-        return state.project.reference.write_code(task, faults, state.dropped)
-    return project.write_code(task, faults, state.dropped)
+    return state.rules.write_code(state, task, faults)
 
 
 def mismatched(state: State, faults: Mapping[Fault, Key] | None = None) -> str | None:
