@@ -36,7 +36,7 @@ test-model: $(VENV)/.dev ## Train and serve SmolLM2-135M-Instruct
 test-browser: $(VENV)/.dev ## The playground and the report in Chromium
 	$(PYTEST) -m browser
 
-test-peers: $(VENV)/.dev ## Unsloth, the newest TRL and verifiers
+test-peers: $(VENV)/.dev ## Unsloth, the newest TRL, verifiers, verl, mini-swe-agent and Harbor
 	PATH="$(abspath $(BIN)):$$PATH" bash tests/peers.sh
 	FORGERL_PEERS=$(CURDIR)/.venv-peers $(PYTEST) -m peers --ignore tests/training
 

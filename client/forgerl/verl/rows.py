@@ -1,4 +1,4 @@
-"""For verl: problems as a Parquet file, and a reward function for environments of one reply."""
+"""Problems as a Parquet file, and a reward function for environments of one reply."""
 
 import os
 from functools import cache
@@ -8,8 +8,6 @@ from typing import Any
 from forgerl import problems
 from forgerl.calls import DEFAULT_URL
 from forgerl.client import Client
-
-__all__ = ["compute_score", "export_parquet"]
 
 
 def export_parquet(
@@ -42,15 +40,17 @@ def compute_score(
 
     The server is `url` and `token` among the `reward_kwargs`, or FORGERL_URL and FORGERL_TOKEN.
     """
-    client = _client(
-        options.get("url") or os.environ.get("FORGERL_URL", DEFAULT_URL),
-        options.get("token") or os.environ.get("FORGERL_TOKEN"),
-    )
-    advice = "Export an environment that ends after one reply."
+    client = _client(*server_of(options.get("url"), options.get("token")))
+    advice = "Use forgerl.verl.ForgeRLAgentLoop."
     (result,) = problems.score(
         client, [problems.stored_params(ground_truth)], [solution_str], advice
     )
     return {"score": result.reward, "acc": float(bool(result.observation.success))}
+
+
+def server_of(url: str | None, token: str | None) -> tuple[str, str | None]:
+    url = url or os.environ.get("FORGERL_URL", DEFAULT_URL)
+    return url, token or os.environ.get("FORGERL_TOKEN")
 
 
 _client = cache(Client)
