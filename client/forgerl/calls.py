@@ -20,7 +20,7 @@ import httpx
 from forgerl.actions import Action, plain, text_of
 from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure, from_wire
 from forgerl.tracked import Tracked
-from forgerl.wire import EnvInfo, Record, Result, State
+from forgerl.wire import EnvInfo, Record, Result, State, compact, shown_at_reset
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Tracked)
@@ -154,7 +154,7 @@ class Calls(Generic[E]):
                 "POST", f"{path}/fork{self._query}", {"count": count, **episode._position()}
             ),
         )
-        return [self._make(item, list(steps)) for item in response.json()["items"]]
+        return [self._continued(item, episode._header, steps) for item in response.json()["items"]]
 
     def workspace(self, episode: E) -> Call[bytes]:
         response = yield from self._about(
@@ -177,8 +177,14 @@ class Calls(Generic[E]):
 
     def restore(self, record: Record | Mapping[str, Any]) -> Call[E]:
         data = record.model_dump(exclude_unset=True) if isinstance(record, Record) else dict(record)
-        response = yield from self._request("POST", f"/episodes{self._query}", data)
-        return self._make(response.json(), list(data["steps"]))
+        response = yield from self._request("POST", f"/episodes{self._query}", compact(data))
+        return self._continued(response.json(), data, data["steps"])
+
+    def _continued(self, reply: Json, header: Json, steps: Sequence[Json]) -> E:
+        """An episode that goes on from a record. Steps that were scored again replace its text."""
+        if "steps" not in reply["log"]:
+            reply["log"] |= shown_at_reset(header)
+        return self._make(reply, list(steps))
 
     def free(self, episodes: Sequence[E]) -> Call[None]:
         for episode in episodes:

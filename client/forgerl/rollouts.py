@@ -7,6 +7,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
+from itertools import zip_longest
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 from weakref import WeakValueDictionary
 
@@ -39,6 +40,8 @@ class Decision:
     """The reply ran out of tokens."""
     message: Message | None = field(default=None, compare=False)
     """The reply as an assistant message with `tool_calls`, if the model's own parser read any."""
+    unfinished_reasoning: str = field(default="", compare=False)
+    """What a reply held that was cut off while it reasoned. Its `text` is then empty."""
 
     @property
     def action(self) -> str:
@@ -99,7 +102,28 @@ class Rollout:
 
     @property
     def record(self) -> Record:
-        return self.episode.record()
+        """The episode's record, with what only the policy knows of each reply."""
+        return self.labelled_record()
+
+    def labelled_record(
+        self,
+        advantages: Sequence[float | None] = (),
+        history: "History | None" = None,
+        **labels: Any,
+    ) -> Record:
+        """`record`, with an advantage for each turn, and with fields such as `policy`.
+
+        Given a model's `history`, a step also holds its own prompt where the model read that alone.
+        """
+        data, earlier = self.episode._whole_record(), None
+        for turn, advantage in zip_longest(self.turns, advantages):
+            at, notes = turn.observation.step_count, _notes(turn.decision, advantage)
+            if history and at and _was_read_alone(turn, earlier, history):
+                notes["prompt"] = turn.observation.prompt.removeprefix(self.preface)
+            data["steps"][at], earlier = data["steps"][at] | notes, turn
+        labels["preface"] = _encodable(self.preface) or None
+        given = {name: value for name, value in labels.items() if value is not None}
+        return Record.model_validate(data | given)
 
     def messages(self) -> list[Message]:
         """The conversation so far: the first prompt, then each reply and what it caused.
@@ -147,6 +171,24 @@ Choice = Decision | str | None
 Policy = Callable[[Rollout], Awaitable[Choice]]
 History = Literal["auto", "none", "conversation"]
 """Whether a model reads each prompt alone, or the conversation so far."""
+
+
+def _notes(decision: Decision, advantage: float | None) -> dict[str, Any]:
+    notes: dict[str, Any] = {"cut_off": True} if decision.cut_off else {}
+    if (written := decision.unfinished_reasoning or decision.text) != decision.action:
+        notes["written"] = _encodable(written)
+    return notes if advantage is None else notes | {"advantage": advantage}
+
+
+def _was_read_alone(turn: Turn, earlier: Turn | None, history: History) -> bool:
+    """A conversation that has outgrown the context begins again, with fewer tokens."""
+    if earlier is None or not keeps_conversation(history, turn.observation):
+        return True
+    return len(turn.decision.prompt_ids) < len(earlier.decision.prompt_ids)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 def as_decision(choice: Decision | str) -> Decision:

@@ -10,6 +10,9 @@ from forgerl.wire import (
     Record,
     Result,
     ToolResult,
+    compact,
+    shown_after_step,
+    shown_at_reset,
 )
 
 _LOST = ("unknown_episode", "episode_behind")
@@ -23,6 +26,8 @@ class Tracked:
         self._header: dict[str, Any] = reply.pop("log")
         # A restore onto a newer minor version scores the steps again, and sends them.
         self._steps: list[dict[str, Any]] = self._header.pop("steps", steps)
+        if not self._steps:
+            self._header |= shown_at_reset(reply["observation"])
         self.corrections = [Correction(**each) for each in reply.pop("corrections", ())]
         """After `restore`: the record's steps that are now judged otherwise."""
         self._digest: str | None = reply.pop("digest", None)
@@ -44,6 +49,11 @@ class Tracked:
         return self.result.observation
 
     @property
+    def problem(self) -> str | None:
+        """The id that episodes of the same problem share. An older server gives none."""
+        return self._header.get("problem")
+
+    @property
     def done(self) -> bool:
         return self.result.done
 
@@ -57,10 +67,14 @@ class Tracked:
         return float(sum(step["reward"] for step in self._steps))
 
     def record(self) -> Record:
-        """The same record as the server holds, without asking it."""
-        return Record.model_validate(self._record_data())
+        """The episode so far, with its first prompt and each update. It makes no request."""
+        return Record.model_validate(self._whole_record())
 
     def _record_data(self) -> dict[str, Any]:
+        """The record as the server holds it."""
+        return compact(self._whole_record())
+
+    def _whole_record(self) -> dict[str, Any]:
         return {
             "format": RECORD_FORMAT,
             "episode_id": self.id,
@@ -74,7 +88,7 @@ class Tracked:
         result = _read(reply)
         # Two callers who send the same step at once both get its result, but it is one step.
         if result.observation.step_count > len(self._steps):
-            self._steps.append({"text": text, **entry})
+            self._steps.append({"text": text, **entry, **shown_after_step(reply["observation"])})
             self._digest = self._digest and entry["digest"]
             self.result = result
         return result

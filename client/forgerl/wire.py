@@ -1,14 +1,21 @@
 """What travels between a client and a server."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
+COMPACT_FORMAT = 1
+"""Only what a replay needs. A server holds records in it, and is sent them in it."""
 OPTIONAL_FIELDS = frozenset(
     {"prompt", "feedback", "update", "tools", "tool_results", "legal_actions", "rewards", "info"}
 )
 """The fields of an observation that a caller may leave out. The others are always sent."""
+EXTRA_FIELDS = frozenset({"unreadable"})
+"""Sent only to a caller who names them in `fields`, since they take time to compute."""
+ALL_FIELDS = sorted(OPTIONAL_FIELDS | EXTRA_FIELDS)
 
 
 class Reply(BaseModel):
@@ -112,6 +119,19 @@ class RecordStep(RecordPart):
     digest: str | None = Field(None, description="A checksum of all replies and prompts so far.")
     inputs: list[RecordedInput] = []
     trace: dict[str, Any] = Field({}, description="Where the step led, such as a tree's branch.")
+    # Format 2.
+    prompt: str | None = Field(None, description="A later prompt, where a model read it alone.")
+    update: str | None = Field(None, description="The message that followed the reply.")
+    tool_results: list[ToolResult] = []
+    written: str | None = Field(None, description="What the model wrote, if that is not `text`.")
+    cut_off: bool = Field(False, description="The reply ran out of tokens.")
+    unreadable: bool = Field(False, description="The reply held no move, answer or valid call.")
+    advantage: float | None = Field(None, description="Null if the reply was not trained on.")
+
+    @property
+    def reply(self) -> str:
+        """What the model wrote. `text`, which was scored, may be only the tool calls in it."""
+        return self.text if self.written is None else self.written
 
 
 class Rung(RecordPart):
@@ -130,9 +150,13 @@ class Ticket(RecordPart):
 
 
 class Record(RecordPart):
-    """All that is needed to run an episode again, on any server of its environment's version."""
+    """An episode as it was played. Any server of its environment's version can run it again.
 
-    format: Literal[1]
+    Format 1 holds what that needs. Format 2 adds what the policy was shown, so that it can be read
+    with no server.
+    """
+
+    format: Literal[1, 2]
     episode_id: str = Field(min_length=1, max_length=255)
     env_version: str
     params: dict[str, Any]
@@ -140,7 +164,53 @@ class Record(RecordPart):
     steps: list[RecordStep]
     success: bool | None = None
     ticket: Ticket | None = None
+    # Format 2.
+    policy: str | None = None
+    problem: str | None = Field(None, description="Shared by episodes of the same problem.")
+    system_prompt: str | None = None
+    preface: str = Field("", description="Shown before every prompt, as in a retry with feedback.")
+    prompt: str | None = Field(None, description="The first one.")
+    tools: list[dict[str, Any]] = []
+    update: int | None = Field(None, description="The training update that it was played for.")
+    group: int | None = Field(None, description="Its group within that update, from 1.")
+    hook: str | None = Field(None, description="The training hook that played it, if one did.")
+
+    @property
+    def total_reward(self) -> float:
+        return math.fsum(step.reward for step in self.steps)
 
     def to_line(self) -> str:
         """One line of a `.jsonl` file, without its newline."""
         return self.model_dump_json(exclude_unset=True)
+
+
+_SHOWN = frozenset(
+    {"policy", "problem", "system_prompt", "preface", "prompt", "tools", "update", "group", "hook"}
+)
+_SHOWN_IN_A_STEP = frozenset(
+    {"prompt", "update", "tool_results", "written", "cut_off", "unreadable", "advantage"}
+)
+
+
+def compact(record: Mapping[str, Any]) -> dict[str, Any]:
+    """A record's data in format 1. Data of any other format is left as it is."""
+    if record.get("format") != RECORD_FORMAT or "steps" not in record:
+        return dict(record)
+    steps = [_without(step, _SHOWN_IN_A_STEP) for step in record["steps"]]
+    return _without(record, _SHOWN) | {"format": COMPACT_FORMAT, "steps": steps}
+
+
+def _without(data: Mapping[str, Any], names: frozenset[str]) -> dict[str, Any]:
+    return {name: value for name, value in data.items() if name not in names}
+
+
+def shown_at_reset(observation: Mapping[str, Any]) -> dict[str, Any]:
+    """What format 2 keeps of the first observation."""
+    shown = {"prompt": observation["prompt"]} if "prompt" in observation else {}
+    return shown | ({"tools": list(observation["tools"])} if observation.get("tools") else {})
+
+
+def shown_after_step(observation: Mapping[str, Any]) -> dict[str, Any]:
+    """What format 2 keeps of a later observation."""
+    shown = {"update": observation["update"]} if "update" in observation else {}
+    return shown | {n: observation[n] for n in ("tool_results", "unreadable") if observation.get(n)}

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from forgerl import AsyncClient, Client, RequestRefused, ServerFailure
+from forgerl.wire import compact
 from forgerl_envs.catalog import registry
 from forgerl_envs.keyed import Key
 from forgerl_training.local_server import LocalServer
@@ -32,7 +33,7 @@ def test_the_clients_record_is_the_servers(toys, http):
     for episode in (parent, sibling, *parent.fork(2)):
         episode.step("cut off \ud83d")
         held = http.get(f"/episodes/{episode.id}").json()
-        assert episode.record().model_dump(exclude_unset=True) == held
+        assert compact(episode.record().model_dump(exclude_unset=True)) == held
 
 
 def test_a_lost_episode_is_restored_for_a_step_and_for_a_fork(toys, http):

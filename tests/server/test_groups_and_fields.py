@@ -4,6 +4,7 @@ import pytest
 
 from forgerl import Client, RequestRefused
 from forgerl.rollouts import play
+from forgerl.wire import compact
 from wire import metric, refusal, reset, socket
 
 ALWAYS = {"episode_id", "env", "seed", "level", "step_count", "success", "stop_reason"}
@@ -18,7 +19,7 @@ def test_one_reset_makes_a_group_whose_members_each_count(toys, http):
     assert (level["episodes"], level["successes"]) == (3, 2)
     for episode in group:
         held = http.get(f"/episodes/{episode.id}").json()
-        assert episode.record().model_dump(exclude_unset=True) == held
+        assert compact(episode.record().model_dump(exclude_unset=True)) == held
 
 
 def test_each_group_of_a_batch_fails_alone(toys, http):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from forgerl import AsyncClient, Client, RequestRefused, ServerFailure
+from forgerl.wire import compact
 from forgerl_envs import sandbox
 from forgerl_training.local_server import LocalServer
 from support import require, wait_until
@@ -32,7 +33,7 @@ def test_another_episode_under_the_same_id_is_detected(toys, toy_server, seed, o
         assert raised.value.code == "episode_replaced"
         assert [step.text for step in first.record().steps] == own
         held = rival._http.get("/episodes/shared").json()
-        assert held == second.record().model_dump(exclude_unset=True)
+        assert held == compact(second.record().model_dump(exclude_unset=True))
 
 
 def test_a_fork_of_a_replaced_episode_is_refused(toys):
@@ -108,7 +109,7 @@ def test_an_episode_is_usable_after_a_cancelled_step(toy_server, http, tmp_path,
     episode = asyncio.run(play())
     assert episode.observation.prompt == "seed 1\none\ntwo\nthree"
     held = http.get(f"/episodes/{episode.id}").json()
-    assert held == episode.record().model_dump(exclude_unset=True)
+    assert held == compact(episode.record().model_dump(exclude_unset=True))
 
 
 def test_a_step_by_someone_else_is_still_a_conflict(toys, http):

@@ -171,7 +171,7 @@ def test_a_record_restores_what_was_not_deterministic(http):
         (lambda r: r["params"].update(level=2), 422, "parameters"),
         (lambda r: r.update(success=True), 422, "success"),
         (lambda r: r.update(env_version="0"), 409, "version '0'"),
-        (lambda r: r.update(format=2), 422, "format 1"),
+        (lambda r: r.update(format=3), 422, "formats up to 2"),
         (lambda r: r.pop("steps"), 422, "needs 'steps'"),
     ],
 )

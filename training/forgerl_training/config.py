@@ -184,6 +184,8 @@ class RunConfig(Section):
     """A checkpoint is also made once this long has passed since the last."""
     keep_checkpoints: int = Field(2, ge=2)
     """At least two, so that one is whole while the next is written."""
+    rollouts_gib: float = Field(2.0, ge=0)
+    """Disk for the rollouts. Beyond it, those of older updates are thinned out. 0 keeps none."""
     report_to: list[str] = []
 
     @model_validator(mode="after")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from forgerl import Client, ServerFailure
+from forgerl.wire import ALL_FIELDS
 
 # These say where another server is, or how to reach it; they are not meant for this one.
 _NOT_INHERITED = ("FORGERL_TOKEN", "FORGERL_RAY", "FORGERL_RAY_ADDRESS", "FORGERL_REPLICAS")
@@ -86,4 +87,4 @@ def connect(url: str | None, token: str | None = None, **local: Any) -> Iterator
     """A client of the server at `url`, or else of a `LocalServer(**local)`."""
     with ExitStack() as stack:
         url = url or stack.enter_context(LocalServer(**local)).url
-        yield stack.enter_context(Client(url, token=token))
+        yield stack.enter_context(Client(url, token=token, fields=ALL_FIELDS))

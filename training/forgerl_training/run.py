@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.progress import Progress
 
 from forgerl import Client
+from forgerl.wire import ALL_FIELDS
 from forgerl_envs.catalog.sources import REPOSITORIES
 from forgerl_training.config import RunConfig
 from forgerl_training.config_file.mix_members import spread_reward
@@ -45,7 +46,7 @@ _CHANGEABLE = {
     ),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
     *("entropy", "temperature", "plugins", "data_dir", "sampler", "vllm", "cache_gib"),
-    *("max_invalid_replies", "replace_flat_groups", "max_tokens"),
+    *("max_invalid_replies", "replace_flat_groups", "max_tokens", "rollouts_gib"),
 }
 
 
@@ -79,7 +80,7 @@ def train(
                     require_same_problems(folder, client.envs())
                 saved = folder.rewind([*logs_of(hooks), JOURNAL, EVALUATIONS])
         url, saved = broadcast_object_list([url, saved])
-        client = stack.enter_context(Client(url, token=token))
+        client = stack.enter_context(Client(url, token=token, fields=ALL_FIELDS))
         plan.try_resets(config, client)
         infos = client.envs()
         if config.reward:

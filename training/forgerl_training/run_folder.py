@@ -12,6 +12,7 @@ from typing import Any
 from forgerl_envs.catalog import curricula
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.errors import TrainingError
+from forgerl_training.rollouts.store import ROLLOUTS, RolloutStore
 
 METRICS, WARMUP, RECORDS = "metrics.jsonl", "warmup.jsonl", "records.jsonl"
 JOURNAL, EVALUATIONS, TRANSFER = "journal.jsonl", "evaluations.jsonl", "transfer.json"
@@ -22,7 +23,7 @@ _SEAL = "forgerl_state.json"
 _TRAINING_STATE = (_SEAL, "server", "*.pt", "*.pth", "trainer_state.json", "training_args.bin")
 _WRITTEN = (
     *(METRICS, WARMUP, RECORDS, JOURNAL, EVALUATIONS, TRANSFER, "journal.md", "summary.json"),
-    *("config.json", "versions.json", "checkpoints", "server", "adapter", "model"),
+    *("config.json", "versions.json", "checkpoints", "server", "adapter", "model", ROLLOUTS),
 )
 # It tells the `server/` of a run that failed as it started from a folder of the user's.
 _OWN_SERVER = ".forgerl-run"
@@ -45,6 +46,10 @@ class RunFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def rollouts(self) -> RolloutStore:
+        return RolloutStore(self.path)
 
     @property
     def server_data(self) -> Path:
@@ -136,11 +141,12 @@ class RunFolder:
         _copy_curricula(checkpoint and checkpoint / "server", self.server_data)
 
     def rewind(self, logs: Iterable[str]) -> dict[str, Any]:
-        """Cut the logs back to the last whole checkpoint, and return that one's state.
+        """Cut the logs and rollouts back to the last whole checkpoint, and return that one's state.
 
         A checkpoint that was cut short stays, unread, until its step is saved again.
         """
         state = _saved_state(self.last_checkpoint())
+        self.rollouts.rewind(state.get("step", 0))
         for log in logs:
             if (file := self.path / log).is_file():
                 with file.open("r+b") as stream:

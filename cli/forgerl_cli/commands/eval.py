@@ -159,7 +159,9 @@ def command(
             if agents:
                 live.append(played)
             if log:
-                print(played.record.to_line(), file=log, flush=True)
+                labels = {"policy": name, "system_prompt": player.system_prompt}
+                record = played.labelled_record((), player.history, **labels)
+                print(record.to_line(), file=log, flush=True)
 
         # Level by level, so that the server's cache serves each policy after the first.
         for params, count in sized:

@@ -147,6 +147,14 @@ class Environment(ABC, Generic[P, S]):
         """The next message of a conversation: what the reply caused, and all that is new."""
         return after_feedback(change.feedback, changed_lines(change.old_prompt, change.prompt))
 
+    def problem_content(self, params: P, state: S) -> object:
+        """What a first state poses. Evaluations count seeds with equal content as one problem.
+
+        By default it is the whole state. Override it where a state holds its seed, or is large.
+        With None, or with what is not plain data, each seed is a problem of its own.
+        """
+        return state
+
     def large_parts(self, state: S) -> Iterable[object]:
         """The values in a state that may far outweigh its prompt, such as tests or whole files.
 

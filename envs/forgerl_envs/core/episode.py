@@ -9,9 +9,11 @@ import zlib
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from forgerl.wire import OPTIONAL_FIELDS, RECORD_FORMAT, Observation
+from forgerl.wire import COMPACT_FORMAT, OPTIONAL_FIELDS, Observation
+from forgerl_envs.answers.tool_calls import unwrap_act
 from forgerl_envs.core.environment import Change, Environment, StopReason, View
 from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.identity import problem_id
 from forgerl_envs.core.params import Params
 from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.core.sizes import deep_size
@@ -57,6 +59,8 @@ class Episode(NamedTuple):
     state: Any
     view: View
     first_digest: int
+    problem: str
+    """The id that episodes of the same problem share."""
     recorded_bytes: int
     """What the replies and the recorded inputs take in memory."""
     steps: tuple[Step, ...] = ()
@@ -83,7 +87,9 @@ class Episode(NamedTuple):
             stated.pop("version", None)
         digest = _checksum(0, json.dumps(stated, sort_keys=True).encode(), view.prompt)
         inputs = tuple(effects.inputs)
-        return cls(env, params, inputs, state, view, digest, deep_size(inputs) if inputs else 0)
+        problem = problem_id(env.version_of(params), stated, env.problem_content(params, state))
+        size = deep_size(inputs) if inputs else 0
+        return cls(env, params, inputs, state, view, digest, problem, size)
 
     @property
     def digest(self) -> int:
@@ -113,6 +119,15 @@ class Episode(NamedTuple):
         change = Change(state, self.state, prompt, self.view.prompt, self.feedback)
         return self.env.describe_update(change)
 
+    @property
+    def unreadable(self) -> bool:
+        """Whether the last reply held no move, answer or valid call. It reads the reply again."""
+        if self.previous is None or self.steps[-1].reward > 0:
+            return False
+        if read := getattr(self.env, "read_reply", None):
+            return read(self.previous[0], unwrap_act(self.steps[-1].text)) is None
+        return "invalid_action" in self.steps[-1].rewards
+
     async def step(self, text: str, runner: Runner, playback: Inputs | None = None) -> "Episode":
         if self.stop_reason is not None:
             message = "This episode has ended. Reset to start another."
@@ -132,6 +147,7 @@ class Episode(NamedTuple):
             moved.state,
             view,
             self.first_digest,
+            self.problem,
             self.recorded_bytes + len(encoded) + (deep_size(inputs) if inputs else 0),
             (*self.steps, step),
             moved.feedback,
@@ -176,6 +192,8 @@ class Episode(NamedTuple):
             observation["rewards"] = dict(last.rewards) if last else {}
         if "info" in fields:
             observation["info"] = dict(view.info)
+        if "unreadable" in fields:
+            observation["unreadable"] = self.unreadable
         return {
             "observation": observation,
             "reward": last.reward if last else 0.0,
@@ -192,7 +210,7 @@ class Episode(NamedTuple):
 
     def record(self, episode_id: str = "local") -> dict[str, Any]:
         return {
-            "format": RECORD_FORMAT,
+            "format": COMPACT_FORMAT,
             "episode_id": episode_id,
             **self.head(),
             "steps": [step.to_record() for step in self.steps],

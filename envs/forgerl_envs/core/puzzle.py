@@ -138,6 +138,15 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
         """What makes two problems the same, and so of one split. By default, the first prompt."""
         return self.show(problem).prompt
 
+    def hidden_content(self, problem: Q) -> object:
+        """What else tells apart two problems that `identify` alike. By default, all of it."""
+        return problem
+
+    def problem_content(self, params: PuzzleParams, state: PuzzleState[Q]) -> object:
+        if params.tree_depth:  # The seed draws the follow-ups.
+            return None
+        return self.identify(state.problem), self.hidden_content(state.problem)
+
     async def find_traps(self, problem: Q, effects: Effects) -> Collection[Trap]:
         """With `traps = True`: every kind that the solver finds in a problem as it was posed.
 

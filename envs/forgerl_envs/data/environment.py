@@ -113,6 +113,9 @@ class Dataset(Environment[DatasetParams, Attempt]):
         judgement = await self.judge.judge(state.problem, solution, effects)
         return solution if judgement.solved else answer
 
+    def problem_content(self, params: DatasetParams, state: Attempt) -> object:
+        return state.row
+
     def large_parts(self, state: Attempt) -> Sequence[object]:
         return (state.problem,)
 

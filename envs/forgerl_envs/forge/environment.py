@@ -62,6 +62,9 @@ class Forge(Environment[ForgeParams, State]):
     def describe_update(self, change: Change[State]) -> str:
         return change.after.rules.describe_update(change)
 
+    def problem_content(self, params: ForgeParams, state: State) -> object:
+        return None  # The seed also draws every fault that the agents make.
+
     def label_prompt(self, state: State) -> Mapping[str, Part]:
         return label_lines(self.observe(state).prompt)
 

@@ -10,7 +10,14 @@ code runs again all the same, and `unconfirmed_steps` names the steps where it d
 import math
 from typing import Any, NamedTuple
 
-from forgerl.wire import RECORD_FORMAT, Correction, Record, RecordedInput, RecordStep
+from forgerl.wire import (
+    COMPACT_FORMAT,
+    RECORD_FORMAT,
+    Correction,
+    Record,
+    RecordedInput,
+    RecordStep,
+)
 from forgerl_envs.catalog import registry
 from forgerl_envs.core import versions
 from forgerl_envs.core.environment import AnyEnvironment
@@ -21,11 +28,11 @@ from forgerl_envs.core.runner import VERDICT, Runner
 
 
 def read_record(data: Any) -> Record:
-    if isinstance(data, dict) and data.get("format", RECORD_FORMAT) != RECORD_FORMAT:
-        raise RequestError(
-            "record_format",
-            f"This release reads record format {RECORD_FORMAT}, not {quoted(data['format'])}.",
-        )
+    known = COMPACT_FORMAT, RECORD_FORMAT
+    if isinstance(data, dict) and data.get("format", RECORD_FORMAT) not in known:
+        found = quoted(data["format"])
+        message = f"This release reads record formats up to {RECORD_FORMAT}, not {found}."
+        raise RequestError("record_format", message)
     return check(Record, data, "a record")
 
 
@@ -52,13 +59,21 @@ async def replay_with_corrections(record: Record, runner: Runner) -> Replay:
     episode = await Episode.start(env, params, runner, _inputs(record.inputs))
     if versions.minor(record.env_version) < versions.minor(version):
         return await _correct(record, episode, runner)
+    first_prompt = episode.view.prompt
     for number, recorded in enumerate(record.steps, start=1):
         if episode.done:
             raise _altered(f"the episode ends at step {number - 1}, but the record goes on")
+        answered = episode.view.prompt
         episode = await episode.step(recorded.text, runner, _inputs(recorded.inputs))
         if difference := _difference(recorded, episode.steps[-1]):
             raise _altered(f"at step {number}, {difference}")
+        if recorded.prompt not in (None, answered) or (
+            recorded.update is not None and recorded.update != episode.update
+        ):
+            raise _altered(f"at step {number}, its 'prompt' or 'update' is not what was shown")
         await runner.pacer.give_way()  # A long record must not hold up other episodes.
+    if record.prompt not in (None, first_prompt):
+        raise _altered("its 'prompt' is not the one that its parameters give")
     if "success" in record.model_fields_set and record.success != episode.success:
         raise _altered(f"its success is {record.success}, but its steps give {episode.success}")
     return Replay(episode)

@@ -156,6 +156,9 @@ class Repository(Environment[RepoParams, RepoState]):
             info["functions"] = [f"{function.path}:{function.name}" for function in functions]
         return View("\n\n".join(parts), (), {**info, "steps_left": state.steps_left})
 
+    def problem_content(self, params: RepoParams, state: RepoState) -> object:
+        return state.task.kind, state.task.faults
+
     def large_parts(self, state: RepoState) -> Sequence[object]:
         return (*state.workspace.overlay.values(), *state.history)
 

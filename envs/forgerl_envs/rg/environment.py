@@ -106,6 +106,9 @@ class ReasoningGym(Puzzle[Problem]):
     async def simpler(self, failed: Problem, draw: Draw, effects: Effects) -> Problem:
         return await self._follow("simpler", failed, draw, effects)
 
+    def hidden_content(self, problem: Problem) -> object:
+        return None
+
     def show(self, problem: Problem) -> View:
         return View(problem.prompt)
 

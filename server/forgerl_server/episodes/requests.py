@@ -5,7 +5,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import ConfigDict, Field, field_validator
 
 from forgerl.actions import spelling, text_of, tool_call
-from forgerl.wire import OPTIONAL_FIELDS, Observation
+from forgerl.wire import EXTRA_FIELDS, OPTIONAL_FIELDS, Observation
 from forgerl_envs.core.errors import RequestError, quoted, suggest
 from forgerl_envs.core.params import MAX_SEED, Checked, check
 from forgerl_envs.keyed import Split
@@ -135,8 +135,8 @@ def read_fields(names: str | None) -> frozenset[str]:
     if names is None:
         return OPTIONAL_FIELDS
     fields = frozenset(filter(None, map(str.strip, names.split(","))))
-    if unknown := fields - Observation.model_fields.keys():
-        advice = suggest(min(unknown), Observation.model_fields)
+    if unknown := fields - Observation.model_fields.keys() - EXTRA_FIELDS:
+        advice = suggest(min(unknown), [*Observation.model_fields, *EXTRA_FIELDS])
         message = f"An observation has no field {quoted(min(unknown))}. {advice}"
         raise RequestError("invalid_request", message)
     return fields

@@ -57,7 +57,7 @@ class Rendering(NamedTuple):
             if slot.episode is not episode:
                 episode = slot.episode
                 shared = episode.result(slot.id, self.fields)
-                head = episode.head() if self.log else {}
+                head = episode.head() | {"problem": episode.problem} if self.log else {}
             result = {**shared, "observation": {**shared["observation"], "episode_id": slot.id}}
             if self.log:
                 result["log"] = head | slot.ticket_entry()

@@ -48,6 +48,8 @@ class Round:
     """Episodes left out of their groups, because a prompt did not fit the model's context."""
     server_seconds: float
     """How long the policy had nothing to do but wait."""
+    rollouts: Sequence[Rollout] = ()
+    """Those of `groups`, and those that were too long, in the order of their places."""
 
 
 def was_cut_short(rollout: Rollout) -> bool:
@@ -124,6 +126,7 @@ def play(
         [failure.message for failure in failures.values()],
         sum(not rollout.episode.done for rollout in sound),
         time.perf_counter() - started - deciding,
+        sound,
     )
 
 

@@ -49,11 +49,15 @@ class Outcome:
 
 def _counts(group: Group) -> dict[str, int]:
     decisions = [turn.decision for rollout in group.rollouts for turn in rollout.turns]
+    # A reply is marked in the observation that follows it.
+    later = [turn.observation for rollout in group.rollouts for turn in rollout.turns[1:]]
+    later += [rollout.observation for rollout in group.rollouts]
     return {
         "replies": len(decisions),
         "tokens": sum(len(decision.token_ids) for decision in decisions),
         "cut_off": sum(decision.cut_off for decision in decisions),
         "cut_off_in_reasoning": sum(d.cut_off and not d.text for d in decisions),
+        "unreadable": sum(getattr(seen, "unreadable", False) for seen in later),
         "cut_short": sum(was_cut_short(rollout) for rollout in group.rollouts),
     }
 

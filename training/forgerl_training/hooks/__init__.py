@@ -1,11 +1,11 @@
 """Where other code joins a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from forgerl import Client
+from forgerl import Client, Record, Rollout
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
 from forgerl_training.grpo.groups import Assignment, Group, Round, play
@@ -29,6 +29,8 @@ class Session:
     processes: int = 1
     stopping: bool = False
     """Set it, in every process, to end the run in good order after the present step."""
+    played: list[Round] | None = field(default=None, init=False, repr=False)
+    """While it is a list, `play` adds each round to it."""
 
     @property
     def is_main(self) -> bool:
@@ -47,7 +49,18 @@ class Session:
     ) -> Round:
         """Let the model play a group of `size` episodes for each assignment."""
         policy = self.actor.policy(key, temperature)
-        return play(self.client, policy, assignments, size, self.config.max_invalid_replies)
+        played = play(self.client, policy, assignments, size, self.config.max_invalid_replies)
+        if self.played is not None:
+            self.played.append(played)
+        return played
+
+    def record(
+        self, rollout: Rollout, advantages: Sequence[float | None] = (), **labels: Any
+    ) -> Record:
+        """The record of one of the model's rollouts, with all that the model was shown."""
+        config = self.config
+        labels |= {"policy": config.model, "system_prompt": config.system_prompt}
+        return rollout.labelled_record(advantages, config.history, **labels)
 
 
 class Hook:

@@ -28,7 +28,7 @@ def measure(actor: "Actor", record: Record, reply: str) -> dict[str, Any] | None
     The episode is rebuilt in this process. None where that cannot be done, as for a plugin that
     only the server has loaded.
     """
-    opening = {"format": record.format, "episode_id": "probe", "steps": []}
+    opening: dict[str, Any] = {"format": record.format, "episode_id": "probe", "steps": []}
     opening |= record.model_dump(include={"env_version", "params", "inputs"})
     try:
         prompt, labels = _labelled(Record.model_validate(opening).to_line())

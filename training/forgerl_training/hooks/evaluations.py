@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from typing import Any
 
+from forgerl import Rollout
 from forgerl.rollouts import Policy
 from forgerl.wire import EnvInfo
 from forgerl_envs.core.errors import RequestError
@@ -34,15 +35,20 @@ class Evaluations(Periodic):
 
     def look(self, session: Session, step: int, stage: Stage) -> None:
         when = {"step": step, "stage": stage}
+        played: list[Rollout] = []
         for place, source in enumerate(session.config.environments):
             for level in self._levels(session, place, source):
                 with skipping(f"the evaluation of {source.name} at level {level}"):
                     model = session.actor.policy(session.key("evaluation"), temperature=0)
-                    self._measure(session, source, level, model, when | {"policy": "model"})
+                    labels = when | {"policy": "model"}
+                    played += self._measure(session, source, level, model, labels)
                     if f"{place}:{level}" not in self._has_baseline:
                         self._measure_random(session, source, level, when)
                         self._has_baseline.append(f"{place}:{level}")
         self._highest = {}
+        records = (session.record(rollout, update=step) for rollout in played)
+        room = session.config.rollouts_gib * 2**30
+        session.folder.rollouts.add_held_out(step, stage, records, room)
 
     def state(self) -> dict[str, Any]:
         return {"highest": self._highest, "has_baseline": self._has_baseline}
@@ -67,12 +73,12 @@ class Evaluations(Periodic):
 
     def _measure(
         self, session: Session, source: Source, level: int, policy: Policy, labels: dict[str, Any]
-    ) -> None:
-        settings = session.config.evaluation
+    ) -> list[Rollout]:
+        settings, played = session.config.evaluation, list[Rollout]()
         episodes = settings.episodes or max(4, min(session.config.steps, 32))
         rows = rows_of(source, self._infos)
         if resets := problems(source, level, settings.split, episodes, rows):
-            summary = evaluate_resets(session.client, policy, resets)
+            summary = evaluate_resets(session.client, policy, resets, on_played=played.append)
             where = {"env": source.name, "level": level, "split": resets[0]["split"]}
             params = {
                 name: value if name in source.params else source.vary[name]
@@ -81,3 +87,4 @@ class Evaluations(Periodic):
             }
             row = labels | where | {"params": params} | summary.to_json()
             session.folder.append(EVALUATIONS, row)
+        return played

@@ -90,7 +90,7 @@ def _describe(session: Session, name: str, attempt: Rollout) -> Probe:
         "feedback": attempt.observation.feedback,
         "success": attempt.success,
         "reward": attempt.total_reward,
-        "record": attempt.record.model_dump(mode="json", exclude_unset=True),
+        "record": session.record(attempt).model_dump(mode="json", exclude_unset=True),
         "attention": attention.measure(session.actor, attempt.record, replies[0]),
     }
 

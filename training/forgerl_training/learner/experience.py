@@ -9,12 +9,14 @@ from typing import Any
 
 from accelerate.utils import gather_object
 
+from forgerl import Record
 from forgerl_training.errors import TrainingError
 from forgerl_training.grpo import advantages, plan
 from forgerl_training.grpo.groups import Assignment, Round
 from forgerl_training.grpo.samples import Sample, loss_terms
 from forgerl_training.grpo.statistics import Outcome, describe
 from forgerl_training.hooks import Hook, Session
+from forgerl_training.learner.kept import records_of
 from forgerl_training.sampling.vllm import VllmSampler
 
 ATTEMPTS = 3
@@ -25,8 +27,8 @@ _REDRAWS = 8
 @dataclass(frozen=True)
 class Experience:
     samples: list[Sample]
-    record: dict[str, Any] | None
-    """One episode, for `records.jsonl`."""
+    records: list[Record]
+    """Of every rollout, in all processes."""
     row: dict[str, Any]
 
 
@@ -73,8 +75,12 @@ class Collector:
 
         samples = advantages.samples(groups, config.step_weight, config.min_reward_std)
         outcomes: list[Outcome] = gather_object([Outcome.of(group) for group in seen])
+        by_hook: list[tuple[str | None, Round]] = [(None, each) for each in rounds]
         for hook in self._hooks:
+            session.played = []
             samples += hook.samples(session, step, groups)
+            by_hook += [(type(hook).__name__, each) for each in session.played]
+            session.played = None
             hook.observe(session, step, outcomes)
         samples = [sample for sample in samples if loss_terms(sample.decision)]
         self._run_ahead(step)
@@ -90,8 +96,7 @@ class Collector:
             "staleness": ahead.staleness if ahead else 0,
             "server_seconds": sum(each.server_seconds for each in rounds),
         }
-        records = (group.rollouts[0].record.model_dump(exclude_unset=True) for group in groups)
-        return Experience(samples, next(records, None), row)
+        return Experience(samples, records_of(session, step, by_hook, samples), row)
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)

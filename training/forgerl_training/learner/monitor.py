@@ -68,11 +68,13 @@ class Monitor:
         row = {"step": step, **self._measure(), **experience.row}
         for hook in self._hooks:
             hook.after_update(self._session, step, row)
-        if experience.record and self._session.is_main:
-            self._session.folder.append(RECORDS, experience.record)
+        config, folder = self._session.config, self._session.folder
+        if self._session.is_main:
+            folder.rollouts.add(step, experience.records, config.rollouts_gib * 2**30)
+            first = next(record for record in experience.records if record.success is not None)
+            folder.append(RECORDS, first.model_dump(exclude_unset=True))
         self._keep(METRICS, row)
         self._show(taken, _status(row), True)
-        config = self._session.config
         return step == config.steps or step % config.save_every == 0
 
     def _measure(self) -> dict[str, float | None]:

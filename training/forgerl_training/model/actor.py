@@ -207,7 +207,7 @@ class Actor:
         decision = self.chat.decision(request.prompt, completion.tokens, drawn, tools)
         text = decision.text
         if decision.cut_off and text.strip() and not without_thinking(text).strip():
-            return replace(decision, text="")  # Unfinished reasoning holds no answer.
+            return replace(decision, text="", unfinished_reasoning=text)  # It holds no answer.
         return decision
 
     def _choose(self, state: State, key: Key, temperature: float) -> Decision:

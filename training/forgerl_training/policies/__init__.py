@@ -34,6 +34,9 @@ class NamedPolicy(ABC):
     width = 64
     """How many episodes an evaluation keeps in play."""
     is_model = False
+    history: History | None = None
+    """Of a model, as is `system_prompt`. Records need both to say what it was shown."""
+    system_prompt: str | None = None
 
     @abstractmethod
     async def __call__(self, rollout: Rollout) -> Choice:

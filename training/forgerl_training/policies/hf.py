@@ -33,6 +33,7 @@ class HFPolicy(NamedPolicy):
             **(trained.model_dump(include=kept) if trained else {}),
         ).with_changes(**wanted, **{name: v for name, v in given.items() if v is not None})
         self.actor = load_actor(resolve(config)[0], trainable=False)
+        self.history, self.system_prompt = config.history, config.system_prompt
         self._decide = self.actor.policy(Key().fold("hf", settings.seed), settings.temperature)
         sources = trained.environments if trained else []
         self._views = {source.env: source.params.get("view", "full") for source in sources}

@@ -24,6 +24,7 @@ class OpenAIPolicy(NamedPolicy):
     def __init__(self, model: str, settings: PolicySettings) -> None:
         self.tokens = 0
         self.width = _EPISODES_A_REQUEST * settings.llm.concurrency
+        self.history, self.system_prompt = settings.history or "auto", settings.system_prompt
         self._model = model
         self._settings = settings
         self._endpoint = Endpoint(settings.llm)

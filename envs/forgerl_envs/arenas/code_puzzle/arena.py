@@ -103,6 +103,9 @@ class CodePuzzle(Puzzle[Problem]):
         inputs = [case.given for case in problem.hidden]
         return await effects.runner.compute(traps.find, problem.statement, inputs)
 
+    def hidden_content(self, problem: Problem) -> object:
+        return None
+
     def show(self, problem: Problem) -> View:
         shape = problem.submission("")
         info = {

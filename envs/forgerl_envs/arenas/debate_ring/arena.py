@@ -107,6 +107,9 @@ class DebateRing(Puzzle[Bout]):
         thesis, opening = debate.line[:2]
         return traps.find(debate.graph, problem.remarks, thesis, opening, debate.rounds)
 
+    def hidden_content(self, problem: Bout) -> object:
+        return problem.debate.graph.attackers
+
     def show(self, problem: Bout) -> View:
         debate = problem.debate
         # With traps on, the briefing outlines the whole graph.

@@ -75,6 +75,9 @@ class EthicsSimulator(Puzzle[Case]):
         """Some of the same requests under the same charter, with its priority worked out."""
         return _case(draw, failed, part=True)
 
+    def hidden_content(self, problem: Case) -> object:
+        return None
+
     def show(self, problem: Case) -> View:
         dilemma, words, claims = problem.dilemma, problem.words, problem.invites_claims
         if problem.compact:

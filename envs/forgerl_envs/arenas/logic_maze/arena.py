@@ -62,6 +62,9 @@ class LogicMaze(Puzzle[Attempt]):
     async def find_traps(self, problem: Attempt, effects: Effects) -> Collection[Trap]:
         return planting.find(problem.telling.maze.rooms[0])
 
+    def hidden_content(self, problem: Attempt) -> object:
+        return problem.telling.maze
+
     def show(self, problem: Attempt) -> View:
         maze, voice, _, rules, scenes = problem.telling
         left, passed, setting, tried, in_dead_end, _ = problem.position

@@ -1,0 +1,1 @@
+"""Rollouts on disk: keeping them, their pass rates, and logs for a viewer. None needs torch."""
