@@ -34,7 +34,7 @@ async def agreement(
 ) -> None:
     differences = []
     for row, reply, label in labelled:
-        solved, feedback, detail = await judge(dataset, row, reply, runner)
+        solved, feedback, detail, _ = await judge(dataset, row, reply, runner)
         if solved != label:
             ending = reply[-100:]
             differences.append(f"  row {row}: labelled {label}. {detail or feedback} {ending!r}")

@@ -35,6 +35,7 @@ class StopReason(StrEnum):
     FINALIZED = "finalized"
     SOLVED = "solved"
     FAILED = "failed"
+    UNREADABLE = "unreadable"
     STEP_LIMIT = "step_limit"
     BUDGET_EXHAUSTED = "budget_exhausted"
 

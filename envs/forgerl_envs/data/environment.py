@@ -7,7 +7,7 @@ from pydantic import Field
 
 from forgerl.wire import EnvInfo
 from forgerl_envs.audit import AuditScope, Check
-from forgerl_envs.core.environment import Environment, StopReason, Transition, View
+from forgerl_envs.core.environment import Environment, Transition, View
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.params import Params
 from forgerl_envs.core.runner import Effects, Runner, content_key
@@ -19,7 +19,7 @@ from forgerl_envs.data.references import check_references
 from forgerl_envs.data.table import Problem
 from forgerl_envs.keyed import Key, Split
 
-MINOR_VERSION = 0
+MINOR_VERSION = 1
 """Raise it when a judge's verdict is corrected or an instruction is reworded."""
 _RULES = {"instruction", "tolerance", "case_sensitive", "packages", "cpu_seconds", "memory_mb"}
 
@@ -100,10 +100,9 @@ class Dataset(Environment[DatasetParams, Attempt]):
         return View(f"{prompt}\n\n{instruction}".rstrip(), legal, info)
 
     async def step(self, state: Attempt, text: str, effects: Effects) -> Transition[Attempt]:
-        solved, feedback, _ = await self.judge.judge(state.problem, text, effects)
-        stop_reason = StopReason.SOLVED if solved else StopReason.FAILED
-        rewards = {"correct": float(solved)}
-        return Transition(state._replace(done=True), rewards, feedback, stop_reason, solved)
+        found = await self.judge.judge(state.problem, text, effects)
+        ended, rewards = state._replace(done=True), {"correct": float(found.solved)}
+        return Transition(ended, rewards, found.feedback, found.stop_reason, found.solved)
 
     async def oracle(self, state: Attempt, effects: Effects) -> str:
         """The source's worked solution, unless only its bare answer is right."""

@@ -36,7 +36,7 @@ async def check_references(table: Table, judge: Judge, runner: Runner) -> str:
 async def _fault(problem: Problem, judge: Judge, runner: Runner) -> str | None:
     for kind, reply in (("answer", judge.bare_answer(problem)), ("solution", problem.solution)):
         if reply:
-            solved, feedback, detail = await judge.judge(problem, reply, Effects(runner))
+            solved, feedback, detail, _ = await judge.judge(problem, reply, Effects(runner))
             if not solved:
                 return f"its own {kind} fails. {detail or feedback}"
     idle = judge.idle_reply(problem)

@@ -74,7 +74,7 @@ class CodeJudge(Judge):
     async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
         tests, code = Tests(*problem.reference), self.read(problem, reply)
         if code is None:
-            return Judgement(False, "No Python code was found in the reply.")
+            return Judgement(False, "No Python code was found in the reply.", readable=False)
         found = await self._test(tests, code, effects)
         if (solved := effects.keep_verdict(found.solved)) == found.solved:
             return found

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from forgerl_envs.core.environment import StopReason
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.cells import as_text
@@ -40,6 +41,14 @@ class Judgement(NamedTuple):
     feedback: str
     detail: str = ""
     """For the data set's owner. No player sees it."""
+    readable: bool = True
+    """False if the reply holds no single answer, so that it is neither right nor wrong."""
+
+    @property
+    def stop_reason(self) -> StopReason:
+        if not self.readable:
+            return StopReason.UNREADABLE
+        return StopReason.SOLVED if self.solved else StopReason.FAILED
 
 
 class Judge(ABC):
@@ -88,6 +97,6 @@ class Judge(ABC):
 
 def verdict(answer: str | None, solved: bool) -> Judgement:
     if answer is None:
-        return Judgement(False, "No single final answer was found in the reply.")
+        return Judgement(False, "No single final answer was found in the reply.", readable=False)
     feedback = "That is right." if solved else "That is wrong."
     return Judgement(solved, feedback, f"It reads as {quoted(answer[:100])}.")
