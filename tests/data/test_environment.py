@@ -125,5 +125,5 @@ def test_audit_lists_the_rows_whose_solution_fails(tmp_path):
 
 def test_versions_splits_and_orders_stay_what_stored_records_hold(load, local):
     dataset = load(sums(30))
-    assert dataset.version == "data-d47a70f01406.0"
+    assert dataset.version == "data-d47a70f01406.1"
     assert rows_of(local, range(4)) == [1, 22, 18, 16]
