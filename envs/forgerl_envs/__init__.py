@@ -10,6 +10,7 @@ from forgerl_envs.core.errors import Outage, RequestError
 from forgerl_envs.core.params import Params
 from forgerl_envs.core.puzzle import Draw, Puzzle, Verdict
 from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.tool_task import Done, ToolError, ToolTask
 from forgerl_envs.keyed import Key
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ __all__ = [
     "Change",
     "CodePuzzle",
     "DebateRing",
+    "Done",
     "Draw",
     "Effects",
     "Environment",
@@ -47,6 +49,8 @@ __all__ = [
     "RequestError",
     "StopReason",
     "ToolCall",
+    "ToolError",
+    "ToolTask",
     "Transition",
     "Verdict",
     "View",

@@ -1,47 +1,27 @@
 """The audit's check that `prompt` holds all that a player needs."""
 
-import re
-
 import pytest
 
 from forgerl.actions import tool_call
 from forgerl_envs import Transition, View
-from forgerl_envs.audit import AuditFailure, AuditScope, audit
+from forgerl_envs.audit import AuditFailure, AuditScope
 from forgerl_envs.audit.standalone import prompt_stands_alone
-from forgerl_envs.catalog import registry
+from plugins.shop import Shop
 from plugins.versioned import Tally
-from support import ROOT
-
-
-@pytest.fixture
-def shop_class(tmp_path, monkeypatch):
-    """The manual's environment with tools."""
-    page = (ROOT / "docs" / "extending.md").read_text("utf-8").partition("## Tools")[2]
-    (tmp_path / "shop.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    monkeypatch.setattr(registry, "_loaded", dict(registry._loaded))
-    registry.load_plugin(str(tmp_path / "shop.py"))
-    return type(registry.get("shop"))
 
 
 def check(local, env):
     return local.run(prompt_stands_alone(env, local.runner, AuditScope()))
 
 
-def test_the_manuals_example_passes_the_whole_audit(local, shop_class):
-    async def collect():
-        return [each async for each in audit(registry.get("shop"), local.runner, AuditScope())]
-
-    outcomes = local.run(collect())
-    assert [each for each in outcomes if not each.passed] == []
-    assert "prompt stands alone" in [each.check for each in outcomes]
+def test_a_prompt_that_lists_the_results_passes(local):
+    assert check(local, Shop()).endswith("steps")
 
 
 @pytest.mark.parametrize("oracle_looks", [True, False])
 @pytest.mark.parametrize("counts_calls", [True, False])
-def test_tools_that_answer_only_through_feedback_fail(
-    local, shop_class, oracle_looks, counts_calls
-):
-    class Forgetful(shop_class):
+def test_tools_that_answer_only_through_feedback_fail(local, oracle_looks, counts_calls):
+    class Forgetful(Shop):
         def observe(self, state):
             counter = f"\nCalls: {len(state.results)}" * counts_calls
             return View(super().observe(state._replace(results=())).prompt + counter)
@@ -54,8 +34,8 @@ def test_tools_that_answer_only_through_feedback_fail(
         check(local, Forgetful())
 
 
-def test_a_prompt_that_drops_a_result_before_it_is_needed_fails(local, shop_class):
-    class LastOnly(shop_class):
+def test_a_prompt_that_drops_a_result_before_it_is_needed_fails(local):
+    class LastOnly(Shop):
         def observe(self, state):
             return super().observe(state._replace(results=state.results[-1:]))
 

@@ -18,7 +18,7 @@ SPLITS = ("train", "validation", "test")
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     """The manual's `Sum`."""
-    page = (ROOT / "docs" / "extending.md").read_text("utf-8")
+    page = (ROOT / "docs" / "extending.md").read_text("utf-8").partition("## A puzzle")[2]
     (tmp_path / "sum.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     monkeypatch.setattr(
         registry, "_loaded", {k: v for k, v in registry._loaded.items() if k != "sum"}

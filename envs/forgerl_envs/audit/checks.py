@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any
 
-from forgerl_envs.core.environment import Environment, ScriptedPolicy
+from forgerl_envs.core.declaration import ScriptedPolicy
+from forgerl_envs.core.environment import Environment
 from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.runner import Runner
@@ -58,7 +59,13 @@ async def begin_if_any(env: Environment[Any, Any], runner: Runner, **params: Any
 
 
 Player = Callable[[Episode, Runner], Awaitable[str]]
-oracle: Player = Episode.best_reply
+
+
+async def oracle(episode: Episode, runner: Runner) -> str:
+    """The best reply, or else a guess that is the same for equal prompts."""
+    if episode.env.has_oracle:
+        return await episode.best_reply(runner)
+    return episode.env.guess(episode.observation(), Key().fold("audit", len(episode.steps)))
 
 
 def scripted(policy: ScriptedPolicy) -> Player:

@@ -150,3 +150,4 @@ CONFORMANCE: dict[str, Check] = {
     "shallow replies fail": shallow_replies_fail,
     "splits share no problem": splits_share_nothing,
 }
+NEED_ORACLE = ("oracle succeeds", "answer is hidden", "shallow replies fail")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from forgerl.actions import tool_call
 from forgerl_envs.audit.checks import AuditScope, begin, failure, guesser, oracle, play
 from forgerl_envs.core.environment import AnyEnvironment
 from forgerl_envs.core.episode import Episode
@@ -24,12 +25,14 @@ async def updates_are_complete(env: AnyEnvironment, runner: Runner, scope: Audit
 
 
 def _check(history: Sequence[Episode]) -> None:
-    """A line that is new in a prompt must be in that step's update, not just in an earlier one."""
+    """A line that is new in a prompt must be in that step's reply or update, not an earlier one."""
     shown = set(history[0].view.prompt.splitlines())
     for episode in history[1:]:
         update, lines = episode.update, episode.view.prompt.splitlines()
+        calls = (tool_call(*result.call) for result in episode.tool_results)
+        known = "\n".join([update, episode.steps[-1].text, *calls])
         for line in lines:
-            if line not in shown and line.strip() not in update:
+            if line not in shown and line.strip() not in known:
                 raise failure(
                     episode,
                     f"after step {len(episode.steps)} the prompt gains the line {line[:80]!r}, "

@@ -133,7 +133,7 @@ async def _chance(problems: Sequence[_Problem], runner: Runner) -> float:
     Where the world's luck alone can win, an environment names its `chance_policy` instead.
     """
     env = problems[0].start.env
-    if name := getattr(env, "chance_policy", None):
+    if name := env.chance_policy:
         return await _success(problems, scripted(env.policies[name]), runner)
     views = [problem.start.view for problem in problems]
     if not views[0].legal_actions:

@@ -38,6 +38,8 @@ async def splits_share_nothing(env: AnyEnvironment, runner: Runner, scope: Audit
     return f"{sum(map(len, posed.values()))} different prompts at level {level}"
 
 
-async def _transcript(start: Episode, runner: Runner) -> list[tuple[str, str]]:
+async def _transcript(start: Episode, runner: Runner) -> object:
+    if not start.env.has_oracle:
+        return start.problem
     history = await play(start, oracle, runner)
     return [(episode.steps[-1].text, episode.view.prompt) for episode in history[1:]]

@@ -4,14 +4,15 @@ A prompt need not repeat feedback that is the same for every problem, such as "D
 """
 
 import re
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from itertools import combinations, pairwise
 from typing import Any
 
-from forgerl.actions import spelling, tool_call
+from forgerl.actions import spelling
 from forgerl_envs.audit.checks import AuditScope, begin, failure, guesser, oracle, play
 from forgerl_envs.core.environment import AnyEnvironment
 from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.method_tools import sample_call
 from forgerl_envs.core.runner import Runner
 
 _FIX = (
@@ -19,7 +20,6 @@ _FIX = (
     "the state, and have `observe` (or a puzzle's `show`) list them."
 )
 _SEEDS, _WORDS_TRIED = 4, 8
-_EXAMPLES = {"integer": 1, "number": 1, "boolean": True, "array": [], "object": {}}
 
 
 async def prompt_stands_alone(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
@@ -50,7 +50,7 @@ async def _steps_alike(starts: Sequence[Episode], runner: Runner) -> AsyncIterat
     words = [_own_words(each, starts) for each in starts]
     for tool in starts[0].env.list_tools(starts[0].state):
         probes = (
-            tuple(_probe(tool["function"], own, place) for own in words)
+            tuple(sample_call(tool["function"], own, place) for own in words)
             for place in range(_WORDS_TRIED)
         )
         for calls in dict.fromkeys(probes):
@@ -101,18 +101,3 @@ def _own_words(start: Episode, starts: Sequence[Episode]) -> list[str]:
     """The words that set a problem apart, such as the name to look up."""
     usual = set.intersection(*(_words(each.view.prompt) for each in starts))
     return sorted(_words(start.view.prompt) - usual, key=lambda word: (-len(word), word)) or ["a"]
-
-
-def _probe(function: Mapping[str, Any], words: Sequence[str], place: int) -> str:
-    parameters, word = function.get("parameters") or {}, words[place % len(words)]
-    arguments = {}
-    for name in parameters.get("required", ()):
-        schema = parameters.get("properties", {}).get(name, {})
-        kind = str(schema.get("type"))
-        if choices := schema.get("enum"):
-            arguments[name] = choices[place % len(choices)]
-        elif kind in ("integer", "number") and word.isdecimal():
-            arguments[name] = word
-        else:
-            arguments[name] = _EXAMPLES.get(kind, word)
-    return tool_call(function["name"], arguments)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from forgerl_envs.audit import reasoning_gym
 from forgerl_envs.audit.checks import AuditFailure, AuditScope, Check, Outcome
-from forgerl_envs.audit.conformance import CONFORMANCE
+from forgerl_envs.audit.conformance import CONFORMANCE, NEED_ORACLE
 from forgerl_envs.audit.variations import variation_checks
 from forgerl_envs.core.environment import AnyEnvironment
 from forgerl_envs.core.puzzle import Puzzle
@@ -15,10 +15,8 @@ from forgerl_envs.rg import ReasoningGym
 def checks_for(env: AnyEnvironment) -> dict[str, Check]:
     variations = variation_checks(env) if isinstance(env, Puzzle) else {}
     judges = reasoning_gym.CHECKS if isinstance(env, ReasoningGym) else {}
-    checks = {**CONFORMANCE, **variations, **judges, **getattr(env, "audit_checks", {})}
-    if not getattr(env, "has_oracle", True):
-        del checks["oracle succeeds"]
-    return checks
+    checks = {**CONFORMANCE, **variations, **judges, **env.audit_checks}
+    return {name: c for name, c in checks.items() if env.has_oracle or name not in NEED_ORACLE}
 
 
 async def audit(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> AsyncIterator[Outcome]:

@@ -124,8 +124,8 @@ class Episode(NamedTuple):
         """Whether the last reply held no move, answer or valid call. It reads the reply again."""
         if self.previous is None or self.steps[-1].reward > 0:
             return False
-        if read := getattr(self.env, "read_reply", None):
-            return read(self.previous[0], unwrap_act(self.steps[-1].text)) is None
+        if type(self.env).read_reply is not Environment.read_reply:
+            return self.env.read_reply(self.previous[0], unwrap_act(self.steps[-1].text)) is None
         return "invalid_action" in self.steps[-1].rewards
 
     async def step(self, text: str, runner: Runner, playback: Inputs | None = None) -> "Episode":

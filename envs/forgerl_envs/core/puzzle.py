@@ -1,7 +1,7 @@
 """A puzzle poses a problem and judges replies. Rewards, shaping, trees and traps are added here."""
 
 from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from types import MappingProxyType
@@ -103,8 +103,6 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
 
     params_type: type[PuzzleParams] = PuzzleParams
     trees = True
-    shaping: Sequence[str] = ()
-    """The parts of `DEFAULT_WEIGHTS` for which `judge` reports `Signals`."""
     trap_definitions: Mapping[Trap, str] = traps.DEFINITIONS
     """With `traps = True`: a message for each of the five kinds, which `find_traps` decides."""
 
@@ -172,6 +170,11 @@ class Puzzle(Environment[Any, PuzzleState[Q]], Generic[Q]):
                 return ", ".join(traps.alarm(words, kind) for kind in kinds)
             text = traps.without_denial(words, text)
         return self.read(state.problem, text)
+
+    @property
+    def explains_replies(self) -> bool:
+        """A judge may read a reply in a way of its own, so only an overridden `read` tells."""
+        return type(self).read is not Puzzle.read
 
     def show_news(self, before: Q, after: Q) -> str | None:
         """What a reply changed in `show`, for `update`. None: the lines that changed."""

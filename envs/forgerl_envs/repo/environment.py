@@ -83,7 +83,7 @@ class Repository(Environment[RepoParams, RepoState]):
         self._tasks: dict[tuple[str, str], dict[int, list[Task]]] = {}
 
     @property
-    def audit_checks(self) -> Mapping[str, Any]:
+    def audit_checks(self) -> Mapping[str, Any]:  # type: ignore[override]
         return import_module("forgerl_envs.repo.cheats").CHECKS  # type: ignore[no-any-return]
 
     async def corpus(self) -> Corpus:

@@ -11,6 +11,7 @@ from typing import Any
 
 from forgerl.wire import Correction, State
 from forgerl_envs.catalog.sources import Sources
+from forgerl_envs.core.environment import Environment
 from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_envs.core.params import check
@@ -207,13 +208,12 @@ class EpisodeService:
         slot = self.store.get(episode_id)
         self.expect(slot, step_count, digest)
         episode = slot.episode
-        export = getattr(episode.env, "workspace", None)
-        if export is None:
+        if type(episode.env).workspace is Environment.workspace:
             raise RequestError("no_workspace", f"{episode.env.name} builds no project.", 404)
         if not episode.done:
             message = "The workspace holds the hidden scenarios: finish the episode first."
             raise RequestError("episode_not_done", message, 409)
-        return await asyncio.to_thread(_zip, export(episode.state))
+        return await asyncio.to_thread(_zip, episode.env.workspace(episode.state))
 
     async def aclose(self) -> None:
         await self.runner.aclose()
@@ -254,7 +254,7 @@ def _fits(episode: Episode, move: Move) -> bool:
     return in_place or _repeats(episode, move.text, move.step_count, move.digest)
 
 
-def _zip(files: Mapping[str, str]) -> bytes:
+def _zip(files: Mapping[str, str | bytes]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path, text in sorted(files.items()):

@@ -51,7 +51,7 @@ def fitted(env: AnyEnvironment, form: Mapping[str, Any]) -> dict[str, dict[str, 
         | {"label": _spaced(variant).capitalize()},
         "traps": only_if("traps", env.traps, 0),
         "tree_depth": only_if("tree_depth", env.trees, 0),
-        "shaped": only_if("shaped", bool(getattr(env, "shaping", ())), False),
+        "shaped": only_if("shaped", bool(env.shaping), False),
         "compact": only_if("compact", "compact" in env.views, False),
         "more": {"value": form["more"], "placeholder": "{}", "info": f"Keys: {', '.join(others)}."},
     }

@@ -6,7 +6,7 @@ Each lists the moves that it would like, best first, and plays the first that is
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from forgerl.wire import Observation
-from forgerl_envs.core.environment import ScriptedPolicy
+from forgerl_envs.core.declaration import ScriptedPolicy
 from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import CHECKERS
 from forgerl_envs.forge.turn.cues import CLEARED_BY
