@@ -14,7 +14,7 @@ from forgerl.wire import Rung, Ticket
 from forgerl_envs.catalog.curricula import FILE_NAME, Rules
 from forgerl_envs.keyed import Key
 from forgerl_server.curriculum.curricula import Curricula
-from support import require, wait_until
+from support import ROOT, require, wait_until
 
 RULES = Rules(window=20, easier_share=0)
 tickets = count()
@@ -33,7 +33,7 @@ curricula = Curricula(pathlib.Path(sys.argv[1]))
 COUNT_AND_DIE = f"""{OPEN}
 for n in range(40):
     rungs = [Rung(curriculum="c", track="t", level=1)]
-    asyncio.run(curricula.count(Ticket(id=str(n), rungs=rungs), True))
+    asyncio.run(curricula.count(Ticket(id=str(n), rungs=rungs), True, n))
 os.kill(os.getpid(), 9)
 """
 SHOW = f"""{OPEN}
@@ -54,7 +54,8 @@ def rung(level):
 async def level_after(curricula, level, results, top=3):
     await curricula.pick(rung(level), top, Key())
     for result in results:
-        await curricula.count(Ticket(id=str(next(tickets)), rungs=[rung(level)]), result == "1")
+        number = next(tickets)
+        await curricula.count(Ticket(id=str(number), rungs=[rung(level)]), result == "1", number)
     return await curricula.pick(rung(level), top, Key())
 
 
@@ -76,6 +77,38 @@ def test_it_promotes_at_70_and_demotes_at_25_percent(local, start, results, leve
     assert local.run(level_after(Curricula(None, RULES), start, results)) == level
 
 
+@pytest.mark.parametrize(
+    ("groups", "level"),
+    [
+        (["1" * 8] * 19, 2),
+        (["1" * 8] * 20, 3),
+        (["11110000"] * 40, 2),
+        (["1" * 50] + ["0"] * 19, 1),  # A problem weighs the same however often it is played.
+    ],
+)
+def test_the_window_counts_problems_and_not_episodes(local, groups, level):
+    curricula = Curricula(None, RULES)
+    local.run(curricula.pick(rung(2), 3, Key()))
+    for problem, results in enumerate(groups):
+        for result in results:
+            ticket = Ticket(id=str(next(tickets)), rungs=[rung(2)])
+            local.run(curricula.count(ticket, result == "1", problem))
+    assert local.run(curricula.pick(rung(2), 3, Key())) == level
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_an_earlier_releases_window_goes_on_filling(local, tmp_path, writable):
+    path = shutil.copy(ROOT / "tests" / "released" / "fb0faa4" / FILE_NAME, tmp_path)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("INSERT INTO tracks VALUES ('c', 't', 1, 3, ?)", ["0" * 6 + "1" * 12])
+    if not writable:
+        with (tmp_path / FILE_NAME).open("r+b") as file:
+            file.seek(18)
+            file.write(b"\x03")
+    curricula = Curricula(tmp_path, RULES)
+    assert [local.run(level_after(curricula, 1, "1")) for _ in range(2)] == [1, 2]
+
+
 def test_it_mixes_in_easier_levels(local):
     curricula = Curricula(None, Rules(easier_share=0.2))
     picks = Counter(local.run(curricula.pick(rung(3), 5, Key().fold(n))) for n in range(500))
@@ -88,7 +121,7 @@ def test_two_stores_on_one_folder_count_each_ticket_once(local, tmp_path):
         for store in stores:
             await store.pick(rung(1), 3, Key())
         both = [(store, Ticket(id=str(n), rungs=[rung(1)])) for n in range(50) for store in stores]
-        await asyncio.gather(*(store.count(ticket, True) for store, ticket in both))
+        await asyncio.gather(*(store.count(ticket, True, int(ticket.id)) for store, ticket in both))
         for store in stores:
             await store.aclose()
         return await Curricula(tmp_path).statistics()

@@ -25,6 +25,14 @@ def test_a_curriculum_picks_the_level_and_the_record_keeps_it(http):
     ]
 
 
+def test_episodes_of_one_problem_do_not_fill_the_window(http):
+    for seed in (1, 1, 2, 2, 3, 3):
+        step(http, reset(http, curriculum="few", seed=seed), "win")
+    assert http.get("/curriculum").json()["few"]["notebook"]["level"] == 1
+    step(http, reset(http, curriculum="few", seed=4), "win")
+    assert http.get("/curriculum").json()["few"]["notebook"]["level"] == 2
+
+
 def test_an_episode_counts_once_however_often_it_is_retried_or_restored(http):
     episode = reset(http, curriculum="once")
     unfinished = http.get(f"/episodes/{episode}").json()

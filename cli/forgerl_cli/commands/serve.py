@@ -81,7 +81,7 @@ def command(
     demote_at: Annotated[float, _share("Success that demotes.")] = Rules.demote_at,
     easier_share: Annotated[float, _share("Resets at an easier level.")] = Rules.easier_share,
     curriculum_window: Annotated[
-        int, _option("Curriculum", "Results that a move rests on.", min=1)
+        int, _option("Curriculum", "Distinct problems that a move rests on.", min=1)
     ] = Rules.window,
     max_body_bytes: Annotated[int, _limit("In a request or a frame.")] = Limits.body_bytes,
     max_reply_chars: Annotated[int, _limit("In a model's reply.")] = Limits.reply_chars,

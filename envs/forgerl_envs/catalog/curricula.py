@@ -10,10 +10,11 @@ class Rules:
     promote_at: float = 0.70
     demote_at: float = 0.25
     window: int = 32
+    """In distinct problems, however many episodes each was played in."""
     easier_share: float = 0.15
 
-    def move(self, recent: str) -> int:
-        if len(recent) < self.window:
+    def move(self, problems: int, rate: float) -> int:
+        """Up, down or neither, at this mean success over so many problems."""
+        if problems < self.window:
             return 0
-        rate = recent.count("1") / len(recent)
         return 1 if rate >= self.promote_at else -1 if rate <= self.demote_at else 0

@@ -44,8 +44,8 @@ class SharedCurricula:
     async def pick(self, start: Rung, top: int, key: Key) -> int:
         return int(await _result(self._actor.pick.remote(start, top, key)))
 
-    async def count(self, ticket: Ticket, success: bool) -> None:
-        await _result(self._actor.count.remote(ticket, success))
+    async def count(self, ticket: Ticket, success: bool, problem: int) -> None:
+        await _result(self._actor.count.remote(ticket, success, problem))
 
     async def statistics(self) -> dict[str, Any]:
         return dict(await _result(self._actor.statistics.remote()))

@@ -1,7 +1,7 @@
 """Named curricula, kept in SQLite.
 
 A curriculum has one track for each environment, and a track stands at one level. Over a window of
-results at that level it promotes or demotes, and it mixes in some easier levels.
+distinct problems at that level it promotes or demotes, and it mixes in some easier levels.
 """
 
 import sqlite3
@@ -13,12 +13,14 @@ from forgerl_envs.catalog.curricula import Rules
 from forgerl_envs.keyed import Key
 from forgerl_server.curriculum.database import Database
 
+_OF_TRACK = "WHERE curriculum = ? AND track = ?"
+
 
 class CurriculumStore(Protocol):
     """`Curricula`, or a way to reach one that several servers share."""
 
     async def pick(self, start: Rung, top: int, key: Key) -> int: ...
-    async def count(self, ticket: Ticket, success: bool) -> None: ...
+    async def count(self, ticket: Ticket, success: bool, problem: int) -> None: ...
     async def statistics(self) -> dict[str, Any]: ...
     async def aclose(self) -> None: ...
 
@@ -38,13 +40,16 @@ class Curricula:
             return 1 + key.fold("easier level").below(level - 1)
         return level
 
-    async def count(self, ticket: Ticket, success: bool) -> None:
-        """Learn from a finished episode, unless this ticket has been counted."""
+    async def count(self, ticket: Ticket, success: bool, problem: int) -> None:
+        """Learn from a finished episode, unless this ticket has been counted.
+
+        `problem` is not negative, and is the same for all episodes of one problem.
+        """
 
         def count_once(db: sqlite3.Connection) -> None:
             if db.execute("INSERT OR IGNORE INTO counted VALUES (?)", [ticket.id]).rowcount:
                 for rung in ticket.rungs:
-                    _learn(db, rung, success, self.rules)
+                    _learn(db, rung, success, problem, self.rules)
 
         await self._database.transact(count_once, change=ticket.id)
 
@@ -67,24 +72,23 @@ def _enter(db: sqlite3.Connection, start: Rung, top: int) -> int:
         "SET top = excluded.top, level = min(level, excluded.top) WHERE top != excluded.top",
         [*track, start.level, top],
     )
-    query = "SELECT level FROM tracks WHERE curriculum = ? AND track = ?"
+    query = f"SELECT level FROM tracks {_OF_TRACK}"
     return int(db.execute(query, track).fetchone()[0])
 
 
-def _learn(db: sqlite3.Connection, rung: Rung, success: bool, rules: Rules) -> None:
+def _learn(db: sqlite3.Connection, rung: Rung, success: bool, problem: int, rules: Rules) -> None:
     track = (rung.curriculum, rung.track)
     # The episode may have been drawn by another server, on a track that is new to this one.
     db.execute("INSERT OR IGNORE INTO tracks VALUES (?, ?, ?, ?, '')", [*track, *[rung.level] * 2])
-    query = "SELECT level, top, recent FROM tracks WHERE curriculum = ? AND track = ?"
-    level, top, recent = db.execute(query, track).fetchone()
+    query = f"SELECT level, top FROM tracks {_OF_TRACK}"
+    level, top = db.execute(query, track).fetchone()
     move = 0
     if rung.level == level:
-        recent = f"{recent}{success:d}"[-rules.window :]
-        move = max(1, min(level + rules.move(recent), top)) - level
-        db.execute(
-            "UPDATE tracks SET level = ?, recent = ? WHERE curriculum = ? AND track = ?",
-            [level + move, "" if move else recent, *track],
-        )
+        problems, rate = _add_to_window(db, track, problem, success, rules.window)
+        move = max(1, min(level + rules.move(problems, rate), top)) - level
+    if move:
+        db.execute(f"UPDATE tracks SET level = ? {_OF_TRACK}", [level + move, *track])
+        db.execute(f"DELETE FROM windows {_OF_TRACK}", track)
     db.execute(
         "INSERT INTO levels VALUES (?, ?, ?, 1, ?, ?, ?) "
         "ON CONFLICT (curriculum, track, level) DO UPDATE SET "
@@ -94,14 +98,32 @@ def _learn(db: sqlite3.Connection, rung: Rung, success: bool, rules: Rules) -> N
     )
 
 
+def _add_to_window(
+    db: sqlite3.Connection, track: tuple[str, str], problem: int, success: bool, size: int
+) -> tuple[int, float]:
+    """The problems now in the window, and the mean of their success rates."""
+    db.execute(
+        "INSERT INTO windows VALUES (?, ?, ?, 1, ?) ON CONFLICT (curriculum, track, problem) DO "
+        "UPDATE SET episodes = episodes + 1, successes = successes + excluded.successes",
+        [*track, problem, success],
+    )
+    older = f"SELECT rowid FROM windows {_OF_TRACK} ORDER BY rowid DESC LIMIT -1 OFFSET ?"
+    db.execute(f"DELETE FROM windows WHERE rowid IN ({older})", [*track, size])
+    query = f"SELECT count(*), avg(1.0 * successes / episodes) FROM windows {_OF_TRACK}"
+    problems, rate = db.execute(query, track).fetchone()
+    return problems, rate
+
+
 def _statistics(db: sqlite3.Connection, durable: bool) -> dict[str, Any]:
     report: dict[str, Any] = {}
-    for name, track, level, top, recent in db.execute("SELECT * FROM tracks ORDER BY 1, 2"):
+    for name, track, level, top, _ in db.execute("SELECT * FROM tracks ORDER BY 1, 2"):
+        query = f"SELECT total(episodes), total(successes) FROM windows {_OF_TRACK}"
+        played, won = db.execute(query, (name, track)).fetchone()
         report.setdefault(name, {})[track] = {
             "level": level,
             "highest_level": top,
             "episodes": 0,
-            "window": {"episodes": len(recent), "successes": recent.count("1")},
+            "window": {"episodes": int(played), "successes": int(won)},
             "durable": durable,
             "levels": [],
         }

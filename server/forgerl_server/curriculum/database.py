@@ -23,16 +23,19 @@ _FORMAT = 1
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS tracks (
     curriculum TEXT, track TEXT, level INTEGER NOT NULL, top INTEGER NOT NULL,
-    recent TEXT NOT NULL DEFAULT '',  -- results at this level, oldest first, as 0 and 1
+    recent TEXT NOT NULL DEFAULT '',  -- an earlier release's window, until `_upgrade` moves it
     PRIMARY KEY (curriculum, track));
 CREATE TABLE IF NOT EXISTS levels (
     curriculum TEXT, track TEXT, level INTEGER, episodes INTEGER NOT NULL,
     successes INTEGER NOT NULL, promotions INTEGER NOT NULL, demotions INTEGER NOT NULL,
     PRIMARY KEY (curriculum, track, level));
+CREATE TABLE IF NOT EXISTS windows (  -- the latest problems at a track's level, by rowid
+    curriculum TEXT, track TEXT, problem INTEGER, episodes INTEGER NOT NULL,
+    successes INTEGER NOT NULL, PRIMARY KEY (curriculum, track, problem));
 CREATE TABLE IF NOT EXISTS counted (ticket TEXT PRIMARY KEY) WITHOUT ROWID;
 PRAGMA user_version = {_FORMAT};
 """
-_TABLES = {"tracks": 5, "levels": 7, "counted": 1}
+_TABLES = {"tracks": 5, "levels": 7, "windows": 5, "counted": 1}
 """The number of columns in each."""
 _FAILURES = (sqlite3.DatabaseError, OSError)
 _LOCK_WAIT_MS = 250
@@ -181,16 +184,27 @@ def _open(path: Path, wait_ms: int) -> sqlite3.Connection:
             raise sqlite3.DatabaseError("a newer release wrote it")
         # Survives a killed process; only a power cut can lose the last few results.
         db.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; {_SCHEMA}")
+        _commit(db, _upgrade)
     except sqlite3.DatabaseError:
         db.close()
         raise
     return db
 
 
+def _upgrade(db: sqlite3.Connection) -> None:
+    """Earlier releases kept a window as a text of 0 and 1. Each result becomes a problem."""
+    for *track, recent in db.execute("SELECT curriculum, track, recent FROM tracks").fetchall():
+        rows = [(*track, -place, int(result)) for place, result in enumerate(recent, 1)]
+        db.executemany("INSERT OR REPLACE INTO windows VALUES (?, ?, ?, 1, ?)", rows)
+    db.execute("UPDATE tracks SET recent = '' WHERE recent != ''")
+
+
 def _copy_rows(uri: str, memory: sqlite3.Connection) -> None:
     with closing(sqlite3.connect(uri, uri=True, timeout=0)) as source, memory:
         source.execute("BEGIN")
         if _format_of(source) == _FORMAT:
-            for table, columns in _TABLES.items():
-                insert = f"INSERT INTO {table} VALUES ({', '.join('?' * columns)})"
+            stored = {name for (name,) in source.execute("SELECT name FROM sqlite_master")}
+            for table in sorted(stored & _TABLES.keys()):
+                insert = f"INSERT INTO {table} VALUES ({', '.join('?' * _TABLES[table])})"
                 memory.executemany(insert, source.execute(f"SELECT * FROM {table}"))
+            _upgrade(memory)

@@ -225,8 +225,8 @@ class EpisodeService:
         return slot
 
     async def _count(self, slot: Slot) -> None:
-        if slot.ticket and slot.episode.success is not None:
-            await self.curricula.count(slot.ticket, slot.episode.success)
+        if slot.ticket and (success := slot.episode.success) is not None:
+            await self.curricula.count(slot.ticket, success, slot.episode.first_digest)
 
 
 def replaced(episode_id: str) -> RequestError:

@@ -61,9 +61,8 @@ class Difficulty(Hook):
             mine = (outcome for outcome in outcomes if outcome.assignment.source == place)
             new = [o.success for o in mine if o.assignment.params.get("level") == level]
             recent = (self._recent[place] + new)[-max(RULES.window, len(new)) :]
-            if len(recent) >= RULES.window:
-                move = (fmean(recent) >= RULES.promote_at) - (fmean(recent) <= RULES.demote_at)
-                self._levels[place] = max(1, min(level + move, self._tops[place]))
+            move = RULES.move(len(recent), fmean(recent or [0]))
+            self._levels[place] = max(1, min(level + move, self._tops[place]))
             self._recent[place] = recent if self._levels[place] == level else []
 
     def state(self) -> dict[str, Any]:
