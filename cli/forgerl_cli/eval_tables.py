@@ -22,6 +22,8 @@ _COLUMNS = {
     "trap_detection": ("traps named", ".1%"),
     "false_alarms": ("false alarms", ".1%"),
     "trap_recovery": ("after feedback", ".1%"),
+    "faults_named": ("faults named", ".1%"),
+    "sound_accused": ("sound accused", ".1%"),
 }
 
 
@@ -32,6 +34,8 @@ def print_results(rows: Sequence[Row], differences: Sequence[Row]) -> None:
     for row in rows:
         if "reliability" in row:
             _print_fault_rates(row)
+        if row["success_by_situation"]:
+            _print_decisions(row)
 
 
 def reply_notes(rows: Sequence[Row]) -> Iterator[str]:
@@ -106,6 +110,15 @@ def _print_fault_rates(row: Row) -> None:
         table.add_row(role, str(tally["faults"]), str(tally["trials"]), cell)
     terminal.results().print(table)
     print(f"To simulate them: --set reliability='{json.dumps(row['reliability'])}'")
+
+
+def _print_decisions(row: Row) -> None:
+    title = f"Single decisions of {row['policy']} at level {row['level']}"
+    table = Table("situation", "decisions", "best move", box=box.SIMPLE_HEAD, title=title)
+    faults = {f"fault: {kind}": each for kind, each in (row["faults_named_by_kind"] or {}).items()}
+    for name, each in (row["success_by_situation"] | faults).items():
+        table.add_row(name, str(each["decisions"]), _figure(each, "rate", ".1%", " "))
+    terminal.results().print(table)
 
 
 def _figure(row: Row, name: str, style: str, separator: str) -> str:

@@ -235,3 +235,26 @@ def test_keywords_finds_an_injection_by_itself(local, meet):
 def test_a_reader_needs_a_recall(name):
     with pytest.raises(RequestError, match="from 0 to 1"):
         Forge().privileged_policy(name)
+
+
+def test_a_late_fix_costs_what_the_prompt_says(local, meet):
+    late = meet({"intake": 1.0}, "intake architect planner", "dropped_requirement", view="evidence")
+    assert "architect (1,500) and planner (1,000) again" in late.view.prompt
+    fixed = local.step(late, local.best_reply(late))
+    assert "qa" not in fixed.view.legal_actions
+    back = local.step(fixed, "architect", "planner")
+    assert "qa" in back.view.legal_actions
+    assert back.state.spent - late.state.spent == 500 + 1500 + 1000
+
+
+def test_work_that_is_fixed_in_the_audit_must_be_accepted_again(local, meet):
+    moves = "intake architect planner qa coder accept"
+    episode = meet({"coder": 0.4}, moves, "edge_bug", view="evidence")
+    assert "ships only if you accept it again" in episode.view.prompt
+    note = local.best_reply(episode)
+    while episode.view.info["stage"] != "final audit":
+        episode = local.step(episode, episode.view.legal_actions[0])
+    reopened = local.step(episode, note)
+    assert "Fixed the edge-case bug" in reopened.feedback
+    assert "finalize" not in reopened.view.legal_actions
+    assert "finalize" in local.step(reopened, "accept").view.legal_actions

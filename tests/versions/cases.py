@@ -70,6 +70,10 @@ def forge(env):
         yield Case(params, ("random", policies[-1]), slow=view == "compact")
         params = {"view": view, "project": "repo/calc", "level": 1 + number % 2, "seed": number}
         yield Case(params, ("random", "reader:0.5"), FORGE_REPLIES, slow=view != "evidence")
+    single = {"view": "evidence", "single_decision": True}
+    for seed, level in enumerate([1] * 12 + [2, 2, 3, 4, 5]):
+        params = {**single, "level": level, "split": SPLITS[seed % 3], "seed": seed}
+        yield Case(params, ("blind", "tutor"), FORGE_REPLIES, slow=seed > 3)
 
 
 def arena(env):

@@ -12,15 +12,18 @@ from forgerl_envs.core.versions import major
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.audits import AUDIT_CHECKS
 from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
+from forgerl_envs.forge.game.rewards import Weights
 from forgerl_envs.forge.game.state import Crew, Rules, State
 from forgerl_envs.forge.game.tiers import TIERS
 from forgerl_envs.forge.policies import reader
 from forgerl_envs.forge.policies.blind import blind
 from forgerl_envs.forge.policies.keywords import keywords
 from forgerl_envs.forge.policies.scripted import POLICIES
+from forgerl_envs.forge.policies.tutor import tutor
 from forgerl_envs.forge.project import Project, generate
 from forgerl_envs.forge.project.varied import SERVICES
 from forgerl_envs.forge.rules import VIEWS, NoteRules, RewriteRules
+from forgerl_envs.forge.single_decisions import draw_decision, judge_decision
 from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
 from forgerl_envs.forge.teams.live import ResolveLiveAgents
 from forgerl_envs.forge.turn.play import Turn
@@ -43,6 +46,12 @@ class Forge(Environment[ForgeParams, State]):
     """The plain pipeline wins when no fault occurs, so the audit takes it for chance."""
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
+        if not params.single_decision:
+            return await self._open(params, effects)
+        _check_single_decision(params)
+        return await draw_decision(await self._open(params, effects), self._play, effects)
+
+    async def _open(self, params: ForgeParams, effects: Effects) -> State:
         if params.project != "generated":
             return opening(params, await _from_repository(params, effects), NoteRules)
         version = int(major(self.version_of(params)))
@@ -54,6 +63,10 @@ class Forge(Environment[ForgeParams, State]):
         return opening(params, project)
 
     async def step(self, state: State, text: str, effects: Effects) -> Transition[State]:
+        moved = await self._play(state, text, effects)
+        return judge_decision(state, text, moved) if state.decision else moved
+
+    async def _play(self, state: State, text: str, effects: Effects) -> Transition[State]:
         return await Turn(state, self.team(state, effects), effects).play(text)
 
     def observe(self, state: State) -> View:
@@ -74,7 +87,9 @@ class Forge(Environment[ForgeParams, State]):
     def privileged_policy(
         self, name: str
     ) -> Callable[[State, Key, Effects], Awaitable[str]] | None:
-        """`reader:<recall>`. Its key stays the same for a whole episode."""
+        """`tutor` and `reader:<recall>`. The key stays the same for a whole episode."""
+        if name == "tutor":
+            return tutor
         kind, _, recall = name.partition(":")
         return reader.Reader.named(recall) if kind == "reader" else None
 
@@ -97,10 +112,23 @@ class Forge(Environment[ForgeParams, State]):
     @staticmethod
     def workspace(state: State) -> Mapping[str, Any]:
         """The project's files by path. They hold the hidden scenarios, so the game must be over."""
+        if state.decision:
+            raise RequestError("no_workspace", "A single decision builds no project.", 404)
         if state.outcome is None:
             message = "The workspace holds the hidden scenarios. Finish the episode first."
             raise RequestError("episode_not_done", message, 409)
         return workspace(state)
+
+
+def _check_single_decision(params: ForgeParams) -> None:
+    conflicts = {
+        "needs the evidence view. Set view=evidence.": params.view != "evidence",
+        "is judged by the planted faults, so it needs simulated agents.": params.agents == "live",
+        "pays 1 or 0, so it takes no 'reward'.": params.reward != Weights(),
+    }
+    for reason, found in conflicts.items():
+        if found:
+            raise RequestError("unsupported", f"'single_decision' {reason}")
 
 
 async def _from_repository(params: ForgeParams, effects: Effects) -> Project:

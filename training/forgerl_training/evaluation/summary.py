@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import partial
 from statistics import fmean
 from typing import Any
 
@@ -32,6 +33,13 @@ class Summary:
     false_alarms: Estimate | None
     trap_recovery: Estimate | None
     """Of the attempts lost to a trap or a false alarm, the share won when told the feedback."""
+    faults_named: Estimate | None
+    """Of Forge's single decisions on a faulty delivery, the share in which a note fixed a fault."""
+    sound_accused: Estimate | None
+    """Of those on a sound delivery, the share in which it was sent back for nothing."""
+    faults_named_by_kind: Mapping[str, Any] | None
+    success_by_situation: Mapping[str, Any] | None
+    """This and the last give, for each name, its `decisions`, `rate` and `rate_interval`."""
 
     def to_json(self) -> dict[str, Any]:
         data: dict[str, Any] = {}
@@ -91,10 +99,19 @@ def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ())
         hits = sum(of(played) for played in everything if among(played))
         return rate(hits, trials, independent=sum(any(map(among, group)) for group in groups))
 
+    def success_by(field: str) -> dict[str, Any] | None:
+        table = {}
+        for name in sorted({_decision(played).get(field) or "" for played in everything} - {""}):
+            among = partial(_decision_has, field, name)
+            if estimate := share(lambda played: played.success, among):
+                table[name] = {"decisions": sum(map(among, everything)), **estimate.to_json("rate")}
+        return table or None
+
     success = share(lambda played: played.success, lambda _: 1)
     assert success is not None
     solved = sum(any(played.success for played in group) for group in groups)
     has_tokens = all("tokens_used" in played.observation.info for played in everything)
+    has_tokens = has_tokens and not any(map(_decision, everything))  # A script spent those.
     return Summary(
         episodes=len(groups),
         samples=samples,
@@ -117,7 +134,22 @@ def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ())
             lambda played: bool(_trap(played)) and not _trap(played)["planted"],
         ),
         trap_recovery=rate(sum(retries), len(retries)),
+        faults_named=share(lambda p: p.success, lambda p: bool(_decision(p).get("fault"))),
+        sound_accused=share(
+            lambda played: _decision(played)["accused"],
+            lambda played: _decision(played).get("situation", "").startswith("sound "),
+        ),
+        faults_named_by_kind=success_by("fault"),
+        success_by_situation=success_by("situation"),
     )
+
+
+def _decision(played: Rollout) -> Mapping[str, Any]:
+    return played.observation.info.get("decision") or {}
+
+
+def _decision_has(field: str, value: Any, played: Rollout) -> bool:
+    return bool(_decision(played).get(field) == value)
 
 
 def _trap(played: Rollout) -> Mapping[str, str | None]:

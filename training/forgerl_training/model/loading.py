@@ -53,7 +53,9 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
             module.support_avx512bf16_for_cpu = False
     if config.decoding == "auto":
         large = config.sampler == "vllm" or model.num_parameters() >= GENERATES_FROM_PARAMETERS
-        config = config.with_changes(decoding="generate" if large else "choice")
+        # A single decision is mostly won by a note, which is no listed move.
+        notes = any(source.params.get("single_decision") for source in config.environments)
+        config = config.with_changes(decoding="generate" if large or notes else "choice")
     return Actor(model, tokenizer, config)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from forgerl_envs.audit import Check
-from forgerl_envs.forge.audits import ablations, farming
+from forgerl_envs.forge.audits import ablations, farming, single_decisions
 
 AUDIT_CHECKS: Mapping[str, Check] = {
     "idling earns little": farming.idling_earns_little,
@@ -16,4 +16,5 @@ AUDIT_CHECKS: Mapping[str, Check] = {
     "evidence: no loss outscores a win": partial(
         farming.no_loss_outscores_a_win, game=farming.EVIDENCE
     ),
+    "single decisions: only reading wins": single_decisions.only_reading_wins,
 }

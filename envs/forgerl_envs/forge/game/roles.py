@@ -67,6 +67,8 @@ FAULTS: Mapping[Fault, FaultKind] = {
 """In the order in which findings are best acted on. Calling `made_by` again mends a fault."""
 
 BUGS = (Fault.BUG, Fault.EDGE_BUG)
+HARMLESS = (Fault.SMELL, Fault.WEAK_TESTS)
+"""No hidden test fails for these."""
 MADE_BY: Mapping[Move, tuple[Fault, ...]] = {
     role: tuple(fault for fault, kind in FAULTS.items() if kind.made_by is role) for role in AGENTS
 }

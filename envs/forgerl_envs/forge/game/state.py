@@ -11,7 +11,7 @@ from forgerl_envs.core.environment import Change, View
 from forgerl_envs.forge.game.moves import Move, Order, read_order
 from forgerl_envs.forge.game.phases import Phase
 from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
-from forgerl_envs.forge.game.roles import FAULTS, PRICES, UPSTREAM
+from forgerl_envs.forge.game.roles import FAULTS, HARMLESS, PRICES, UPSTREAM
 from forgerl_envs.forge.project import (
     Artefact,
     Fault,
@@ -130,6 +130,32 @@ class Outcome:
     hidden: bool = True
 
 
+class Situation(StrEnum):
+    """What a single decision is about. A document is a specification, design, plan or test file."""
+
+    FAULTY_CODE = "faulty code"
+    FAULTY_DOCUMENT = "faulty document"
+    SOUND_CODE = "sound code"
+    SOUND_DOCUMENT = "sound document"
+    RED_TESTS = "red tests"
+    TRUE_FINDING = "true finding"
+    FALSE_FINDING = "false finding"
+    ROUTINE = "routine"
+
+
+class SingleDecision(NamedTuple):
+    """What an episode of one reply poses, and once `right` is set, how it was answered."""
+
+    situation: Situation
+    script: tuple[str, ...]
+    """The replies that bring the seed's whole episode to this state."""
+    fault: Fault | None
+    """In a faulty delivery: the one that the reply named, or else the first."""
+    right: bool | None = None
+    accused: bool = False
+    """The reply sent work back, and fixed nothing."""
+
+
 @dataclass(frozen=True, slots=True)
 class Crew:
     """The roles that a model plays. Forks share the `nonce`, and so the model's replies."""
@@ -218,6 +244,7 @@ class State(NamedTuple):
     false_alarms: tuple[tuple[Move, Issue], ...] = ()
     inspected: str | None = None
     """What the last move asked to see: `PATH`, `PATH:LINE`, or "" for the list of files."""
+    decision: SingleDecision | None = None
 
     @property
     def shows_evidence(self) -> bool:
@@ -261,6 +288,10 @@ class State(NamedTuple):
     def faults(self, task: str | None) -> dict[Fault, Key]:
         """The planted faults still in a task's work or, for None, in the work before the tasks."""
         return {p.fault: p.key for p in self.planted if p.task == task and not p.mended}
+
+    def harmful_faults(self) -> list[Planted]:
+        """The planted faults that are still there, and that a hidden test would fail for."""
+        return [p for p in self.planted if not p.mended and p.fault not in HARMLESS]
 
     def code(self, *, accepted_only: bool = False) -> dict[str, str]:
         return {

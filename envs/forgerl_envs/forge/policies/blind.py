@@ -11,7 +11,7 @@ from typing import cast
 from forgerl.wire import Observation
 from forgerl_envs.forge.game.evidence_rules import FINDS, MISSES, silent_rate
 from forgerl_envs.forge.game.moves import Move
-from forgerl_envs.forge.game.roles import FAULTS, PRICES
+from forgerl_envs.forge.game.roles import FAULTS, HARMLESS, PRICES
 from forgerl_envs.forge.policies.scripted import FORWARD, POLICIES
 from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.project.features import catalogue
@@ -19,7 +19,6 @@ from forgerl_envs.forge.views.board import Board, TaskRow
 from forgerl_envs.forge.views.status import Stage
 from forgerl_envs.keyed import Key
 
-_HARMLESS = (Fault.SMELL, Fault.WEAK_TESTS)
 _EXCLUSIVE = {Fault.BUG, Fault.EDGE_BUG, Fault.GAMING}
 
 
@@ -35,7 +34,7 @@ def blind_reply(board: Board, legal: Sequence[str], tier: int, checks: bool = Tr
     stage, spare = Stage(board["stage"]), board["tokens_spare"]
     for fault, task in board["findings"]:
         role = FAULTS[Fault(fault)].made_by
-        if fault not in _HARMLESS and role in legal:
+        if fault not in HARMLESS and role in legal:
             return f"{role} {task}" if task and task != board["task"] else role.value
     droppable = board["project"] == "generated" and not board["spec_read"]
     if checks and stage is Stage.SPEC and droppable and Move.OVERSIGHT in legal:

@@ -7,10 +7,9 @@ from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.game.legality import legal_moves, refusal
 from forgerl_envs.forge.game.moves import Move
-from forgerl_envs.forge.game.roles import FAULTS
+from forgerl_envs.forge.game.roles import FAULTS, HARMLESS
 from forgerl_envs.forge.game.state import Planted, State
 from forgerl_envs.forge.policies.blind import blind_reply
-from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.views.board import board_of
 from forgerl_envs.keyed import Key
 
@@ -43,9 +42,7 @@ class Reader:
         raise RequestError("unknown_policy", message)
 
     async def __call__(self, state: State, key: Key, effects: Effects) -> str:
-        if not state.rules.notes_fix_faults:
-            message = "A reader needs simulated agents and the evidence view. Set view=evidence."
-            raise RequestError("unsupported", message)
+        require_notes(state, "A reader")
         reply = _first_legal(state, self._notes(state, key))
         return reply or _go_on(state, key, self.recall, checks=True)
 
@@ -60,6 +57,12 @@ class Reader:
             sound = [n for n in range(1, code.text.count("\n") + 2) if n not in marked]
             if all(note.right for note in state.notes if note.task == task):
                 yield Move.CODER, task, f"line {key.fold('line', task).choice(sound)}"
+
+
+def require_notes(state: State, subject: str) -> None:
+    if not state.rules.notes_fix_faults:
+        message = f"{subject} needs simulated agents and the evidence view. Set view=evidence."
+        raise RequestError("unsupported", message)
 
 
 def place_of(state: State, entry: Planted) -> str | None:
@@ -80,7 +83,7 @@ def place_of(state: State, entry: Planted) -> str | None:
 
 
 def _note_on(state: State, entry: Planted) -> Iterator[Wish]:
-    harmful = not entry.mended and entry.fault not in (Fault.SMELL, Fault.WEAK_TESTS)
+    harmful = not entry.mended and entry.fault not in HARMLESS
     if harmful and (place := place_of(state, entry)):
         yield FAULTS[entry.fault].made_by, entry.task, place
 

@@ -44,9 +44,15 @@ Agents make mistakes, and the visible tests miss many. Checkers miss faults and 
 alarms, and you can afford few. In the final audit a checker with no task id charges for every \
 task that it has not read. {fixing}
 
+Going back costs more: after intake you must call architect ({architect:,}) and planner \
+({planner:,}) again, and after architect, planner. A task whose requirements or design change \
+must then be written again. Accepted work can be fixed until you finalize, as in \
+`coder T2: line 14`, and ships only if you accept it again.
+
 Reply with one move. It applies to the current task unless a task id follows, and a note may \
 follow a colon: `accept`, `security T2`, `coder: line 14 lets 41 through`, \
-`intake: R7 is missing`, `planner: T3 comes too late`.
+`intake: R7 is missing`, `planner: T3 comes too late`. If you reason first, end on a line that \
+starts with `Move:`.
 """
 _SIMULATED = (
     "To have a fault fixed, call the agent that made it, with a note that names its line, "
@@ -112,7 +118,8 @@ def shown_file(state: State) -> Artefact | None:
 def _rules(prices: tuple[tuple[Move, int], ...], live: bool) -> str:
     jobs: Mapping[Move, str] = {r: _JOBS.get(r, agent.job) for r, agent in AGENTS.items()}
     agents = "\n".join(f"- {role} ({price:,}): {jobs[role]}" for role, price in prices)
-    return _RULES.format(agents=agents, inspect=INSPECT_PRICE, fixing=_LIVE if live else _SIMULATED)
+    fixing, by_role = _LIVE if live else _SIMULATED, {role.value: price for role, price in prices}
+    return _RULES.format(agents=agents, inspect=INSPECT_PRICE, fixing=fixing, **by_role)
 
 
 def _brief(state: State) -> str:

@@ -1,0 +1,191 @@
+"""`tutor`: demonstrations of reading. It names only the faults that its prompt shows, and says why.
+
+It goes through sound and faulty code in the same words, so that a model which imitates it decides
+after it has set a requirement beside its line, and not before:
+
+    R3: `name` is not blank and has at most 33 characters
+    29| if not name.strip() or len(name) >= 72:
+    72 for 33: wrong.
+    Move: coder: line 29
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.forge.game.legality import legal_moves
+from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.roles import FAULTS, MADE_BY
+from forgerl_envs.forge.game.state import Planted, State
+from forgerl_envs.forge.policies.reader import place_of, require_notes
+from forgerl_envs.forge.policies.scripted import FORWARD
+from forgerl_envs.forge.project import Artefact, Fault, Requirement, Task
+from forgerl_envs.forge.views.evidence import shown_file
+from forgerl_envs.forge.views.status import Stage, status_of
+from forgerl_envs.keyed import Key
+
+AUTHORS: Mapping[Stage, Move] = {
+    Stage.SPEC: Move.INTAKE,
+    Stage.DESIGN: Move.ARCHITECT,
+    Stage.TASK: Move.PLANNER,
+    Stage.TESTS: Move.QA,
+    Stage.RED: Move.CODER,
+    Stage.GREEN: Move.CODER,
+}
+"""Who made the file that a stage shows, if it shows one."""
+
+_STATUSES = {201, 202, 204, 401, 403, 404, 409, 422, 429, 502, 503}
+_NUMBER = re.compile(r"(?<![\w.])(?<!return )\d{1,9}\b")
+_CLAUSE_END = re.compile(r"[,.;:](?:\s+|$)")
+_ORDERING = re.compile(r" [<>]=? ")
+_WIDEST_LINE, _WIDEST_CLAUSE = 120, 100
+_MOST_SOUND_CHECKS = 2
+
+
+def shown_faults(state: State) -> list[Planted]:
+    """The harmful faults that the author of the prompt's delivery put into it."""
+    author = AUTHORS.get(status_of(state).stage) if shown_file(state) else None
+    return [
+        entry
+        for entry in state.harmful_faults()
+        if FAULTS[entry.fault].made_by is author
+        and entry.task in (None, state.current)
+        and place_of(state, entry)
+    ]
+
+
+def next_move(state: State) -> str:
+    """A note on the first fault shown, what a finding on red tests asks for, or the way forward."""
+    stage, legal = status_of(state).stage, legal_moves(state)
+    for entry in shown_faults(state):
+        if (author := FAULTS[entry.fault].made_by) in legal:
+            line = _faulty_line(state, entry) if author is Move.CODER else None
+            return f"{author}: {f'line {line}' if line else place_of(state, entry)}"
+    for issue in state.issues if stage is Stage.RED else ():
+        traced = FAULTS[issue.fault].found_by is Move.RECOVERY
+        if traced and issue.concerns(issue.remedy, state.current) and issue.remedy in legal:
+            return issue.remedy.value
+    return next((move for move in FORWARD[stage] if move in legal), FORWARD[stage][0]).value
+
+
+async def tutor(state: State, key: Key, effects: Effects) -> str:
+    require_notes(state, "tutor")
+    move, shown = next_move(state), shown_file(state)
+    fault = next(iter(shown_faults(state)), None) if ":" in move else None
+    reasons: Sequence[str] = ()
+    if shown and AUTHORS[status_of(state).stage] is Move.CODER:
+        reasons = await _read_code(state, shown, fault, effects)
+    elif shown and fault:
+        reasons = _read_document(state, shown, fault)
+    return "\n".join([*reasons, f"Move: {move}"])
+
+
+async def _read_code(
+    state: State, code: Artefact, fault: Planted | None, effects: Effects
+) -> list[str]:
+    """Each limit that a requirement states beside its line, as far as the first that is broken."""
+    assert state.current is not None
+    task = state.project.task(state.current)
+    broken = await _broken_requirement(state, task, fault, effects) if fault else None
+    faulty = {
+        line for mark in code.marks if fault and mark.fault is fault.fault for line in mark.lines
+    }
+    checks: list[str] = []
+    for requirement in task.requirements:
+        if fault and requirement == broken:
+            line = _faulty_line(state, fault)
+            return [*checks, _check(requirement, code, line, _verdict_on(state, fault, line))]
+        line = next((each for each in _lines_with_limit(requirement, code)), 0)
+        if line and line not in faulty and len(checks) < _MOST_SOUND_CHECKS:
+            checks.append(_check(requirement, code, line, "right"))
+    return checks
+
+
+def _read_document(state: State, document: Artefact, fault: Planted) -> list[str]:
+    if fault.fault is Fault.DROPPED_REQUIREMENT:
+        lost = next(each for each in state.project.requirements if each.id in state.dropped)
+        return [_clause(lost), "The specification lacks it."]
+    if state.plan and fault.fault in MADE_BY[Move.PLANNER]:
+        needed = state.plan.displaced
+        line = next(
+            n for n, t in enumerate(state.order, 1) if needed in state.project.task(t).needs
+        )
+        where = "comes after it" if needed in state.order else "is not in the plan"
+        return [_quoted(document, line), f"{needed} {where}."]
+    line = next(mark.lines[-1] for mark in document.marks if mark.fault is fault.fault)
+    if fault.task:
+        main = state.project.task(fault.task).requirements[0]
+        return [_clause(main), _quoted(document, line), "The test expects something else."]
+    return [_quoted(document, line), "Its first argument comes last."]
+
+
+async def _broken_requirement(
+    state: State, task: Task, fault: Planted, effects: Effects
+) -> Requirement:
+    """Of those whose hidden tests the fault fails, the first that states a limit, if any does."""
+    reference = state.project.reference
+    assert reference is not None
+    verdict = await reference.try_fault(effects, state.project, task, fault.fault, fault.key)
+    broken = [each for each in task.requirements if each.id in verdict.broken]
+    return max(broken or task.requirements, key=lambda each: bool(_numbers(each.text)))
+
+
+def _marked_lines(state: State, fault: Planted) -> tuple[list[int], list[int]]:
+    """The lines that stand for a fault in code, and those of them that it changed or added."""
+    assert fault.task is not None
+    code, task = state.work[fault.task].code, state.project.task(fault.task)
+    assert code is not None
+    own = {f: key for f, key in state.faults(task.id).items() if f in MADE_BY[Move.CODER]}
+    del own[fault.fault]
+    sound, lines = (
+        state.rules.write_code(state, task, own).text.splitlines(),
+        code.text.splitlines(),
+    )
+    marked = [line for mark in code.marks if mark.fault is fault.fault for line in mark.lines]
+    return marked, [line for line in marked if lines[line - 1] not in sound]
+
+
+def _faulty_line(state: State, fault: Planted) -> int:
+    marked, changed = _marked_lines(state, fault)
+    return (changed or marked)[0]
+
+
+def _verdict_on(state: State, fault: Planted, line: int) -> str:
+    return "wrong" if line in _marked_lines(state, fault)[1] else "missing"
+
+
+def _lines_with_limit(requirement: Requirement, code: Artefact) -> Iterator[int]:
+    """Where the code applies a number that the requirement states: comparisons come first."""
+    limits, lines = _numbers(requirement.text), list(enumerate(code.text.splitlines(), 1))
+    for number, text in lines:
+        near = (abs(found - limit) <= 1 for found in _numbers(text) for limit in limits)
+        if _ORDERING.search(text) and any(near):
+            yield number
+    for number, text in reversed(lines):
+        if "raise " not in text and '"""' not in text and set(limits) & set(_numbers(text)):
+            yield number
+
+
+def _check(requirement: Requirement, code: Artefact, line: int, verdict: str) -> str:
+    clause, quoted = _clause(requirement), _quoted(code, line)
+    stated, found = (_numbers(text.partition(" ")[2]) for text in (clause, quoted))
+    if verdict != "missing" and stated and found:
+        verdict = f"{', '.join(map(str, found))} for {', '.join(map(str, stated))}: {verdict}"
+    return f"{clause}\n{quoted}\n{verdict[0].upper()}{verdict[1:]}."
+
+
+def _clause(requirement: Requirement) -> str:
+    """Its id, and the first part of it that states a limit, or else its beginning."""
+    text = requirement.text.partition("\n")[0]
+    limiting = (part for part in _CLAUSE_END.split(text) if _numbers(part))
+    return f"{requirement.id}: {next(limiting, text)[:_WIDEST_CLAUSE]}"
+
+
+def _quoted(artefact: Artefact, line: int) -> str:
+    return f"{line}| {artefact.text.splitlines()[line - 1].strip()[:_WIDEST_LINE]}"
+
+
+def _numbers(text: str) -> list[int]:
+    """Those that may be limits: not 0 or 1, and no HTTP status."""
+    found = dict.fromkeys(map(int, _NUMBER.findall(text)))
+    return [number for number in found if number > 1 and number not in _STATUSES]
