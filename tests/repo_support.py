@@ -9,7 +9,7 @@ from pathlib import Path
 from forgerl_envs.audit.checks import begin
 from forgerl_envs.catalog.sources import Sources
 from forgerl_envs.repo import Repository
-from forgerl_envs.repo.adding import add_repository
+from forgerl_envs.repo.adding import Source, add_repository
 from support import ROOT, run_forgerl
 
 SAMPLE = ROOT / "tests" / "repo" / "sample"
@@ -33,7 +33,9 @@ def sample_data_dir():
 
 def add(local, folder, files, **options):
     encoded = {path: t if isinstance(t, bytes) else t.encode() for path, t in files.items()}
-    return local.run(add_repository(local.runner, encoded, folder / "repos", "it", **options))
+    return local.run(
+        add_repository(local.runner, Source(encoded), folder / "repos", "it", **options)
+    )
 
 
 def start(local, folder, function=None, **params):

@@ -96,8 +96,10 @@ def test_expected_to_fail(): assert half(2) == 1
     added = add(local, tmp_path, files)
     corpus = start(local, tmp_path).state.workspace.corpus
     assert [case[12:] for case in corpus.index.order] == ["test_even", "test_odd", "test_first"]
-    assert sum(added.tests_left_out.values()) == 9 and not (tmp_path / "escaped").exists()
-    assert added.files_left_out == {
+    assert len(added.left_out.tests) == 9 and not (tmp_path / "escaped").exists()
+    listed = (tmp_path / "repos/it/left-out.txt").read_text()
+    assert "test_it.py::test_sleeps\tsleep, so depend on timing" in listed
+    assert added.left_out.files == {
         "test_broken.py": "ModuleNotFoundError: No module named 'nowhere'"
     }
 

@@ -153,7 +153,7 @@ def test_no_copy_is_stored_and_a_function_that_a_test_repeats_gives_no_task(
         "PKG-INFO": f"Name: halves\nVersion: 2.0\n\n{HALF}",
     }
     added = add(local, tmp_path, files)
-    assert added.functions_left_out == {"have a copy elsewhere in the repository": 1}
+    assert list(added.left_out.functions.values()) == ["have a copy elsewhere in the repository"]
     folder = start(local, tmp_path).state.workspace.corpus.folder
     (metadata,) = folder.glob("metadata/halves-2.0.dist-info/METADATA")
     assert "return" not in metadata.read_text() and not (folder / "tree/PKG-INFO").exists()

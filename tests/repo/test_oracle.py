@@ -56,7 +56,8 @@ def test_it_undoes_what_a_policy_broke(local):
 
 
 def test_it_wins_when_no_edit_may_add_text(local):
-    start = local.reset("repo/sample", seed=0, task_kind="implement")
+    starts = (local.reset("repo/sample", seed=n, task_kind="implement") for n in range(99))
+    start = next(start for start in starts if list(start.state.posed) == [PRICES])
     (text,) = start.state.workspace.overlay.values()
     room = MAX_GROWTH_CHARS + len(start.state.workspace.corpus.sources[PRICES]) - len(text)
     last_line = text.splitlines()[-1]

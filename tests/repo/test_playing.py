@@ -39,9 +39,10 @@ def edit(old, new, path=PRICES):
 
 
 @pytest.mark.parametrize("kind", ["implement", "repair"])
-@pytest.mark.parametrize(("level", "functions"), [(1, 1), (2, 1), (3, 2), (4, 3), (5, 5)])
-def test_the_oracle_wins_and_submitting_at_once_loses(local, kind, level, functions):
-    start = local.reset("repo/sample", seed=3, level=level, task_kind=kind)
+@pytest.mark.parametrize("functions", [1, 2, 3, 5])
+def test_the_oracle_wins_and_submitting_at_once_loses(local, kind, functions):
+    starts = (local.reset("repo/sample", seed=seed, task_kind=kind) for seed in range(200))
+    start = next(start for start in starts if len(start.state.task.faults) == functions)
     won, lost = local.finish(start), local.step(start, tool_call("submit"))
     assert (won.success, won.total_reward, lost.success, lost.total_reward) == (True, 1, False, 0)
     assert len(won.view.info["functions"]) == functions and "functions" not in start.view.info

@@ -63,7 +63,7 @@ def in_a_data_set(local, condition):
 
 def in_a_repository(local, condition):
     sample_data_dir()
-    start = local.reset("repo/sample", seed=3, task_kind="implement")
+    start = local.reset("repo/sample", seed=3, level=1, task_kind="implement")
     while (call := json.loads(local.best_reply(start)))["tool"] != "edit_file":
         start = local.step(start, json.dumps(call))
     new = call["arguments"]["new"]

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from itertools import combinations, product
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from forgerl import EnvInfo, Rollout
 
 Several = list[str] | None
+_NOT_HELD_OUT = (
+    "the figure for {} is not held out from training on the same repository: that is split by "
+    "function, and each task shows the code of the others."
+)
 
 
 def command(
@@ -29,7 +33,9 @@ def command(
     level: Annotated[
         Several,
         typer.Option(
-            "--level", "--tier", help="Such as 2, 1,3 or 1-5. Default: 1, or all of a data set."
+            "--level",
+            "--tier",
+            help="Such as 2, 1,3 or 1-5. Default: 1, or all of a data set or repository.",
         ),
     ] = None,
     policy: Annotated[
@@ -41,7 +47,9 @@ def command(
     ] = None,
     episodes: Annotated[
         str,
-        typer.Option(metavar="N|all", help="Seeds for each case. `all` is every row of a split."),
+        typer.Option(
+            metavar="N|all", help="Seeds for each case. `all` plays each row or task once."
+        ),
     ] = "100",
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     split: Annotated[str, typer.Option(help="train, validation or test.")] = "test",
@@ -147,8 +155,8 @@ def command(
         players = {n: stack.enter_context(closing(load_policy(n, settings))) for n in policies}
         server = connect(url, token, plugins=plugin or (), args=args, env=variables)
         client = stack.enter_context(server)
-        has_data = any(_is_data_set(params) for params in cases)
-        sized = _sized(cases, wanted, {i.name: i for i in client.envs()} if has_data else {})
+        served = client.envs() if any(_has_rows(p) or "project" in p for p in cases) else []
+        sized = _sized(cases, wanted, served)
         bar = stack.enter_context(terminal.progress())
         task = bar.add_task("episodes", total=sum(n for _, n in sized) * len(policies) * samples)
 
@@ -165,7 +173,7 @@ def command(
 
         # Level by level, so that the server's cache serves each policy after the first.
         for params, count in sized:
-            labels = _labels(params)
+            labels = _labels(params, served)
             # A data set's seeds play each row once only from a multiple of its size.
             first = seed if wanted else seed * count
             for name, player in players.items():
@@ -184,6 +192,8 @@ def command(
         terminal.print_json(result)
     else:
         eval_tables.print_results(rows, differences)
+    for name in dict.fromkeys(row["env"] for row in rows if row.get("held_out") is False):
+        print(f"Note: {_NOT_HELD_OUT.format(name)}", file=sys.stderr)
     for note in eval_tables.reply_notes(rows):
         print(f"Note: {note}", file=sys.stderr)
 
@@ -210,18 +220,19 @@ def _json_object(given: str | None) -> dict[str, Any] | None:
 
 
 def _sized(
-    cases: list[dict[str, Any]], wanted: int | None, served: Mapping[str, "EnvInfo"]
+    cases: list[dict[str, Any]], wanted: int | None, served: Sequence["EnvInfo"]
 ) -> list[tuple[dict[str, Any], int]]:
     """Each case with its number of seeds. A repeated row would make the intervals too narrow."""
     sized = []
     for params in cases:
         name = _env_of(params)
-        size = _row_count(served[name], params) if _is_data_set(params) and name in served else None
-        if size is None and wanted is None and not _is_data_set(params):
-            message = f"`all` is for data sets, and {name} has no list of rows. Give a number."
+        size = _row_count(params, served)
+        if size is None and wanted is None and not _has_rows(params):
+            message = f"`all` is for data sets and repositories, not {name}. Give a number."
             raise typer.BadParameter(message, param_hint="--episodes")
         if size is not None and size < (wanted or 1):
-            where = f"{name} has {size} {params['split']} rows"
+            what = "tasks" if name.startswith("repo/") else "rows"
+            where = f"{name} has {size} {params['split']} {what}"
             where += f" at level {params['level']}" if "level" in params else ""
             print(f"Note: {where}{', and each is played once' * bool(size)}.", file=sys.stderr)
         if count := (wanted or 1) if size is None else min(size, wanted or size):
@@ -231,29 +242,33 @@ def _sized(
     return sized
 
 
-def _row_count(info: "EnvInfo", params: dict[str, Any]) -> int | None:
-    """None for a split or a level that the data set lacks, which the server will explain."""
-    if "row" in params:
-        return 1
-    fields = info.model_dump()
+def _row_count(params: dict[str, Any], served: Sequence["EnvInfo"]) -> int | None:
+    """None where the server has to explain: for a split or a level that it lacks, or no task."""
+    from forgerl_training.config_file.mix_members import rows_for
+
     with suppress(LookupError, TypeError):
-        if "level" in params:
-            return int(fields["rows_by_level"][params["split"]][params["level"] - 1])
-        return int(fields["rows"][params["split"]])
+        by_level = rows_for(params, served)[params["split"]]
+        if params.keys() & {"row", "task"}:
+            return 1
+        if any(by_level) or params["env"].startswith("data/"):
+            return by_level[params["level"] - 1] if "level" in params else sum(by_level)
     return None
 
 
-def _is_data_set(params: dict[str, Any]) -> bool:
-    return str(_env_of(params)).startswith("data/")
+def _has_rows(params: dict[str, Any]) -> bool:
+    return str(_env_of(params)).startswith(("data/", "repo/"))
 
 
 def _env_of(params: dict[str, Any]) -> Any:
     return params.get("env", "mix" if "mix" in params else "forge")
 
 
-def _labels(params: dict[str, Any]) -> dict[str, Any]:
+def _labels(params: dict[str, Any], served: Sequence["EnvInfo"]) -> dict[str, Any]:
+    from forgerl_training.config_file.mix_members import is_held_out
+
+    seen = params["split"] != "train" and not is_held_out(params, served)
     return {
         "env": _env_of(params),
-        "level": params.get("level", params.get("tier", "all" if _is_data_set(params) else 1)),
+        "level": params.get("level", params.get("tier", "all" if _has_rows(params) else 1)),
         "split": params["split"],
-    }
+    } | ({"held_out": False} if seen else {})

@@ -6,22 +6,22 @@ import shutil
 import signal
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from forgerl_cli import options, terminal
+from forgerl_cli import options, repo_summary, terminal
 
 if TYPE_CHECKING:
     from forgerl_envs.core.runner import RunnerSettings
-    from forgerl_envs.repo.adding import Added
+    from forgerl_envs.repo.adding import Source
 
 app = typer.Typer(help="Turn Python repositories into coding environments.", no_args_is_help=True)
 
-Fetch = Callable[[], Mapping[str, bytes]]
-_NAMED = 10
+Fetch = Callable[[], "Source"]
 
 
 @app.command()
@@ -30,10 +30,23 @@ def add(
         str | None, typer.Argument(help="A folder, an sdist, or a Git URL with an optional @REF.")
     ] = None,
     name: Annotated[str | None, typer.Option(help="Default: the package's name.")] = None,
+    commits: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="Try this many of the newest commits that change both tests and source. "
+            "Default: 300, or none with --instances.",
+        ),
+    ] = None,
+    instances: Annotated[
+        Path | None,
+        typer.Option(exists=True, dir_okay=False, help="Rows in SWE-bench's layout, to validate."),
+    ] = None,
     python: Annotated[
         str | None,
         typer.Option(
-            help="An interpreter or virtual environment with pytest and the dependencies."
+            help="An interpreter or virtual environment with pytest and the dependencies. "
+            "Default: they are installed from wheels."
         ),
     ] = None,
     starter: Annotated[
@@ -48,28 +61,58 @@ def add(
     """Make tasks from a repository with a pytest suite, to be served as repo/NAME."""
     from forgerl_envs.core.runner import RunnerSettings, usable_cores
     from forgerl_envs.repo import fetching, layout
+    from forgerl_envs.repo.adding import COMMITS, Source
+    from forgerl_envs.repo.commits.history import open_history
 
-    if starter == (source is not None) or (starter and name):
-        raise typer.BadParameter("Give either a SOURCE, with --name if you like, or --starter.")
+    if starter == (source is not None) or (starter and (name or commits or instances)):
+        raise typer.BadParameter("Give either a SOURCE, with its flags if you like, or --starter.")
     repositories = _repositories(data_dir)
-    wanted: dict[str, Fetch] = {}
-    if source is None:
-        from forgerl_envs.repo.starter import PACKAGES, download
-
-        absent = (n for n in PACKAGES if not (repositories / n / "manifest.json").exists())
-        wanted = {n: partial(download, n) for n in absent}
-        if present := len(PACKAGES) - len(wanted):
-            print(f"{present} of the {len(PACKAGES)} starter packages are already there.")
-    else:
-        ignored: list[str] = []
-        files = fetching.fetch(source, ignored.append)
-        if ignored:
-            print(f"Left out, since Git ignores them: {_some(ignored)}")
-        name = name or layout.describe_package(files, _stem(source)).name
-        wanted = {name.removeprefix("repo/"): lambda: files}
     settings = RunnerSettings(workers or usable_cores(), allow_unconfined=allow_unconfined)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that it cleans up.
-    asyncio.run(_add_each(wanted, repositories, _interpreter(python), settings))
+    with ExitStack() as stack:
+        if source is None:
+            wanted = _starter_set(repositories)
+        else:
+            rows = _read_instances(instances) if instances else []
+            ignored: list[str] = []
+            files = fetching.fetch(source, ignored.append)
+            if ignored:
+                print(f"Left out, since Git ignores them: {repo_summary.some(ignored)}")
+            most = commits if commits is not None else 0 if rows else COMMITS
+            history = stack.enter_context(open_history(source)) if most or rows else None
+            if commits and not history:
+                message = "it needs a history: give a clone's top folder, or its URL."
+                raise typer.BadParameter(message, param_hint="--commits")
+            name = name or layout.describe_package(files, _stem(source)).name
+            wanted = {name.removeprefix("repo/"): partial(Source, files, history, most, rows)}
+        asyncio.run(_add_each(wanted, repositories, _interpreter(python), settings))
+
+
+def _starter_set(repositories: Path) -> dict[str, Fetch]:
+    from forgerl_envs.repo.adding import Source
+    from forgerl_envs.repo.starter import HELD_OUT, PACKAGES, download
+
+    def fetch(name: str) -> Source:
+        return Source(download(name), split=HELD_OUT.get(name, "train"))
+
+    absent = [name for name in PACKAGES if not (repositories / name / "manifest.json").exists()]
+    if present := len(PACKAGES) - len(absent):
+        print(f"{present} of the {len(PACKAGES)} starter packages are already there.")
+    return {name: partial(fetch, name) for name in absent}
+
+
+def _read_instances(path: Path) -> Sequence[Mapping[str, str]]:
+    from forgerl_envs.core.errors import RequestError
+    from forgerl_envs.data.formats import Fault, read_records
+    from forgerl_envs.repo.commits.instances import COLUMNS, check_rows
+
+    rows = []
+    for place, row in read_records(path, lambda cells: len(set(cells) & set(COLUMNS))):
+        where = f"{path}, line {place}" if place > 0 else f"{path}, row {-place}"
+        if isinstance(row, Fault):
+            raise RequestError("bad_repository", f"{where}: {row.reason}.")
+        rows.append((where, row))
+    return check_rows(rows)
 
 
 async def _add_each(
@@ -91,14 +134,14 @@ async def _add_each(
                 bar.update(row, description=f"{name}: {stage}", completed=done, total=total)
 
             try:
-                files = await asyncio.to_thread(fetch)
-                added = await add_repository(runner, files, repositories, name, python, show)
+                source = await asyncio.to_thread(fetch)
+                added = await add_repository(runner, source, repositories, name, python, show)
             except EpisodeError as error:
                 failures.append(f"{name} was not added. {error.message}")
                 return 0
             finally:
                 bar.remove_task(row)
-            print(_summary(added), flush=True)
+            print(repo_summary.describe(added, repositories / name), flush=True)
             return sum(added.manifest.tasks.values())
 
     async with Runner(settings) as runner:
@@ -110,28 +153,6 @@ async def _add_each(
         raise RequestError("bad_repository", " ".join(failures))
 
 
-def _summary(added: "Added") -> str:
-    made = added.manifest
-    kinds = ", ".join(f"{made.tasks.get(kind, 0):,} {kind}" for kind in ("implement", "repair"))
-    lines = [
-        f"repo/{added.name}: {sum(made.tasks.values()):,} tasks ({kinds}) from "
-        f"{made.functions:,} functions and {made.tests:,} tests"
-    ]
-    for what, reasons in (("tests", added.tests_left_out), ("functions", added.functions_left_out)):
-        lines += [f"  left out, {what} that {why}: {count:,}" for why, count in reasons.items()]
-    if added.copies:
-        lines.append(f"  left out, files that hold a solution: {_some(sorted(added.copies))}")
-    lines += [f"  left out: {path} ({why})" for path, why in added.files_left_out.items()]
-    if any("No module named" in why for why in added.files_left_out.values()):
-        lines.append("  To use those files, give --python an environment with what they import.")
-    return "\n".join(lines)
-
-
-def _some(paths: Sequence[str]) -> str:
-    more = f" and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-    return ", ".join(paths[:_NAMED]) + more
-
-
 @app.command("list")
 def list_(data_dir: options.DataDir = options.DATA_DIR) -> None:
     """Show the repositories that were added, and name any that is damaged."""
@@ -139,19 +160,23 @@ def list_(data_dir: options.DataDir = options.DATA_DIR) -> None:
 
     from forgerl_envs.core.errors import EpisodeError
     from forgerl_envs.repo import storage
+    from forgerl_envs.repo.stored import StoredRepository
 
-    headings = ("Environment", "Package", "Version", "Implement", "Repair", "Functions", "Tests")
+    kinds, splits = ("commit", "implement", "repair"), ("train", "validation", "test")
+    headings = ("Environment", "Version", *map(str.title, (*kinds, *splits)), "Split by")
     table = Table(*headings, box=None, pad_edge=False)
     for folder in storage.folders(_repositories(data_dir)):
         try:
-            made = storage.read_manifest(folder)
-            storage.load(folder, made.version)
+            stored = StoredRepository(folder)
+            stored.verify()
         except EpisodeError as error:
             print(f"repo/{folder.name} cannot be played. {error.message}", file=sys.stderr)
             continue
-        tasks = (made.tasks.get(kind, 0) for kind in ("implement", "repair"))
-        counts = (f"{count:,}" for count in (*tasks, made.functions, made.tests))
-        table.add_row(f"repo/{folder.name}", made.package, made.version, *counts)
+        made, sizes = stored.manifest, stored.sizes()["rows"]
+        counts = (*(made.tasks.get(kind, 0) for kind in kinds), *map(sizes.get, splits))
+        table.add_row(
+            f"repo/{folder.name}", made.version, *map("{:,}".format, counts), made.split_by
+        )
     empty = f"There is no repository in {data_dir}. Add one with `forgerl repo add`."
     terminal.results().print(table if table.rows else empty)
 

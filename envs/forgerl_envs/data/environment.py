@@ -9,10 +9,10 @@ from forgerl.wire import EnvInfo
 from forgerl_envs.audit import AuditScope, Check
 from forgerl_envs.core.environment import Environment, Transition, View
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.order import position
 from forgerl_envs.core.params import Params
 from forgerl_envs.core.runner import Effects, Runner, content_key
 from forgerl_envs.data.description import Description
-from forgerl_envs.data.order import position
 from forgerl_envs.data.parts import SPLITS
 from forgerl_envs.data.reading import Contents
 from forgerl_envs.data.references import check_references

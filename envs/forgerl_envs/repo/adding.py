@@ -1,137 +1,217 @@
-"""`repo add`: from a repository's files to a stored corpus."""
+"""`repo add`: from a repository's files and history to a stored corpus."""
 
 import asyncio
 import shutil
+import sysconfig
 import tempfile
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from forgerl_envs.core.runner import Runner
+from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Runner, content_key
+from forgerl_envs.keyed import Split
 from forgerl_envs.repo import layout, storage
+from forgerl_envs.repo.commits import instances
+from forgerl_envs.repo.commits.history import Change, History
+from forgerl_envs.repo.commits.mining import Mined, Miner
 from forgerl_envs.repo.copies import find_copies
-from forgerl_envs.repo.corpus import Corpus, Index, Setup
+from forgerl_envs.repo.corpus import Corpus, Index, SplitBy
+from forgerl_envs.repo.dependencies import Dependencies
 from forgerl_envs.repo.fetching import refusal
 from forgerl_envs.repo.survey import run_in_order, run_shuffled, survey_tests, with_index
 from forgerl_envs.repo.syntax import SourceFile
 from forgerl_envs.repo.tasks import make_tasks
 from forgerl_envs.repo.validation import Validator
 from forgerl_envs.sandbox import require_isolation
-from forgerl_envs.sandbox.runtime import Interpreter
+
+COMMITS = 300
+"""How many candidates are tried by default."""
+CACHE = "cache"
+"""The folder, in a data folder, of work that a later `repo add` reuses."""
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and its size."""
 
 
 @dataclass(frozen=True)
+class Source:
+    files: Mapping[str, bytes]
+    history: History | None = None
+    commits: int = COMMITS
+    instances: Sequence[Mapping[str, str]] = ()
+    """Rows that `instances.check_rows` has passed."""
+    split: Split | None = None
+    """The split of all its tasks, for one of a set of repositories."""
+
+
+@dataclass
+class LeftOut:
+    """Each gives the reason by name."""
+
+    tests: Mapping[str, str] = field(default_factory=dict)
+    functions: Mapping[str, str] = field(default_factory=dict)
+    commits: dict[str, str] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """The test files that could not be imported."""
+    copies: Mapping[str, str] = field(default_factory=dict)
+    """The files that hold a function of the package, and which."""
+
+    def lines(self) -> Iterator[str]:
+        for what, reasons in vars(self).items():
+            yield from (f"{what}\t{name}\t{why}\n" for name, why in sorted(reasons.items()))
+
+
+@dataclass(frozen=True)
 class Added:
     name: str
     manifest: storage.Manifest
-    tests_left_out: Mapping[str, int]
-    functions_left_out: Mapping[str, int]
-    """Both by reason."""
-    files_left_out: Mapping[str, str]
-    """The test files that could not be imported, and why."""
-    copies: Mapping[str, str] = field(default_factory=dict)
-    """The files that were left out because they hold a function of the package, and which."""
+    left_out: LeftOut
+    mined: Mined
+    missing: Sequence[str]
+    """The declared dependencies that could not be had."""
+    no_faults: str
+    """Why it has only commit tasks, if so."""
 
 
 async def add_repository(
     runner: Runner,
-    files: Mapping[str, bytes],
+    source: Source,
     repositories: Path,
     name: str,
     python: str | None = None,
     progress: Progress = lambda stage, done, total: None,
 ) -> Added:
-    """Raises `RequestError` with the cause, and then leaves nothing behind."""
+    """Raises `RequestError` with the cause. It then leaves nothing behind but in `CACHE`."""
     target = repositories / storage.check_name(name)
     if target.exists():
-        raise refusal(f"repo/{name} exists. Use --name, or run `forgerl repo remove {name}` first.")
+        raise refusal(
+            f"repo/{name} exists. Use --name, or run `forgerl repo remove {name}` first. "
+            "Commits that were validated before are not run again."
+        )
     await require_isolation(runner)
-    copies = await runner.compute(find_copies, files)
-    package = layout.describe_package(files, name, withheld=copies)
-    files = {path: content for path, content in files.items() if path not in copies}
-    stored = {**{f"tree/{path}": content for path, content in files.items()}, **package.generated}
-    files = {path[5:]: content for path, content in stored.items() if path.startswith("tree/")}
-    interpreter = await asyncio.to_thread(Interpreter, python)
-    setup = await asyncio.to_thread(_first_setup, files, package, interpreter)
+    layout.find_setup(source.files)
+    package = layout.describe_package(source.files, name).name
+    kind = content_key(canonicalize_name(package), sysconfig.get_config_var("SOABI")).hex()[:12]
+    work = (repositories.parent / CACHE / kind).resolve()
+    dependencies = await asyncio.to_thread(Dependencies, package, python, work / "packages")
     repositories.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix=f".{name}-", dir=repositories)).resolve()
     try:
         folder.chmod(0o755)  # A server may run as another user.
-        corpus = Corpus(name, "", folder, layout.python_files(files), Index(setup=setup))
-        storage.write_tree(folder, stored, corpus.python_files)
-        added = await _build(runner, corpus, stored, package, interpreter, progress)
+        adding = _Adding(runner, source, name, package, folder, dependencies, progress)
+        added = await adding.run(work / "commits")
         folder.rename(target)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
-    return replace(added, copies=copies)
+    return added
 
 
-async def _build(
-    runner: Runner,
-    corpus: Corpus,
-    stored: Mapping[str, bytes],
-    package: layout.Package,
-    interpreter: Interpreter,
-    progress: Progress,
-) -> Added:
-    parsed = {path: SourceFile(text) for path, text in corpus.sources.items()}
-    progress("running the tests", 0, 3)
-    survey = await survey_tests(runner, corpus, parsed)
-    progress("running the tests", 1, 3)
-    await run_in_order(runner, survey)
-    setup = _narrowed(survey.corpus.index.setup, interpreter, set(survey.modules))
-    survey.corpus = with_index(survey.corpus, setup=setup)
-    progress("running the tests", 2, 3)
-    await run_shuffled(runner, survey)
-    counts = [0, 0]
+@dataclass
+class _Adding:
+    runner: Runner
+    source: Source
+    name: str
+    package: str
+    folder: Path
+    dependencies: Dependencies
+    progress: Progress
+    left_out: LeftOut = field(default_factory=LeftOut)
 
-    def advance(added: int, finished: int) -> None:
-        counts[:] = counts[0] + finished, counts[1] + added
-        progress("validating tasks", *counts)
+    async def run(self, work: Path) -> Added:
+        """With commit tasks, the others are made from before the held-out commits, for `train`."""
+        mined, history = await self._mine(work), self.source.history
+        files, day, split = self.source.files, None, self.source.split
+        split_by: SplitBy = "repository" if split else "function"
+        if history and mined.cut:
+            change, valid = mined.cut
+            files = await asyncio.to_thread(lambda: history.read(history.tree(change.parent)))
+            day, split, split_by = valid.released_before, "train", "time"
+        self.progress("installing dependencies", 0, 1)
+        corpus, stored = await asyncio.to_thread(self._write, files, day)
+        no_faults = ""
+        try:
+            corpus = await self._with_faults(corpus, split)
+        except RequestError as error:
+            if not mined.tasks or error.code != "bad_repository":
+                raise
+            no_faults = error.message
+            corpus = with_index(corpus, setup=self.dependencies.narrowed(corpus.index.setup, ()))
+        corpus = with_index(corpus, tasks=(*corpus.index.tasks, *mined.tasks), split_by=split_by)
+        for pin in sorted({*corpus.index.setup.packages, *mined.packages}):
+            name = pin.replace("==", "-")
+            shutil.copytree(self.dependencies.library / name, self.folder / "packages" / name)
+        (self.folder / "left-out.txt").write_text("".join(self.left_out.lines()), errors="replace")
+        package = layout.describe_package(self.source.files, self.name)
+        manifest = storage.save(corpus, stored, f"{package.name} {package.version}")
+        missing = sorted(self.dependencies.missing)
+        return Added(self.name, manifest, self.left_out, mined, missing, no_faults)
 
-    validator = Validator(runner, survey, parsed, advance)
-    corpus = await validator.find_faults()
-    if not (tasks := await make_tasks(corpus, validator)):
-        reasons = "; ".join(f"{count} {reason}" for reason, count in validator.left_out.items())
-        raise refusal(f"It gives no task. Of its functions, {reasons or 'there are none'}.")
-    corpus = with_index(corpus, tasks=tuple(tasks))
-    manifest = storage.save(corpus, stored, f"{package.name} {package.version}")
-    return Added(corpus.name, manifest, survey.left_out, validator.left_out, survey.errors)
-
-
-def _first_setup(
-    files: Mapping[str, bytes], package: layout.Package, interpreter: Interpreter
-) -> Setup:
-    """With --python, all that is installed there. Otherwise, what the package says it needs."""
-    setup = layout.find_setup(files)
-    runner_needs = {m for each in interpreter.closure(["pytest"]).values() for m in each.modules}
-    if taken := runner_needs.intersection(setup.modules):
-        raise refusal(
-            f"pytest itself imports a module named {min(taken)}, so no task could hide it."
+    async def _mine(self, work: Path) -> Mined:
+        source = self.source
+        if source.history is None:
+            if source.instances:
+                raise refusal(
+                    "--instances needs its history: give a clone's top folder, or its URL."
+                )
+            return Mined()
+        self.progress("reading the history", 0, 1)
+        changes: list[Change] = await asyncio.to_thread(source.history.candidates, source.commits)
+        if source.instances:
+            rows = await asyncio.to_thread(instances.as_changes, source.history, source.instances)
+            changes += rows[0]
+            self.left_out.commits |= rows[1]
+        if not changes:
+            return Mined()
+        miner = Miner(self.runner, source.history, self.package, self.dependencies, work)
+        mined = await miner.mine(
+            changes,
+            self.folder,
+            lambda done: self.progress("validating commits", done, len(changes)),
         )
-    wanted = interpreter.names() if interpreter.python else interpreter.needed(package.requires)
-    names = {"pytest", *filter(interpreter.find, wanted)} - {canonicalize_name(package.name)}
-    plugins = [f"-p{module}" for name, module in layout.PLUGINS.items() if name in names]
-    changes = {"distributions": tuple(sorted(names)), "options": (*setup.options, *plugins)}
-    return setup.model_copy(update={**changes, "python": interpreter.python})
+        self.left_out.commits |= mined.left_out
+        if source.instances and not mined.tasks:
+            name, why = next(iter(mined.left_out.items()))
+            raise refusal(f"No row of --instances makes a task. {name} is among those that {why}.")
+        return mined
 
+    def _write(self, files: layout.Files, day: str | None) -> tuple[Corpus, layout.Files]:
+        copies = self.left_out.copies = find_copies(files)
+        stored = layout.stored(files, self.package, withheld=copies)
+        files = {path[5:]: content for path, content in stored.items() if path.startswith("tree/")}
+        index, python = Index(setup=self.dependencies.setup(files, day)), layout.python_files(files)
+        storage.write_tree(self.folder, stored, python)
+        corpus = Corpus(self.name, "", self.folder, python, index)
+        return replace(corpus, library=self.dependencies.library), stored
 
-def _narrowed(setup: Setup, interpreter: Interpreter, imported: set[str]) -> Setup:
-    """Only the distributions that the tests imported stay readable, and workers preload them."""
-    of_pytest = interpreter.closure(["pytest"]).keys()
-    used = {
-        name: modules
-        for name, installed in interpreter.closure(setup.distributions).items()
-        if name not in of_pytest and not installed.modules.intersection(setup.modules)
-        if (modules := installed.modules & imported)
-    }
-    # pytest must be the first to import a plugin.
-    preload = {m for name, modules in used.items() if name not in layout.PLUGINS for m in modules}
-    changes = {"distributions": ("pytest", *sorted(used)), "preload": tuple(sorted(preload))}
-    return setup.model_copy(update=changes)
+    async def _with_faults(self, corpus: Corpus, split: Split | None) -> Corpus:
+        """With its tests, its functions, and the tasks of removed bodies and planted bugs."""
+        runner, progress = self.runner, self.progress
+        parsed = {path: SourceFile(text) for path, text in corpus.sources.items()}
+        progress("running the tests", 0, 3)
+        survey = await survey_tests(runner, corpus, parsed)
+        self.left_out.tests, self.left_out.files = survey.left_out, survey.errors
+        progress("running the tests", 1, 3)
+        await run_in_order(runner, survey)
+        setup = self.dependencies.narrowed(survey.corpus.index.setup, set(survey.modules))
+        survey.corpus = with_index(survey.corpus, setup=setup)
+        progress("running the tests", 2, 3)
+        await run_shuffled(runner, survey)
+        counts = [0, 0]
+
+        def advance(added: int, finished: int) -> None:
+            counts[:] = counts[0] + finished, counts[1] + added
+            progress("validating tasks", *counts)
+
+        validator = await runner.compute(Validator, runner, survey, parsed, split, advance)
+        corpus = await validator.find_faults()
+        self.left_out.functions = validator.left_out
+        if not (tasks := await make_tasks(corpus, validator)):
+            reasons = Counter(validator.left_out.values())
+            why = "; ".join(f"{count} {reason}" for reason, count in reasons.items())
+            raise refusal(f"It gives no task. Of its functions, {why or 'there are none'}.")
+        return with_index(corpus, tasks=tuple(tasks))

@@ -1,5 +1,6 @@
 """What `repo add` learned of a repository: its functions, its steady tests and its tasks.
 
+A commit task is played on a corpus of its own, a snapshot, whose files are the task solved.
 Lines count from 1. An integer that stands for a function or a test is its place in the corpus.
 """
 
@@ -9,13 +10,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from forgerl_envs.keyed import Split
 
-TaskKind = Literal["implement", "repair"]
+TaskKind = Literal["implement", "repair", "commit"]
+SplitBy = Literal["time", "repository", "function"]
+"""Only the first two keep a held-out task's solution out of the files of a `train` task."""
 Overlay = Mapping[str, str]
 """The source files that differ from the stored ones, by path."""
 
@@ -24,6 +27,13 @@ Stamps = Mapping[str, tuple[int, int]]
 
 LEVELS = 5
 STUB = "stub"
+_CALLS_AT_LEVEL = (30, 30, 40, 50, 70)
+_CALLS, _CALLS_FOR_EACH_FAULT = 20, 10
+
+
+def optional(default: Any) -> Any:
+    """A field that is stored only when it is set, so that older corpora keep their versions."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Stored(BaseModel):
@@ -73,6 +83,10 @@ class Function(Stored):
     calls: tuple[int, ...] = ()
     stub: Fault | None = None
     mutants: tuple[Fault, ...] = ()
+    at_import: bool = optional(False)
+    """True if it runs while the tests are imported, so that `tests` may lack some that need it."""
+    shown: tuple[int, ...] = optional(())
+    """Tests that are never hidden if its body is removed, since they alone tell what it must do."""
 
 
 class Task(Stored):
@@ -82,6 +96,32 @@ class Task(Stored):
     """Each as a function and the place of a mutant among its own; a stub has the place 0."""
     reports: tuple[str, ...] = ()
     """Of several faults together. A single fault has its own."""
+    id: str = optional("")
+    split: Split | None = optional(None)
+    snapshot: str = optional("")
+    """These three are of a commit task. The last is the version of its own corpus."""
+
+    @property
+    def calls(self) -> int:
+        """The default limit on tool calls."""
+        for_faults = _CALLS + _CALLS_FOR_EACH_FAULT * len(self.faults)
+        return max(_CALLS_AT_LEVEL[self.level - 1], for_faults)
+
+
+class Commit(Stored):
+    """The real change that a snapshot poses."""
+
+    parent: str
+    """The hash of the Git commit that the change was made on."""
+    date: str
+    statement: str
+    before: Overlay
+    """The changed source files as they were. One that the change creates is empty."""
+    visible: tuple[int, ...]
+    hidden: tuple[int, ...]
+    """Each was seen to fail as posed."""
+    failing: tuple[int, ...]
+    """The visible tests that were, too."""
 
 
 class Setup(Stored):
@@ -96,6 +136,8 @@ class Setup(Stored):
     python: str | None = None
     distributions: tuple[str, ...] = ("pytest",)
     preload: tuple[str, ...] = ()
+    packages: tuple[str, ...] = optional(())
+    """The wheels that were installed for it, each as `name==version`."""
 
 
 class Index(Stored):
@@ -107,6 +149,10 @@ class Index(Stored):
     removable: Mapping[str, tuple[tuple[int, int], ...]] = {}
     """For each file, the lines of every test function that can be left out of a run."""
     tasks: tuple[Task, ...] = ()
+    split_by: SplitBy | None = optional(None)
+    """None in a snapshot, and in a corpus of format 1, which is split by function."""
+    commit: Commit | None = optional(None)
+    """In a snapshot."""
 
 
 @dataclass
@@ -124,6 +170,8 @@ class Corpus:
     python_files: Mapping[str, bytes]
     index: Index
     verified: Verified = field(default_factory=Verified)
+    library: Path | None = None
+    """The folder that holds `packages`, if that is not the one in `folder`."""
 
     @property
     def functions(self) -> Sequence[Function]:
@@ -137,6 +185,12 @@ class Corpus:
     def tree(self) -> Path:
         """The repository on disk, with every Python file empty."""
         return self.folder / "tree"
+
+    @property
+    def packages(self) -> tuple[Path, ...]:
+        """The folders to import its dependencies from. Their code may run only in the sandbox."""
+        library = self.library or self.folder / "packages"
+        return tuple(library / pin.replace("==", "-") for pin in self.index.setup.packages)
 
     @cached_property
     def sources(self) -> Mapping[str, str]:
@@ -153,6 +207,10 @@ class Corpus:
         functions = ((self.functions[function], place) for function, place in task.faults)
         found = (f.stub if task.kind == "implement" else f.mutants[at] for f, at in functions)
         return [fault for fault in found if fault]
+
+    def posed(self, task: Task) -> Overlay:
+        """The overlay that poses one of its tasks. Dropping it solves the task."""
+        return self.index.commit.before if self.index.commit else self.apply(self.faults_of(task))
 
     def apply(self, faults: Iterable[Fault]) -> dict[str, str]:
         """The overlay with these faults, of which no two may be in one function."""

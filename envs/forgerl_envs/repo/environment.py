@@ -1,7 +1,5 @@
 """`repo/<name>`: a coding task in a real repository, played with tools."""
 
-import asyncio
-import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -11,24 +9,24 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from forgerl.actions import tool_call
-from forgerl.wire import Observation
+from forgerl.wire import EnvInfo, Observation
 from forgerl_envs.core.environment import Change, Environment, StopReason, Transition, View
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.params import Checked, Params
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
-from forgerl_envs.repo import grading, oracle, prompt, storage, tools, visible_tests
+from forgerl_envs.repo import grading, oracle, prompt, tools, visible_tests
 from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.corpus import LEVELS, Corpus, Task, TaskKind
 from forgerl_envs.repo.exporting import export, patch
 from forgerl_envs.repo.rules import broken_rules
-from forgerl_envs.repo.suite import runtime_for
+from forgerl_envs.repo.stored import StoredRepository
 from forgerl_envs.repo.syntax import parse
 from forgerl_envs.repo.tasks import TaskTests, tests_of
 from forgerl_envs.repo.workspace import Workspace
 from forgerl_envs.sandbox import require_isolation
 
-_STEPS, _STEPS_FOR_EACH_FUNCTION = 20, 10
+_MINOR_VERSION = 1
 
 
 class RepoReward(Checked):
@@ -38,6 +36,7 @@ class RepoReward(Checked):
 
 
 class RepoParams(Params):
+    task: str | None = Field(None, description="This task, whatever its split and level.")
     task_kind: TaskKind | None = None
     reward: RepoReward = RepoReward()
 
@@ -46,6 +45,7 @@ class RepoParams(Params):
 class RepoState:
     params: RepoParams
     task: Task
+    task_id: str
     tests: TaskTests
     statement: str
     workspace: Workspace
@@ -54,16 +54,11 @@ class RepoState:
 
     @property
     def steps_left(self) -> int:
-        return _step_limit(self.task) - len(self.history)
+        return self.task.calls - len(self.history)
 
     @property
     def posed(self) -> Mapping[str, str]:
-        corpus = self.workspace.corpus
-        return corpus.apply(corpus.faults_of(self.task))
-
-
-def _step_limit(task: Task) -> int:
-    return _STEPS + _STEPS_FOR_EACH_FUNCTION * len(task.faults)
+        return self.workspace.corpus.posed(self.task)
 
 
 class Repository(Environment[RepoParams, RepoState]):
@@ -74,13 +69,12 @@ class Repository(Environment[RepoParams, RepoState]):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        manifest = storage.read_manifest(folder)
-        self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.1"
-        self.description = f"Implement and repair functions of {manifest.package}, with tools."
-        self._folder, self._loading = folder.resolve(), threading.Lock()
-        self._content = manifest.version
-        self._corpus: Corpus | None = None
-        self._tasks: dict[tuple[str, str], dict[int, list[Task]]] = {}
+        self.stored = StoredRepository(folder)
+        manifest = self.stored.manifest
+        self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.{_MINOR_VERSION}"
+        if manifest.format == 1:  # Its seeds first drew tasks at random, and now do so in epochs.
+            self.older_versions, self.version = [self.version], f"{manifest.version}-2.0"
+        self.description = f"Coding tasks in the repository of {manifest.package}, with tools."
 
     @property
     def audit_checks(self) -> Mapping[str, Any]:  # type: ignore[override]
@@ -88,43 +82,38 @@ class Repository(Environment[RepoParams, RepoState]):
 
     async def corpus(self) -> Corpus:
         """Read at its first use, so that a server starts as fast with many repositories."""
-        return self._corpus or await asyncio.to_thread(self._load)
+        return await self.stored.corpus()
 
-    def _load(self) -> Corpus:
-        with self._loading:
-            if self._corpus is None:
-                corpus = storage.load(self._folder, self._content)
-                runtime_for(corpus.index.setup)  # Raises if a dependency is missing here.
-                for task in corpus.index.tasks:
-                    split = corpus.functions[task.faults[0][0]].split
-                    by_level = self._tasks.setdefault((split, task.kind), {})
-                    by_level.setdefault(task.level, []).append(task)
-                self._corpus = corpus
-            return self._corpus
+    def describe(self) -> EnvInfo:
+        return EnvInfo.model_validate(super().describe().model_dump() | self.stored.sizes())
+
+    def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> RepoParams:
+        """Draws the task, so that the record names it. With no level, it may be of any."""
+        params = super().parse(data, also)
+        tasks, kind = self.stored.tasks, params.task_kind
+        if params.task is not None:
+            entry = tasks.find(params.task, kind)
+        elif self.version_of(params) in self.older_versions:
+            return params
+        else:
+            level = params.level if "level" in data else None
+            entry = tasks.draw(params.seed, params.split, kind, level)
+        # A curriculum counts on the level that it asked for, even where another stands in.
+        level = params.level if "level" in data else entry.task.level
+        return params.model_copy(update={"task": entry.id, "split": entry.split, "level": level})
 
     async def reset(self, params: RepoParams, effects: Effects) -> RepoState:
         await require_isolation(effects.runner)
-        corpus = await self.corpus()
-        task = self._draw(params)
-        faults = corpus.faults_of(task)
-        tests = tests_of(corpus, faults)
-        statement = prompt.statement(corpus, task, tests, _step_limit(task))
-        workspace = Workspace(corpus, corpus.apply(faults), tests.hidden)
-        return RepoState(params, task, tests, statement, workspace)
-
-    def _draw(self, params: RepoParams) -> Task:
-        """Where a small repository has no task of a level, the nearest level stands in."""
-        asked = [params.task_kind] if params.task_kind else ["implement", "repair"]
-        pools = [self._tasks[key] for kind in asked if (key := (params.split, kind)) in self._tasks]
-        if not pools:
-            present = ", ".join(f"{kind} in {split}" for split, kind in sorted(self._tasks))
-            what = f"{params.task_kind} task" if params.task_kind else "task"
-            message = f"{self.name} has no {what} in the split {params.split}. It has: {present}."
-            raise RequestError("unsupported", message)
-        levels = {level for pool in pools for level in pool}
-        level = min(levels, key=lambda level: (abs(level - params.level), level))
-        tasks = params.key.fold("kind").choice([pool[level] for pool in pools if level in pool])
-        return params.key.fold("task").choice(tasks)
+        tasks = self.stored.tasks
+        if params.task is None:
+            entry = tasks.draw_at_random(params.key, params.split, params.task_kind, params.level)
+        else:
+            entry = tasks.find(params.task)
+        task, corpus = entry.task, await self.stored.corpus_of(entry.task)
+        tests = tests_of(corpus, task)
+        statement = prompt.statement(corpus, task, tests, task.calls)
+        workspace = Workspace(corpus, corpus.posed(task), tests.hidden)
+        return RepoState(params, task, entry.id, tests, statement, workspace)
 
     async def step(self, state: RepoState, text: str, effects: Effects) -> Transition[RepoState]:
         label, rewards, call, workspace = "Invalid call", {}, None, state.workspace
@@ -150,17 +139,24 @@ class Repository(Environment[RepoParams, RepoState]):
     def observe(self, state: RepoState) -> View:
         parts = [state.statement, *prompt.transcript(state.history), *_calls_left(state)]
         task = state.task
-        info: dict[str, Any] = {"task_kind": task.kind, "task_level": task.level}
+        info: dict[str, Any] = {
+            "task": state.task_id,
+            "task_kind": task.kind,
+            "task_level": task.level,
+        }
         if state.done:
-            functions = (state.workspace.corpus.functions[at] for at, _ in task.faults)
+            every = state.workspace.corpus.functions
+            functions = [every[at] for at, _ in task.faults] or every
             info["functions"] = [f"{function.path}:{function.name}" for function in functions]
         return View("\n\n".join(parts), (), {**info, "steps_left": state.steps_left})
 
     def problem_content(self, params: RepoParams, state: RepoState) -> object:
-        return state.task.kind, state.task.faults
+        return state.task_id
 
     def large_parts(self, state: RepoState) -> Sequence[object]:
-        return (*state.workspace.overlay.values(), *state.history)
+        corpus = state.workspace.corpus
+        snapshot = (corpus.python_files, corpus.sources) if corpus.index.commit else ()
+        return (*state.workspace.overlay.values(), *state.history, *snapshot)
 
     def describe_update(self, change: Change[RepoState]) -> str:
         history = change.after.history
@@ -177,7 +173,7 @@ class Repository(Environment[RepoParams, RepoState]):
         return tool_call(key.choice(["list_files", "run_tests", "submit"]))
 
     def origin(self) -> Mapping[str, Any]:
-        return {"data_dir": str(self._folder.parent.parent)}
+        return {"data_dir": str(self.stored.folder.parent.parent)}
 
     @staticmethod
     def workspace(state: RepoState) -> Mapping[str, bytes]:

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from forgerl_envs.core.errors import RequestError
-from forgerl_envs.repo.ignoring import git, ignored_in
+from forgerl_envs.repo.ignoring import complaint, git, ignored_in
 
 MAX_FILES, MAX_BYTES = 20_000, 200 * 2**20
 _GIT_URL = re.compile(r"(?:git\+)?(?P<url>(?:\w+://|[\w.-]+@[\w.-]+:).+?)(?:@(?P<ref>[^@/:]+))?")
@@ -39,6 +39,8 @@ def fetch(source: str, ignored: Ignored = lambda path: None) -> dict[str, bytes]
     path = Path(source).expanduser()
     if url := _GIT_URL.fullmatch(source):
         return _clone(url["url"], url["ref"])
+    if _is_bare(path):
+        return _clone(str(path.resolve()), None)
     if path.is_dir():
         return _read(_in_folder(path.resolve(), ignored), source)
     if not path.is_file():
@@ -46,6 +48,18 @@ def fetch(source: str, ignored: Ignored = lambda path: None) -> dict[str, bytes]
     if path.stat().st_size > MAX_BYTES:
         raise _too_large(source)
     return unpack(path.read_bytes(), source, ignored)
+
+
+def git_source(source: str) -> tuple[str, str] | None:
+    """The address and the ref of a source's history. A folder inside a repository has none."""
+    if url := _GIT_URL.fullmatch(source):
+        return url["url"], url["ref"] or "HEAD"
+    path = Path(source).expanduser().resolve()
+    return (str(path), "HEAD") if (path / ".git").exists() or _is_bare(path) else None
+
+
+def _is_bare(path: Path) -> bool:
+    return (path / "HEAD").is_file() and (path / "objects").is_dir()
 
 
 def unpack(archive: bytes, source: str, ignored: Ignored = lambda path: None) -> dict[str, bytes]:
@@ -57,8 +71,8 @@ def unpack(archive: bytes, source: str, ignored: Ignored = lambda path: None) ->
     if len(tops) == 1 and not tops & files.keys():
         files = {path.partition("/")[2]: content for path, content in files.items()}
     # A build chose an sdist's files. Any other archive may be of someone's working folder.
-    if "PKG-INFO" in files or all(map(_wanted, files)):
-        return {path: content for path, content in files.items() if _wanted(path)}
+    if "PKG-INFO" in files or all(map(is_wanted, files)):
+        return {path: content for path, content in files.items() if is_wanted(path)}
     with tempfile.TemporaryDirectory(prefix="forgerl-archive-") as folder:
         try:
             for path, content in files.items():
@@ -102,7 +116,10 @@ def _in_folder(folder: Path, ignored: Ignored) -> Iterator[Entry]:
 
     def kept(path: Path) -> bool:
         name = path.relative_to(folder).as_posix()
-        if not _wanted(f"{name}/file" if path.is_dir() else name) or (path / "pyvenv.cfg").exists():
+        if (
+            not is_wanted(f"{name}/file" if path.is_dir() else name)
+            or (path / "pyvenv.cfg").exists()
+        ):
             return False
         if path in by_git:
             ignored(name)
@@ -111,7 +128,7 @@ def _in_folder(folder: Path, ignored: Ignored) -> Iterator[Entry]:
     def may_follow(link: Path) -> bool:
         """A link may lead to a private file, which a policy could then read."""
         target = link.resolve()
-        inside = target.is_relative_to(folder) and _wanted(target.relative_to(folder).as_posix())
+        inside = target.is_relative_to(folder) and is_wanted(target.relative_to(folder).as_posix())
         return inside and by_git.isdisjoint((target, *target.parents))
 
     files = []
@@ -129,10 +146,10 @@ def _in_folder(folder: Path, ignored: Ignored) -> Iterator[Entry]:
 
 
 def _wanted_or_rules(path: str) -> bool:
-    return _wanted(re.sub(r"(?<![^/])\.gitignore$", "file", path))
+    return is_wanted(re.sub(r"(?<![^/])\.gitignore$", "file", path))
 
 
-def _wanted(path: str) -> bool:
+def is_wanted(path: str) -> bool:
     *folders, name = PurePosixPath(path).parts
     # Dot files are where keys and version control live.
     hidden = any(part.startswith(".") for part in (*folders, name)) and name != ".pytest.ini"
@@ -142,7 +159,7 @@ def _wanted(path: str) -> bool:
 
 
 def _read(
-    entries: Iterable[Entry], source: str, wanted: Callable[[str], bool] = _wanted
+    entries: Iterable[Entry], source: str, wanted: Callable[[str], bool] = is_wanted
 ) -> dict[str, bytes]:
     files, total = dict[str, bytes](), 0
     for name, size, read in entries:
@@ -172,6 +189,5 @@ def _clone(url: str, ref: str | None) -> dict[str, bytes]:
             try:
                 git(folder, *step)
             except subprocess.SubprocessError as error:
-                cause = str(getattr(error, "stderr", "") or "it took too long").strip()[-300:]
-                raise refusal(f"git could not fetch the repository: {cause}") from None
+                raise refusal(f"git could not fetch the repository: {complaint(error)}") from None
         return _read(_in_folder(Path(folder).resolve(), lambda path: None), "The repository")

@@ -18,21 +18,31 @@ _BUILT_IN_PLACE = re.compile(r"(?:.*/)?(?:[^/]+\.so|_{0,2}version_{0,2}\.py)")
 
 def git(folder: Path | str, *arguments: str) -> str:
     """Git's output. Raises `SubprocessError` if it fails."""
+    return os.fsdecode(git_bytes(folder, *arguments))
+
+
+def git_bytes(folder: Path | str, *arguments: str, given: bytes = b"") -> bytes:
     variables = {name: value for name, value in os.environ.items() if name not in _ELSEWHERE}
     try:
         return subprocess.run(
             # A repository's settings may name a program as its monitor, which Git would run.
             ["git", "-c", "core.fsmonitor=false", "-C", folder, *arguments],
             env={**variables, "GIT_TERMINAL_PROMPT": "0"},
+            input=given,
             capture_output=True,
-            text=True,
-            errors="surrogateescape",
             timeout=_SECONDS,
             check=True,
         ).stdout
     except FileNotFoundError:
         message = "Reading a Git repository or a .gitignore needs git, which is not on the PATH."
         raise RequestError("bad_repository", message) from None
+
+
+def complaint(error: subprocess.SubprocessError) -> str:
+    """What a program said when it failed."""
+    timed_out = isinstance(error, subprocess.TimeoutExpired)
+    said = b"it took too long" if timed_out else getattr(error, "stderr", b"")
+    return said.decode(errors="replace").strip()[-300:]
 
 
 def ignored_in(folder: Path) -> set[Path]:

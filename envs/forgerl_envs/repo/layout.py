@@ -30,45 +30,40 @@ _CONFIGS = {
     "tox.ini": b"[pytest]",
     "setup.cfg": b"[tool:pytest]",
 }
-PLUGINS = {
-    "pytest-asyncio": "pytest_asyncio.plugin",
-    "pytest-mock": "pytest_mock",
-    "pytest-freezer": "pytest_freezer",
-    "pytest-datadir": "pytest_datadir.plugin",
-    "pytest-lazy-fixtures": "pytest_lazy_fixtures.plugin",
-}
-"""Plugins that only give tests what they need. Those that reorder, rerun or measure stay out."""
 
 
 @dataclass(frozen=True)
 class Package:
     name: str
     version: str
-    requires: tuple[str, ...]
     generated: Files
     """What building it would have written, by path in a corpus's folder."""
 
 
 def python_files(files: Files) -> dict[str, bytes]:
     """Those that can be decoded. Any other is a test's data."""
-    found = {}
-    for path, raw in files.items():
-        try:
-            if path.endswith(".py") and decode_source(raw).encode() is not None:
-                found[path] = raw
-        except (SyntaxError, UnicodeError):
-            continue
-    return found
+    return {path: raw for path, raw in files.items() if path.endswith(".py") and _decodes(raw)}
+
+
+def _decodes(raw: bytes) -> bool:
+    try:
+        return decode_source(raw).encode() is not None
+    except (SyntaxError, UnicodeError):
+        return False
 
 
 def is_test(path: str) -> bool:
     return bool(_TEST.fullmatch(path))
 
 
+def is_source(path: str) -> bool:
+    return path.endswith(".py") and not (is_test(path) or _NOT_THE_PACKAGE.fullmatch(path))
+
+
 def find_setup(files: Files) -> Setup:
     python = sorted(python_files(files))
     tests = [path for path in python if is_test(path)]
-    sources = [p for p in python if not (is_test(p) or _NOT_THE_PACKAGE.fullmatch(p))]
+    sources = list(filter(is_source, python))
     if not sources:
         raise refusal("It holds no Python package or module, apart from tests and examples.")
     if not tests:
@@ -97,30 +92,36 @@ def describe_package(files: Files, fallback: str, withheld: Container[str] = ())
         pyproject = tomllib.loads(files.get("pyproject.toml", b"").decode("utf-8-sig"))
     except ValueError as error:
         raise refusal(f"Its pyproject.toml cannot be read: {error}.") from None
-    project = pyproject.get("project") or _at(pyproject, "tool.poetry") or {}
+    project = pyproject.get("project") or at(pyproject, "tool.poetry") or {}
     built = email.message_from_bytes(files.get("PKG-INFO", b""))
     name = str(built["Name"] or project.get("name") or fallback)
     version = str(built["Version"] or project.get("version") or "0.0.0")
-    declared = project.get("dependencies")
-    requires = built.get_all("Requires-Dist") or (declared if isinstance(declared, list) else [])
     info = "-".join(re.sub(r"[^\w.]+", "_", part) for part in (name, version))
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
     if "PKG-INFO" not in withheld:
         metadata = files.get("PKG-INFO", metadata)
     generated = {f"metadata/{info}.dist-info/METADATA": metadata}
-    for key in ("setuptools_scm.write_to", "setuptools_scm.version_file", _HATCH_VERSION_FILE):
-        path = _at(pyproject, f"tool.{key}")
+    keys = ("setuptools_scm.write_to", "setuptools_scm.version_file", _HATCH_VERSION_FILE)
+    in_setup = re.findall(r"write_to\W+([\w/.]+)", files.get("setup.py", b"").decode("latin-1"))
+    for path in (*(at(pyproject, f"tool.{key}") for key in keys), *in_setup):
         if isinstance(path, str) and path not in files and re.fullmatch(r"(\w+/)*\w+\.py", path):
             numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
             generated[f"tree/{path}"] = _VERSION_FILE.format(version, numbers).encode()
-    return Package(name, version, tuple(map(str, requires)), generated)
+    return Package(name, version, generated)
+
+
+def stored(files: Files, name: str, withheld: Container[str] = ()) -> dict[str, bytes]:
+    """The files and what a build would add to them, by path in a corpus's folder."""
+    kept = {f"tree/{path}": content for path, content in files.items() if path not in withheld}
+    return {**kept, **describe_package(files, name, withheld).generated}
 
 
 _HATCH_VERSION_FILE = "hatch.build.hooks.vcs.version-file"
 _VERSION_FILE = "__version__ = version = {!r}\n__version_tuple__ = version_tuple = {!r}\n"
 
 
-def _at(table: Any, dotted: str) -> Any:
+def at(table: Any, dotted: str) -> Any:
+    """The value under a dotted key of nested tables, or None."""
     for key in dotted.split("."):
         table = table.get(key) if isinstance(table, dict) else None
     return table

@@ -73,6 +73,34 @@ def stub(file: SourceFile, found: Found) -> Edit | None:
     return Edit(file.offset(top), file.line_end(found.last), text, STUB, first.lineno)
 
 
+def fakes(file: SourceFile, found: Found) -> list[Edit]:
+    """Bodies that do no work: each returns a constant or an argument, or leaves it to the base."""
+    first, arguments = found.body[0], found.node.args
+    given = [argument.arg for argument in (*arguments.posonlyargs, *arguments.args)]
+    values = ["None"]
+    if any(
+        isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) and node.value
+        for node in ast.walk(found.node)
+    ):
+        values += ["True", "False", "''", "[]", *given[:2]]
+    if found.classes and given[:1] == ["self"]:
+        rest = [*given[1:], *(f"{each.arg}={each.arg}" for each in arguments.kwonlyargs)]
+        rest += [f"*{arguments.vararg.arg}"] if arguments.vararg else []
+        rest += [f"**{arguments.kwarg.arg}"] if arguments.kwarg else []
+        values.append(
+            f"super({'.'.join(found.classes)}, self).{found.node.name}({', '.join(rest)})"
+        )
+    top = min(part.lineno for part in (first, *getattr(first, "decorator_list", ())))
+    start, end = file.offset(top, first.col_offset), file.line_end(found.last)
+    return [Edit(start, end, f"return {value}", "fake", first.lineno) for value in values]
+
+
+def deletion(file: SourceFile, found: Found, line: int) -> Edit:
+    """Of the statement that starts on this line."""
+    statement = next(node for node in found.statements() if node.lineno == line)
+    return Edit(*file.span(statement), "pass", "deletion", line)
+
+
 def mutants(file: SourceFile, found: Found) -> Iterator[Edit]:
     arguments = found.node.args
     named = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)

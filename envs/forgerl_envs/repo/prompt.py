@@ -29,7 +29,10 @@ class Exchange(NamedTuple):
 
 def statement(corpus: Corpus, task: Task, tests: TaskTests, steps: int) -> str:
     opening = f"You are working in the Python repository {corpus.name}."
-    problem = _implement(corpus, task) if task.kind == "implement" else _repair(corpus, task)
+    if commit := corpus.index.commit:
+        problem = commit.statement
+    else:
+        problem = _implement(corpus, task) if task.kind == "implement" else _repair(corpus, task)
     names = [corpus.tests[test].name for test in tests.visible[:_NAMED_TESTS]]
     more = f", and {len(tests.visible) - len(names)} more" * (len(tests.visible) > len(names))
     shown = f"run_tests runs these by default: {', '.join(names)}{more}."

@@ -1,15 +1,14 @@
 """The starter set: well-known packages under permissive licences, whose sdists hold their tests."""
 
 import hashlib
-import os
-import subprocess
-import sys
 from importlib.resources import files
 from typing import NamedTuple
 
 from pypi_simple import NoSuchProjectError, PyPISimple
 
+from forgerl_envs.keyed import Split
 from forgerl_envs.repo.fetching import refusal, unpack
+from forgerl_envs.repo.wheels import index_url
 
 _SECONDS = 120
 
@@ -22,11 +21,16 @@ class Pin(NamedTuple):
 
 _ROWS = files(__package__).joinpath("starter.txt").read_text().splitlines()
 PACKAGES = {name: Pin(*pin) for name, *pin in map(str.split, _ROWS)}
+HELD_OUT: dict[str, Split] = {
+    **dict.fromkeys(("parse", "tinydb"), "validation"),
+    **dict.fromkeys(("cachetools", "semver", "tabulate"), "test"),
+}
+"""All the tasks of a package are in one split. The others are `train`."""
 
 
 def download(name: str) -> dict[str, bytes]:
     """Not with `pip download`, which would run the package's build outside the sandbox."""
-    pin, index = PACKAGES[name], _index_url()
+    pin, index = PACKAGES[name], index_url()
     try:
         with PyPISimple(index) if index else PyPISimple() as client:
             for found in client.get_project_page(name, timeout=_SECONDS).packages:
@@ -39,10 +43,3 @@ def download(name: str) -> dict[str, bytes]:
         cause = type(error).__name__  # Its message may hold the index's password.
         raise refusal(f"The package index did not give it ({cause}). See PIP_INDEX_URL.") from None
     raise refusal(f"The package index has no sdist of version {pin.version}.")
-
-
-def _index_url() -> str:
-    if url := os.environ.get("PIP_INDEX_URL") or os.environ.get("UV_DEFAULT_INDEX"):
-        return url
-    ask = [sys.executable, "-m", "pip", "config", "get", "global.index-url"]
-    return subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip()

@@ -1,31 +1,43 @@
-"""A corpus on disk. Only `tree` and `metadata` can be read from the sandbox.
+"""A corpus on disk. Its solutions are in the archives, which the sandbox cannot read.
 
 manifest.json   the name, version and counts
 index.json.gz   functions, tests and tasks
 python.zip      the Python files
 tree/           every other file, and an empty file for each Python file
 metadata/       the package's name and version, for `importlib.metadata`
+packages/       the dependencies, one unpacked wheel in each folder
+snapshots.zip   the corpus of each commit task: see `snapshots`
+left-out.txt    the tests, functions and commits that were left out, and why
 
-The version is a hash of all but the manifest, so it also shows whether the content is whole.
+The version is a hash of the index and the files, so it also shows whether the content is whole.
+The index names the version of each snapshot and of each dependency.
 """
 
 import gzip
+import lzma
 import os
 import re
+import sysconfig
 import tempfile
 import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from forgerl_envs.core.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.core.runner import content_key
-from forgerl_envs.repo.corpus import Corpus, Index, Stamps, Stored
+from forgerl_envs.repo.corpus import Corpus, Index, SplitBy, Stamps, Stored, Verified
+from forgerl_envs.repo.drawing import Counts, TaskList
+from forgerl_envs.repo.layout import Files, python_files
 
-FORMAT = 1
+FORMAT = 2
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 _PARTS = {"manifest.json", "index.json.gz", "python.zip", "tree", "metadata"}
+_PARTS |= {"packages", "snapshots.zip", "left-out.txt"}
+_BAD_ARCHIVE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+_ABI = sysconfig.get_config_var("SOABI")
 _LITTER = re.compile(r"\.DS_Store|\._.*|__pycache__")
 """What a file manager or an interpreter may leave in a copy. No stored file has such a name."""
 
@@ -38,6 +50,11 @@ class Manifest(Stored):
     functions: int
     tests: int
     tasks: Mapping[str, int]
+    counts: Counts | None = None
+    """None in format 1."""
+    split_by: SplitBy = "function"
+    abi: str | None = None
+    """The kind of Python that its dependencies need, if any of them is compiled."""
 
 
 def check_name(name: str) -> str:
@@ -49,10 +66,11 @@ def check_name(name: str) -> str:
     return name
 
 
-def write_tree(folder: Path, files: Mapping[str, bytes], python_files: Mapping[str, bytes]) -> None:
+def write_tree(folder: Path, files: Files, python: Files) -> None:
+    for parent in {path.rpartition("/")[0] for path in files}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
     for path, content in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / path).write_bytes(b"" if path.removeprefix("tree/") in python_files else content)
+        (folder / path).write_bytes(b"" if path.removeprefix("tree/") in python else content)
 
 
 def save(corpus: Corpus, files: Mapping[str, bytes], package: str) -> Manifest:
@@ -62,17 +80,30 @@ def save(corpus: Corpus, files: Mapping[str, bytes], package: str) -> Manifest:
         for path, content in sorted(corpus.python_files.items()):
             archive.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
     manifest = Manifest(
-        version=_version(corpus.index, files),
+        version=version_of(corpus.index, files),
         package=package,
         functions=sum(bool(f.stub or f.mutants) for f in corpus.functions),
         tests=len(corpus.index.order),
         tasks=Counter(task.kind for task in corpus.index.tasks),
+        counts=TaskList(corpus.index).counts,
+        split_by=corpus.index.split_by or "function",
+        abi=_ABI if any(corpus.folder.glob("packages/**/*.so")) else None,
     )
     (corpus.folder / "manifest.json").write_text(manifest.model_dump_json(indent=2) + "\n")
     return manifest
 
 
-def _version(index: Index, files: Mapping[str, bytes]) -> str:
+def unpack(name: str, folder: Path, index: Index, files: Files, library: Path) -> Corpus:
+    """Write a corpus that is used by this process alone, and so needs no archive."""
+    python = python_files({p[5:]: raw for p, raw in files.items() if p.startswith("tree/")})
+    write_tree(folder, files, python)
+    version = version_of(index, files)
+    manifest = Manifest(version=version, package=name, functions=0, tests=0, tasks={})
+    (folder / "manifest.json").write_text(manifest.model_dump_json())
+    return Corpus(name, version, folder, python, index, Verified(_stamps(folder)), library)
+
+
+def version_of(index: Index, files: Mapping[str, bytes]) -> str:
     """Stored corpora are checked against this, so a field added to the index must not change it."""
     # Times and the interpreter's path say nothing about which problems are posed.
     incidental = {"tests": {"__all__": {"ms"}}, "setup": {"python"}}
@@ -88,29 +119,55 @@ def read_manifest(folder: Path) -> Manifest:
         raise _damaged(folder, "it has no manifest.json") from None
     except (OSError, ValueError) as error:
         raise _damaged(folder, error) from None
-    if manifest.format != FORMAT:
+    if manifest.format > FORMAT:
         message = f"{folder} was written by a newer ForgeRL. Upgrade, or add the repository again."
         raise RequestError("bad_repository", message)
     return manifest
 
 
-def load(folder: Path, version: str) -> Corpus:
-    """Read a corpus and verify its content. Raises `Outage` if it is no longer of `version`."""
-    _require_version(folder, version)
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Turns a failure to read a part of this corpus into a `RequestError` that says so."""
     try:
-        index = Index.model_validate_json(gzip.decompress((folder / "index.json.gz").read_bytes()))
-        with zipfile.ZipFile(folder / "python.zip") as archive:
-            python_files = {path: archive.read(path) for path in archive.namelist()}
-        corpus = Corpus(folder.name, version, folder.resolve(), python_files, index)
-        _verify(corpus, _stamps(corpus.folder))
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        yield
+    except (OSError, ValueError, LookupError, EOFError, *_BAD_ARCHIVE) as error:
         raise _damaged(folder, error) from None
+
+
+def read_index(folder: Path, version: str) -> Index:
+    """Not yet verified. Raises `Outage` if the corpus is no longer of `version`."""
+    require_version(folder, version)
+    with reading(folder):
+        return Index.model_validate_json(gzip.decompress((folder / "index.json.gz").read_bytes()))
+
+
+def load(folder: Path, version: str, index: Index | None = None) -> Corpus:
+    """Read a corpus and verify its content. Raises as `read_index`."""
+    require_version(folder, version)
+    index = index or read_index(folder, version)
+    with reading(folder):
+        with zipfile.ZipFile(folder / "python.zip") as archive:
+            python = {path: archive.read(path) for path in archive.namelist()}
+        corpus = Corpus(folder.name, version, folder.resolve(), python, index)
+        _verify(corpus, _stamps(corpus.folder))
     return corpus
+
+
+def require_packages(folder: Path, corpus: Corpus) -> None:
+    """Raise `RequestError` unless this Python can import the corpus's stored dependencies."""
+    if (abi := read_manifest(folder).abi) not in (None, _ABI):
+        raise RequestError(
+            "toolchain_missing",
+            f"The dependencies of repo/{folder.name} are compiled for {abi}, and this is {_ABI}. "
+            "Add the repository again here.",
+        )
+    if missing := [package.name for package in corpus.packages if not package.is_dir()]:
+        raise _damaged(folder, f"packages/{missing[0]} is missing")
 
 
 def require_intact(corpus: Corpus) -> None:
     """Raise `Outage` unless the files on disk still match. It reads them if one was touched."""
-    _require_version(corpus.folder, corpus.version)
+    require_version(corpus.folder, corpus.version)
     try:
         if (stamps := _stamps(corpus.folder)) != corpus.verified.stamps:
             _verify(corpus, stamps)
@@ -126,7 +183,7 @@ def intact_file(corpus: Corpus, path: str) -> Path:
     return file
 
 
-def _require_version(folder: Path, version: str) -> None:
+def require_version(folder: Path, version: str) -> None:
     if not (folder / "manifest.json").exists() or read_manifest(folder).version != version:
         message = f"repo/{folder.name} was removed or replaced while in use. Restart the server."
         raise Outage("repository_changed", message)
@@ -139,7 +196,7 @@ def _verify(corpus: Corpus, stamps: Stamps) -> None:
     if missing := {*known, *python} - stamps.keys():
         raise ValueError(f"{min(missing)} is missing")
     files = {path: (corpus.folder / path).read_bytes() + python.get(path, b"") for path in stamps}
-    if _version(corpus.index, files) != corpus.version:
+    if version_of(corpus.index, files) != corpus.version:
         touched = [path for path in stamps if known and stamps[path] != known.get(path)]
         if len(touched) == 1:
             raise ValueError(f"{touched[0]} has changed")

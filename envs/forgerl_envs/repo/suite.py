@@ -60,13 +60,19 @@ class _Bytecode:
         self._code.clear()
 
 
-@cache
 def runtime_for(setup: Setup) -> Runtime:
     """A corpus that was copied from elsewhere uses this server's Python if its own is not here."""
-    python = setup.python if setup.python and Path(setup.python).exists() else None
-    runtime = Interpreter(python).runtime(setup.distributions, without=setup.modules)
-    often = (name for name in _OFTEN_IMPORTED.split() if name not in setup.modules)
-    return replace(runtime, preload=(*often, *setup.preload), driver=_DRIVER)
+    return _runtime(setup.python, setup.distributions, setup.modules, setup.preload)
+
+
+@cache
+def _runtime(
+    python: str | None, names: tuple[str, ...], modules: tuple[str, ...], preload: tuple[str, ...]
+) -> Runtime:
+    python = python if python and Path(python).exists() else None
+    runtime = Interpreter(python).runtime(names, without=modules)
+    often = (name for name in _OFTEN_IMPORTED.split() if name not in modules)
+    return replace(runtime, preload=(*often, *preload), driver=_DRIVER)
 
 
 async def run_job(
@@ -77,24 +83,25 @@ async def run_job(
     runtime = await asyncio.to_thread(runtime_for, setup)
     explained = sources.keys() - set(setup.sources) if job.pop("explain", False) else set()
     bytecode = runner.resource(_Bytecode)
-    keys = {p: (runtime.python, root, p, p in explained, text) for p, text in sources.items()}
-    metadata = str(corpus.folder / "metadata")
+    keys = {p: (runtime.python, p, p in explained, text) for p, text in sources.items()}
+    installed = [str(folder) for folder in (corpus.folder / "metadata", *corpus.packages)]
     config = f"{root}/{setup.config}" if setup.config else os.devnull
-    files = dict.fromkeys(case.partition("::")[0] for case in job.get("cases", ()))
+    named = (*job.pop("files", ()), *job.get("cases", ()))
+    files = dict.fromkeys(case.partition("::")[0] for case in named)
     arguments = [f"--rootdir={root}", f"--confcutdir={root}", "-c", config, *setup.options, *files]
     whole = {
         "root": root,
-        "path": [*(str(corpus.tree / folder) for folder in setup.roots), metadata],
+        "path": [*(str(corpus.tree / folder) for folder in setup.roots), *installed],
         "arguments": arguments,
         "sources": dict(sources),
         "compiled": {p: code for p, key in keys.items() if (code := bytecode.get(key)) is not None},
         "explained": explained,
         **dict.fromkeys(("cases", "probed", "edited", "controls"), ()),
-        **dict.fromkeys(("seed", "case_ms", "list_modules"), 0),
+        **dict.fromkeys(("seed", "case_ms", "list_modules", "together"), 0),
         "mode": "run",
         **job,
     }
-    driven = await drive(runner, runtime, whole, (root, metadata), limits)
+    driven = await drive(runner, runtime, whole, (root, *installed), limits)
     try:
         fresh = marshal.loads(driven.early)
     except (EOFError, ValueError):  # The run was stopped while it compiled.

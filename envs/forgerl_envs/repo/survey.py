@@ -8,7 +8,6 @@ since the order of a set can differ between processes.
 import asyncio
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -19,14 +18,16 @@ from forgerl_envs.repo.fetching import refusal
 from forgerl_envs.repo.suite import LIMITS, read_run, run_job, runtime_for, sources_with
 from forgerl_envs.repo.syntax import SourceFile, names_in
 from forgerl_envs.sandbox.driven import Driven
+from forgerl_envs.sandbox.limits import Limits
 from forgerl_envs.sandbox.pool import Pool
 
 FORKING = replace(LIMITS, cpu_ms=3_600_000, memory_mb=4096, processes=1_000_000, threads=1_000_000)
 _WHOLE_SUITE = replace(LIMITS, cpu_ms=1_800_000)
 _SLOW_MS = 400
+SKIPPED = "are skipped or expected to fail"
 _REASONS = {
     "failed": "fail in the sandbox",
-    "skipped": "are skipped or expected to fail",
+    "skipped": SKIPPED,
     "slow": "are slow, wait or crash",
     "sleeps": "sleep, so depend on timing",
 }
@@ -34,6 +35,8 @@ _COMPILED = (".pyx", ".c", ".cc", ".cpp")
 _UNSTEADY = "do not pass every time and in any order"
 
 Line = tuple[str, int]
+Spans = Mapping[Line, tuple[int, bool]]
+"""By a test's first line: its last, and whether nothing else refers to it."""
 
 
 @dataclass
@@ -45,9 +48,12 @@ class Survey:
     at_import: frozenset[Line]
     modules: Sequence[str] = ()
     """All that the tests import."""
-    left_out: Counter[str] = field(default_factory=Counter)
+    left_out: dict[str, str] = field(default_factory=dict)
+    """Why, by case."""
     errors: dict[str, str] = field(default_factory=dict)
     """The last line of why each file could not be collected."""
+    limits: Limits = _WHOLE_SUITE
+    """Of each later run."""
 
 
 def with_index(corpus: Corpus, **changes: Any) -> Corpus:
@@ -69,27 +75,33 @@ async def survey_tests(runner: Runner, corpus: Corpus, files: Mapping[str, Sourc
     """The first of the five runs."""
     job = {"mode": "survey", "probed": corpus.index.setup.sources, "seed": 1}
     found = result_of(await run_job(runner, corpus, corpus.sources, FORKING, **job), "tests")
-    lines = [(path, line) for path, line in found["lines"]]
     spans = _removable_tests(files, {(path, line) for path, line, _ in found["tests"]})
-    left_out, causes, reached, tests = Counter[str](), Counter[str](), {}, []
+    survey = read_survey(corpus, found, spans)
+    if not survey.corpus.tests:
+        causes = (case[3] for *_, cases in found["tests"] for case in cases if case[3])
+        cause = next(iter([*survey.errors.values(), *causes]), "pytest found no test to run.")
+        advice = _unbuilt(corpus, cause) or _advice(cause)
+        raise refusal(f"None of its tests passes. {cause} {advice}")
+    return survey
+
+
+def read_survey(corpus: Corpus, found: Mapping[str, Any], spans: Spans) -> Survey:
+    """The tests that passed in a run of the driver's mode `survey`."""
+    lines = [(path, line) for path, line in found["lines"]]
+    left_out, reached, tests = {}, {}, []
     for path, line, cases in found["tests"]:
         kept = {}
-        for case, outcome, ms, cause, hits in cases:
+        for case, outcome, ms, _, hits in cases:
             if outcome == "passed" and ms < _SLOW_MS:
                 kept[case], reached[case] = ms, frozenset(lines[hit] for hit in hits)
             else:
-                left_out[_REASONS.get(outcome, _REASONS["slow"])] += 1
-                causes.update(filter(None, [cause]))
+                left_out[case] = _REASONS.get(outcome, _REASONS["slow"])
         if kept:
             last, removable = spans.get((path, line), (line, False))
             name, ms = next(iter(kept)).partition("[")[0], round(sum(kept.values()), 1)
             place = {"path": path, "first": line, "last": last, "removable": removable}
             tests.append(Test(name=name, cases=tuple(kept), ms=ms, **place))
     errors = {path: text.rpartition("\n")[2] for path, text in found["errors"].items()}
-    if not tests:
-        cause = next(iter([*errors.values(), *causes]), "pytest found no test to run.")
-        advice = _unbuilt(corpus, cause) or _advice(cause)
-        raise refusal(f"None of its tests passes. {cause} {advice}")
     removable_in: dict[str, list[tuple[int, int]]] = {}
     for (path, first), (last, removable) in spans.items():
         if removable:
@@ -108,7 +120,7 @@ async def survey_tests(runner: Runner, corpus: Corpus, files: Mapping[str, Sourc
 
 
 def _advice(cause: str) -> str:
-    advice = "Install it in a virtual environment with pytest, and name that with --python."
+    advice = "Declare it among the test dependencies, or give --python an environment with it."
     return advice if "No module named" in cause else ""
 
 
@@ -120,10 +132,7 @@ def _unbuilt(corpus: Corpus, cause: str) -> str:
     return ""
 
 
-def _removable_tests(
-    files: Mapping[str, SourceFile], places: set[Line]
-) -> dict[Line, tuple[int, bool]]:
-    """A test's last line, and whether nothing else refers to it."""
+def _removable_tests(files: Mapping[str, SourceFile], places: set[Line]) -> Spans:
     used = {name for file in files.values() for name in names_in(file.tree)}
     return {
         (path, found.first): (found.last, found.node.name not in used)
@@ -149,16 +158,22 @@ async def run_shuffled(runner: Runner, survey: Survey) -> None:
 async def _keep_passing(
     runner: Runner, survey: Survey, runs: Sequence[tuple[Sequence[int], bool]], seed: int
 ) -> bool:
+    await runner.resource(Pool).renew(runtime_for(survey.corpus.index.setup))
+    return await drop_failing(runner, survey, runs, seed)
+
+
+async def drop_failing(
+    runner: Runner, survey: Survey, runs: Sequence[tuple[Sequence[int], bool]], seed: int
+) -> bool:
     """Each run is some tests, and whether to reverse them. True if any test was dropped."""
     corpus = survey.corpus
-    await runner.resource(Pool).renew(runtime_for(corpus.index.setup))
 
     async def failing(tests: Sequence[int], backwards: bool, seed: int) -> set[str]:
         wanted = {case for test in tests for case in corpus.tests[test].cases}
         cases = [case for case in corpus.index.order if case in wanted][:: -1 if backwards else 1]
         sources = sources_with(corpus, {}, tests)
         job = {"cases": cases, "seed": seed, "list_modules": True}
-        driven = await run_job(runner, corpus, sources, _WHOLE_SUITE, **job)
+        driven = await run_job(runner, corpus, sources, survey.limits, **job)
         result_of(driven, "passed")
         run = read_run(driven, cases)
         survey.modules = sorted({*survey.modules, *run.modules})
@@ -169,7 +184,7 @@ async def _keep_passing(
 
     each = (failing(*run, seed + place) for place, run in enumerate(runs) if run[0])
     failed: set[str] = set().union(*await asyncio.gather(*each))
-    survey.left_out += Counter({_UNSTEADY: len(failed)})
+    survey.left_out |= dict.fromkeys(sorted(failed), _UNSTEADY)
     kept = ((test, tuple(c for c in test.cases if c not in failed)) for test in corpus.tests)
     tests = tuple(test.model_copy(update={"cases": cases}) for test, cases in kept if cases)
     if not tests:

@@ -1,6 +1,7 @@
 """What the members of a mix support, going by what `/envs` says of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from forgerl.wire import EnvInfo
 from forgerl_envs.core.errors import RequestError, quoted, suggest
@@ -24,9 +25,25 @@ def top_level(source: Source, infos: Sequence[EnvInfo]) -> int:
 
 
 def rows_of(source: Source, infos: Sequence[EnvInfo]) -> dict[str, list[int]]:
-    """For a data set, how many rows each split has at each level. For any other source, nothing."""
-    info = next((info for info in infos if info.name == source.name), None)
-    return dict(((info and info.model_extra) or {}).get("rows_by_level") or {})
+    """How many rows or tasks each split has at each level. Nothing where seeds make problems."""
+    return rows_for({"env": source.name, **source.params}, infos)
+
+
+def rows_for(params: Mapping[str, Any], infos: Sequence[EnvInfo]) -> dict[str, list[int]]:
+    """As `rows_of`, for a reset of a data set or a repository."""
+    extra = _extra(params.get("env"), infos)
+    by_kind = extra.get("rows_by_kind", {}).get(str(params.get("task_kind")))
+    return dict(by_kind or extra.get("rows_by_level") or {})
+
+
+def is_held_out(params: Mapping[str, Any], infos: Sequence[EnvInfo]) -> bool:
+    """False for a repository whose `train` tasks show the solutions of its other splits."""
+    names = (params.get("env"), params.get("project"), *(params.get("mix") or ()))
+    return all(_extra(name, infos).get("held_out", True) for name in names)
+
+
+def _extra(name: object, infos: Sequence[EnvInfo]) -> dict[str, Any]:
+    return next((info.model_extra or {} for info in infos if info.name == name), {})
 
 
 def reward_keys(source: Source, infos: Sequence[EnvInfo]) -> list[str]:

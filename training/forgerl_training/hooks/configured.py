@@ -23,7 +23,7 @@ def hooks_for(config: RunConfig, infos: Sequence[EnvInfo]) -> list[Hook]:
     hooks: list[Hook | None] = [
         LeaningMix(config.environments) if config.mix == "progress" else None,
         Difficulty(config, infos) if config.difficulty_curve and not config.curriculum else None,
-        RowOrder(config, infos) if any(rows_of(s, infos) for s in config.environments) else None,
+        RowOrder(infos) if any(rows_of(s, infos) for s in config.environments) else None,
         Twins(config, infos) if config.twins else None,
         SelfCritique() if config.meta.self_critique else None,
         Evaluations(evaluation, infos) if evaluation else None,

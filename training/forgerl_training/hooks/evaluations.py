@@ -9,7 +9,7 @@ from forgerl.rollouts import Policy
 from forgerl.wire import EnvInfo
 from forgerl_envs.core.errors import RequestError
 from forgerl_training.config import Source
-from forgerl_training.config_file.mix_members import rows_of, top_level
+from forgerl_training.config_file.mix_members import is_held_out, rows_of, top_level
 from forgerl_training.evaluation.summary import evaluate_resets
 from forgerl_training.grpo.statistics import Outcome
 from forgerl_training.hooks import Session
@@ -86,5 +86,6 @@ class Evaluations(Periodic):
                 if name not in (*where, "seed")
             }
             row = labels | where | {"params": params} | summary.to_json()
+            row |= {} if is_held_out(resets[0], self._infos) else {"held_out": False}
             session.folder.append(EVALUATIONS, row)
         return played

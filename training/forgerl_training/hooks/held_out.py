@@ -28,14 +28,15 @@ def problems(
     """Resets that stay the same all through a run. What varies in training takes turns here.
 
     An `adaptive` parameter is left at its default, since it would move with the model. One
-    Reasoning Gym `item` or data set `row` has nothing held out. A data set gives its `rows`: none
-    is posed twice, and its test split stands in if it has no other.
+    `item`, `row` or `task` has nothing held out. A data set or a repository gives its `rows`: none
+    is posed twice, its test split stands in if it has no other, and so does the nearest level.
     """
-    if source.params.keys() & {"item", "row"}:
+    if source.params.keys() & {"item", "row", "task"}:
         return []
     if rows:
         split = split if any(rows[split]) else "test"
-        count = min(count, rows[split][level - 1])
+        filled = [(abs(at - level), at, size) for at, size in enumerate(rows[split], 1) if size]
+        count = min(count, min(filled)[-1] if filled else 0)
     resets = []
     for seed in range(count):
         varied = {name: values[seed % len(values)] for name, values in source.vary.items()}

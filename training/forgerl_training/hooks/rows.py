@@ -1,7 +1,7 @@
-"""Every row of a data set once an epoch.
+"""Every row of a data set, and every task of a repository, once an epoch.
 
 With n rows to draw from, the seeds from k × n on play each of them once, in an order of their own
-for each k. So each data set gets consecutive seeds, counted apart for each level that is asked for.
+for each k. So each source gets consecutive seeds, counted apart for each level and kind of task.
 """
 
 from collections.abc import Sequence
@@ -9,15 +9,14 @@ from dataclasses import replace
 from typing import Any
 
 from forgerl.wire import EnvInfo
-from forgerl_training.config import RunConfig
-from forgerl_training.config_file.mix_members import rows_of
+from forgerl_training.config_file.mix_members import rows_for
 from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook, Session
 
 
 class RowOrder(Hook):
-    def __init__(self, config: RunConfig, infos: Sequence[EnvInfo]) -> None:
-        self._rows = [rows_of(source, infos) for source in config.environments]
+    def __init__(self, infos: Sequence[EnvInfo]) -> None:
+        self._infos = infos
         self._drawn: dict[str, int] = {}
         # With `vllm.overlap`, updates are planned that a checkpoint does not cover.
         self._drawn_before: dict[int, dict[str, int]] = {}
@@ -37,14 +36,14 @@ class RowOrder(Hook):
 
     def _next_row(self, session: Session, assignment: Assignment) -> Assignment:
         place, params = assignment.source, assignment.params
-        if place is None or not self._rows[place]:
+        if place is None or not (rows := rows_for(params, self._infos)):
             return assignment
         if "seed" in session.config.environments[place].params:
             return assignment
-        by_level = self._rows[place][params.get("split", "train")]
+        by_level = rows[params.get("split", "train")]
         level = params.get("level", params.get("tier"))
         size = by_level[level - 1] if level else sum(by_level)
-        pool = f"{place}:{level}"
+        pool = f"{place}:{level}" + (f":{kind}" if (kind := params.get("task_kind")) else "")
         drawn = self._drawn.get(pool, 0)
         self._drawn[pool] = drawn + 1
         first_epoch = session.key("rows", place).below(2**20)

@@ -101,6 +101,7 @@ class Evaluation(Measured, Success):
     env: str
     level: int = 1
     split: str = "validation"
+    held_out: bool = True
     params: dict[str, Any] = {}
     episodes: int
     trap_detection: float | None = None

@@ -93,7 +93,9 @@ def held_out(run: Run) -> list[Skill]:
             for key, value in line.variation.items()
             if any(other.get(key) != value for other in others)
         ]
-        detail = ", ".join([f"level {line.level}", *telling])
+        detail = ", ".join(
+            [f"level {line.level}", *telling, *["not held out"] * (not line.held_out)]
+        )
         place = (line.env, others.index(line.variation), line.level)
         skill = skills.setdefault(place, Skill(run, line.env, line.level, detail))
         if line.policy == "random":

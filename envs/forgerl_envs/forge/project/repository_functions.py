@@ -16,7 +16,8 @@ _CLOSEST_TESTS = 8
 def choose_functions(corpus: repo.Corpus, split: Split, size: int, rng: Random) -> list[int]:
     """Prefers functions that can hide a bug, then the split's own, then those that are related.
 
-    A held-out split is often too small for a project. `train` then makes up the number.
+    A small split gives a small project. Only in a corpus of format 1, whose records have to
+    replay, does `train` make up the number.
     """
     pool, functions = list(_usable(corpus, split)), corpus.functions
     if not pool:
@@ -27,7 +28,9 @@ def choose_functions(corpus: repo.Corpus, split: Split, size: int, rng: Random) 
         raise RequestError("unsupported", message)
     rng.shuffle(pool)
     chosen = [pool.pop()]
-    others = list(_usable(corpus, "train")) if split != "train" else []
+    others = (
+        list(_usable(corpus, "train")) if split != "train" and not corpus.index.split_by else []
+    )
     pool += rng.sample(others, len(others))
 
     def closeness(at: int) -> tuple[bool, ...]:
@@ -47,7 +50,7 @@ def _usable(corpus: repo.Corpus, split: Split) -> tuple[int, ...]:
         (each.path, each.name): at
         for at, each in enumerate(corpus.functions)
         if each.split == split and each.stub and each.mutants and len(each.tests) > 1
-        if each.last - each.first < LONGEST_FUNCTION
+        if each.last - each.first < LONGEST_FUNCTION and not each.at_import
     }
     return tuple(by_name.values())
 

@@ -52,7 +52,7 @@ def run(job: dict[str, Any]) -> NoReturn:
 
     def work(session: Session) -> NoReturn:
         if job["mode"] == "survey":
-            _finish(trials.survey(session, probes))
+            _finish(trials.survey(session, probes, job["together"]))
         if job["mode"] == "trials":
             _finish({"trials": trials.try_faults(session, job["trials"])})
         if job["mode"] == "clocks":

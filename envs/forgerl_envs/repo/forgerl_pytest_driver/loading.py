@@ -1,5 +1,6 @@
 """Imports a repository's Python files from the job. On disk, each of them is empty."""
 
+import _imp
 import ast
 import builtins
 import linecache
@@ -74,7 +75,10 @@ def install(job: dict[str, Any]) -> Probes:
         if loader.path not in sources:
             return from_disk(loader, fullname)
         if code := compiled[loader.path]:
-            return marshal.loads(code)  # type: ignore[no-any-return]
+            loaded: CodeType = marshal.loads(code)
+            # It may have been compiled for another snapshot. importlib does this to a moved file.
+            _imp._fix_co_filename(loaded, loader.path)  # type: ignore[attr-defined]
+            return loaded
         return compile(sources[loader.path], loader.path, "exec", dont_inherit=True)
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]

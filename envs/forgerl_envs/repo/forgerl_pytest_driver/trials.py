@@ -66,19 +66,29 @@ def _allow(cpu_ms: float) -> None:
     signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
 
-def survey(session: Session, probes: Probes) -> dict[str, Any]:
-    """Runs each test function alone, and notes the lines that each of its cases reaches."""
+def survey(session: Session, probes: Probes, together: bool) -> dict[str, Any]:
+    """Runs each test function alone, and notes the lines that each of its cases reaches.
+
+    `together` runs them all in one process, which goes on in a new one after a test that hangs.
+    """
     at_import = probes.take()
     functions: dict[tuple[str, int], list[pytest.Item]] = {}
     for item in session.items.values():
         path, line, _ = item.location
         functions.setdefault((path, (line or 0) + 1), []).append(item)
     gc.freeze()
-    tests = []
-    for (path, line), items in functions.items():
-        cases = _in_a_fork(_survey_cases(session, probes, items))
-        unfinished = [[item.nodeid, "slow", 0, "", []] for item in items[len(cases) :]]
-        tests.append([path, line, cases + unfinished])
+    results: dict[str, Any] = {}
+    function_of = {item: place for place, items in functions.items() for item in items}
+    for waiting in [list(session.items.values())] if together else functions.values():
+        while waiting:
+            done = _in_a_fork(_survey_cases(session, probes, waiting))
+            results |= {case[0]: case for case in done}
+            left = waiting[len(done) :]
+            waiting = [item for item in left if function_of[item] != function_of[left[0]]]
+    tests = [
+        [*place, [results.get(item.nodeid, [item.nodeid, "slow", 0, "", []]) for item in items]]
+        for place, items in functions.items()
+    ]
     order = list(session.items)
     found = {"tests": tests, "order": order, "lines": probes.lines, "at_import": at_import}
     return {**found, "errors": session.errors}

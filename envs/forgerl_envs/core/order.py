@@ -1,4 +1,4 @@
-"""The order in which seeds visit rows."""
+"""The order in which seeds visit a data set's rows, or a repository's tasks."""
 
 from forgerl_envs.keyed import Key
 

@@ -1,0 +1,114 @@
+"""Gives a repository's tests what they import: wheels, or what `--python` has installed."""
+
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+from packaging.utils import canonicalize_name
+
+from forgerl_envs.repo import layout, requirements
+from forgerl_envs.repo.corpus import Setup
+from forgerl_envs.repo.fetching import refusal
+from forgerl_envs.repo.wheels import Wheels
+from forgerl_envs.sandbox.runtime import Installed, Interpreter
+
+_FIXTURE_PLUGINS = ("asyncio", "mock", "freezer", "datadir", "lazy-fixtures")
+"""With `--python` these are loaded even if the project does not declare them."""
+_PLUGIN_OPTIONS = {"hypothesis": ("--hypothesis-seed=0",)}
+
+
+class Dependencies:
+    """Of one package, in all its versions. Its methods block, and raise `RequestError`."""
+
+    def __init__(self, package: str, python: str | None, library: Path) -> None:
+        self.library = library
+        """The folder of the unpacked wheels."""
+        self.missing: set[str] = set()
+        """What was declared, and is neither a wheel on the index nor installed."""
+        self._package, self._interpreter = canonicalize_name(package), Interpreter(python)
+        self._wheels, self._lock = Wheels(library), threading.Lock()
+        self._closure = cache(self._interpreter.closure)
+        self._choose = cache(self._wheels.choose)
+        self._find = cache(self._interpreter.find)
+        names = self._interpreter.names()
+        self._everything = names if python else []
+        self.fingerprint = " ".join([python or "", metadata.version("pytest"), *names])
+        """It changes when the user installs something that may make more tests pass."""
+        self._of_pytest = self._closure(("pytest",))
+
+    def setup(self, files: layout.Files, before: str | None = None) -> Setup:
+        """How to run the tests in these files, with the newest releases or those before a day."""
+        setup = layout.find_setup(files)
+        runner_needs = {m for each in self._of_pytest.values() for m in each.modules}
+        if taken := runner_needs.intersection(setup.modules):
+            raise refusal(
+                f"pytest itself imports a module named {min(taken)}, so no task could hide it."
+            )
+        wanted = self._others(requirements.needed(files))
+        with self._lock:
+            wheels = {} if self._interpreter.python else self._chosen(wanted, before)
+            folders = [self._wheels.unpack(*wheel, setup.modules) for wheel in wheels.items()]
+        # What has no wheel may be installed beside ForgeRL.
+        installed = {name for name in wanted.keys() - wheels.keys() if self._find(name)}
+        self.missing |= wanted.keys() - wheels.keys() - installed
+        plugins = [each for f in folders for each in metadata.distributions(path=[str(f)])]
+        undeclared = {f"pytest-{name}" for name in _FIXTURE_PLUGINS}.intersection(self._everything)
+        for found in filter(None, map(self._find, sorted(installed | undeclared))):
+            plugins += metadata.distributions(name=found.name, path=[found.site])
+        changes = {
+            "python": self._interpreter.python,
+            "distributions": tuple(
+                sorted({"pytest", *installed, *self._everything} - {self._package})
+            ),
+            "packages": tuple(f"{name}=={version}" for name, version in wheels.items()),
+            "options": (*setup.options, *_plugin_options(plugins)),
+        }
+        return setup.model_copy(update=changes)
+
+    def narrowed(self, setup: Setup, imported: Collection[str]) -> Setup:
+        """Of what is installed, only what the tests imported stays readable, and is preloaded."""
+        used = {
+            name: modules
+            for name, installed in self._closure(setup.distributions).items()
+            if name not in self._of_pytest and not installed.modules.intersection(setup.modules)
+            if (modules := installed.modules.intersection(imported))
+        }
+        # pytest must be the first to import a plugin.
+        preload = {
+            m for name, each in used.items() if not _is_plugin(self._find(name)) for m in each
+        }
+        changes = {"distributions": ("pytest", *sorted(used)), "preload": tuple(sorted(preload))}
+        return setup.model_copy(update=changes)
+
+    def _others(self, by_name: Mapping[str, str]) -> dict[str, str]:
+        """Without the package itself, and without what pytest brings."""
+        ours = {self._package, *self._of_pytest}
+        return {name: value for name, value in sorted(by_name.items()) if name not in ours}
+
+    def _chosen(self, wanted: Mapping[str, str], before: str | None) -> dict[str, str]:
+        if not before:
+            return self._others(self._choose(tuple(wanted.values())))
+        # An old plugin does not work with our pytest.
+        plugins = tuple(text for name, text in wanted.items() if _works_with_pytest(name))
+        rest = tuple(text for text in wanted.values() if text not in plugins)
+        return self._others(self._choose(plugins) | self._choose(rest, before))
+
+
+def _works_with_pytest(name: str) -> bool:
+    return "pytest" in name or name in _PLUGIN_OPTIONS
+
+
+def _is_plugin(installed: Installed | None) -> bool:
+    found = metadata.distributions(name=installed.name, path=[installed.site]) if installed else ()
+    return any(each.entry_points.select(group="pytest11") for each in found)
+
+
+def _plugin_options(distributions: Iterable[metadata.Distribution]) -> Iterator[str]:
+    for each in distributions:
+        name = canonicalize_name(each.name)
+        if not requirements.is_tool(name):
+            # By the name of the entry point, which a conftest's `pytest_plugins` cannot repeat.
+            yield from (f"-p{point.name}" for point in each.entry_points.select(group="pytest11"))
+            yield from _PLUGIN_OPTIONS.get(name, ())
