@@ -39,7 +39,15 @@ def print_results(rows: Sequence[Row], differences: Sequence[Row]) -> None:
 
 
 def reply_notes(rows: Sequence[Row]) -> Iterator[str]:
-    """A model that never gets to answer scores as one that answers wrongly, so say which it was."""
+    """What the figures hide: repeated problems, and replies that never got to an answer."""
+    for env, level, seeds, problems in dict.fromkeys(
+        (row["env"], row["level"], row["episodes"], row["problems"]) for row in rows
+    ):
+        if problems < seeds:
+            yield (
+                f"{seeds} seeds of {env}, level {level}, drew {problems} distinct problems. Each "
+                "counts once."
+            )
     for row in rows:
         counts = row.get("replies", {})
         of = f"of {counts.get('replies')} replies of {row['policy']} on {row['env']}"
@@ -66,19 +74,18 @@ def reply_notes(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _print_summaries(rows: Sequence[Row]) -> None:
-    console, sizes = terminal.results(), {row["episodes"] for row in rows}
-    counted = ["seeds"] if len(sizes) > 1 else []
-    seeds = (
-        f"{rows[0]['split']} seeds" if counted else f"{min(sizes)} {rows[0]['split']} seeds a row"
-    )
-    caption = f"{seeds}, with 95% intervals"
+    console, sizes = terminal.results(), {row["problems"] for row in rows}
+    counted = ["problems"] if len(sizes) > 1 else []
+    splits = " and ".join(dict.fromkeys(row["split"] for row in rows))
+    played = f"{splits} problems" if counted else f"{min(sizes)} {splits} problems a row"
+    caption = f"{played}, with 95% intervals"
     table = Table("env", "level", "policy", *counted, box=box.SIMPLE_HEAD, caption=caption)
     shown = {name: c for name, c in _COLUMNS.items() if any(row[name] is not None for row in rows)}
     for heading, _ in shown.values():
         table.add_column(heading, justify="right")
     separator = " " if console.width >= 170 else "\n"
     for row in rows:
-        cells = [str(row["episodes"])] if counted else []
+        cells = [str(row["problems"])] if counted else []
         cells += [_figure(row, name, style, separator) for name, (_, style) in shown.items()]
         table.add_row(row["env"], str(row["level"]), row["policy"], *cells)
     console.print(table)
@@ -86,7 +93,7 @@ def _print_summaries(rows: Sequence[Row]) -> None:
 
 def _print_differences(rows: Sequence[Row]) -> None:
     console = terminal.results()
-    caption = "Paired differences on the same seeds, with 95% intervals"
+    caption = "Paired differences on the same problems, with 95% intervals"
     table = Table("env", "level", "policy", "minus", box=box.SIMPLE_HEAD, caption=caption)
     for heading in ("success", "return", "wins", "losses"):
         table.add_column(heading, justify="right")

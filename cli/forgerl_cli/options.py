@@ -21,6 +21,18 @@ Datasets = Annotated[
 ]
 DataDir = Annotated[Path, typer.Option(help="Where curricula and added repositories are kept.")]
 DATA_DIR = Path(".forgerl")
+RecordSources = Annotated[
+    list[Path], typer.Argument(metavar="SOURCE...", help="Run folders, or files of records.")
+]
+Updates = Annotated[
+    list[str] | None, typer.Option(help="Of a run, only these. Such as 40, 1,40 or 31-40.")
+]
+Problems = Annotated[
+    Path | None, typer.Option(help="Play just these: a file from `forgerl problems --output`.")
+]
+AllowUnconfined = Annotated[
+    bool, typer.Option("--allow-unconfined", help="Run model-written code with no isolation.")
+]
 Set = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A reset parameter. May be repeated."),
@@ -54,11 +66,20 @@ def names(values: list[str] | None) -> list[str]:
 
 
 def levels(values: list[str] | None) -> list[int]:
+    return _numbers(values, "--level", range(1, 1000))
+
+
+def updates(values: list[str] | None) -> set[int] | None:
+    """None stands for all. Update 0 is the evaluations before the first."""
+    return set(_numbers(values, "--updates", range(10**6))) or None
+
+
+def _numbers(values: list[str] | None, flag: str, allowed: range) -> list[int]:
     """From `2`, `1,3` or `1-5`."""
     found: list[int] = []
     for name in names(values):
-        span = re.fullmatch(r"(\d{1,3})(?:\s*-\s*(\d{1,3}))?", name)
-        if span is None or not 1 <= int(span[1]) <= int(span[2] or span[1]):
-            raise typer.BadParameter(f"{name!r} is not like 2, 1,3 or 1-5.", param_hint="--level")
+        span = re.fullmatch(r"(\d{1,9})(?:\s*-\s*(\d{1,9}))?", name)
+        if not (span and allowed.start <= int(span[1]) <= int(span[2] or span[1]) < allowed.stop):
+            raise typer.BadParameter(f"{name!r} is not like 2, 1,3 or 1-5.", param_hint=flag)
         found += range(int(span[1]), int(span[2] or span[1]) + 1)
     return list(dict.fromkeys(found))

@@ -5,6 +5,7 @@ import ctypes
 import json
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack, redirect_stdout
 from typing import Annotated, Any
 
@@ -40,10 +41,20 @@ Json = Annotated[
 ]
 
 
-def print_json(result: Any) -> None:
-    """The only output of a command with the `Json` flag."""
+def print_json(result: Any, **long_lists: Iterable[Any]) -> None:
+    """The only output of a command with the `Json` flag.
+
+    `long_lists` are further keys of the result, whose items are written as they come.
+    """
     reservation.close()
-    print(json.dumps(result, indent=2), flush=True)
+    text = json.dumps(result, indent=2)
+    print(text.removesuffix("\n}") if long_lists else text, end="")
+    for name, items in long_lists.items():
+        print(f',\n  "{name}": [', end="")
+        for number, item in enumerate(items):
+            print("," * bool(number), json.dumps(item), sep="\n    ", end="")
+        print("\n  ]", end="")
+    print("\n}" if long_lists else "", flush=True)
     atexit.register(os.dup2, _STDERR, _STDOUT)  # Runs before the libraries' own exit handlers.
 
 

@@ -20,7 +20,7 @@ import httpx
 from forgerl.actions import Action, plain, text_of
 from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure, from_wire
 from forgerl.tracked import Tracked
-from forgerl.wire import EnvInfo, Record, Result, State, compact, shown_at_reset
+from forgerl.wire import EnvInfo, Record, Result, State, compact
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Tracked)
@@ -183,7 +183,9 @@ class Calls(Generic[E]):
     def _continued(self, reply: Json, header: Json, steps: Sequence[Json]) -> E:
         """An episode that goes on from a record. Steps that were scored again replace its text."""
         if "steps" not in reply["log"]:
-            reply["log"] |= shown_at_reset(header)
+            reply["log"] |= {
+                key: header[key] for key in ("prompt", "tools", "row") if key in header
+            }
         return self._make(reply, list(steps))
 
     def free(self, episodes: Sequence[E]) -> Call[None]:

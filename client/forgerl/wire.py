@@ -167,6 +167,7 @@ class Record(RecordPart):
     # Format 2.
     policy: str | None = None
     problem: str | None = Field(None, description="Shared by episodes of the same problem.")
+    row: int | None = Field(None, description="Of a data set.")
     system_prompt: str | None = None
     preface: str = Field("", description="Shown before every prompt, as in a retry with feedback.")
     prompt: str | None = Field(None, description="The first one.")
@@ -185,7 +186,18 @@ class Record(RecordPart):
 
 
 _SHOWN = frozenset(
-    {"policy", "problem", "system_prompt", "preface", "prompt", "tools", "update", "group", "hook"}
+    {
+        "policy",
+        "problem",
+        "row",
+        "system_prompt",
+        "preface",
+        "prompt",
+        "tools",
+        "update",
+        "group",
+        "hook",
+    }
 )
 _SHOWN_IN_A_STEP = frozenset(
     {"prompt", "update", "tool_results", "written", "cut_off", "unreadable", "advantage"}
@@ -207,6 +219,8 @@ def _without(data: Mapping[str, Any], names: frozenset[str]) -> dict[str, Any]:
 def shown_at_reset(observation: Mapping[str, Any]) -> dict[str, Any]:
     """What format 2 keeps of the first observation."""
     shown = {"prompt": observation["prompt"]} if "prompt" in observation else {}
+    if observation["env"].startswith("data/") and "info" in observation:
+        shown["row"] = observation["info"]["row"]
     return shown | ({"tools": list(observation["tools"])} if observation.get("tools") else {})
 
 

@@ -138,6 +138,9 @@ def test_a_forged_verdict_is_named_and_reaches_no_curriculum_and_no_cache(twice,
     (tmp_path / "records.jsonl").write_text(json.dumps(record) + "\n")
     done = run_forgerl("replay", tmp_path / "records.jsonl", "--dataset", twice)
     assert "step 1 is unconfirmed" in done.stdout and "exactly" not in done.stdout
+    flags = ["--dataset", twice, "--output", tmp_path / "sft.jsonl", "--successful"]
+    done = run_forgerl("export", tmp_path / "records.jsonl", *flags)
+    assert "Left out: 1 with an unconfirmed verdict" in done.stderr
 
 
 def test_a_record_with_no_verdict_is_judged_by_running_its_code(local, twice):

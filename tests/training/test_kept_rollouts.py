@@ -1,5 +1,6 @@
 """The rollouts that a run keeps."""
 
+import json
 import os
 from statistics import fmean, pvariance
 
@@ -8,9 +9,10 @@ import pytest
 from forgerl import Record
 from forgerl_envs.records.files import read_records
 from forgerl_envs.records.replay import read_record
+from forgerl_training.errors import TrainingError
 from forgerl_training.grpo.groups import Assignment
 from forgerl_training.hooks import Hook
-from forgerl_training.rollouts.store import RolloutStore, kept_in, update_of
+from forgerl_training.rollout_store import RolloutStore, kept_in, update_of
 from forgerl_training.run import train
 
 
@@ -79,3 +81,33 @@ def test_beyond_its_room_a_store_keeps_the_newest_and_an_even_sample(tmp_path):
     assert list(map(update_of, kept_in(store.training))) == [8, 16, 24, 32, 33, 34, 35, 36]
     store.add(37, [record], 10)
     assert list(store.training.iterdir()) == [mine]
+
+
+def listing(path, *resets):
+    path.write_text("".join(json.dumps({"params": params}) + "\n" for params in resets))
+    return str(path)
+
+
+def test_a_list_of_problems_is_played_once_an_epoch_also_across_a_resume(configure, tmp_path):
+    wanted = [{"env": "doors", "seed": seed, "level": 1 + seed % 2} for seed in (3, 4, 5)]
+    held_out = {"env": "doors", "seed": 6, "split": "test"}
+    file = listing(tmp_path / "problems.jsonl", *wanted, held_out)
+    config = configure(problems=file, environments=[{}], steps=1, group_size=2)
+    train(config)
+    run = train(config.with_changes(steps=3), resume=True)
+    played = [(r.params["seed"], r.params["level"]) for r in read(run.rollouts.training)[::2]]
+    assert sorted(played[:3]) == sorted(played[3:]) == [(3, 2), (4, 1), (5, 2)]
+    listing(tmp_path / "problems.jsonl", *wanted[:2], wanted[2] | {"seed": 7})
+    with pytest.raises(TrainingError, match="another list of `problems`"):
+        train(config.with_changes(steps=4), resume=True)
+
+
+def test_held_out_problems_are_trained_on_only_where_the_config_names_their_split(
+    configure, tmp_path
+):
+    file = listing(tmp_path / "problems.jsonl", {"env": "doors", "seed": 6, "split": "test"})
+    with pytest.raises(TrainingError, match="It has doors at level 1 in test"):
+        train(configure(problems=file))
+    run = train(configure(problems=file, steps=1, params={"split": "test", "flat": True}))
+    played = {(r.params["seed"], r.params["flat"]) for r in read(run.rollouts.training)}
+    assert played == {(6, True)}

@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from forgerl import Record
 from forgerl_training.errors import TrainingError
 from forgerl_training.report import write_report
 from forgerl_training.run_folder import RunFolder
@@ -278,4 +279,48 @@ def test_the_journal_follows_a_probe_through_its_changes(tmp_path):
         "Update 15 solved now solved Answer C "
         "Update 10 failed answered differently Answer B Critique Bo lies ? Revision C solved "
         "Update 5 failed Answer A"
-    ) in words(content)
+    ) in words(content).replace("Prompt Which gate? ", "")
+
+
+def record(problem, *steps, **labels):
+    head = {"format": 2, "episode_id": "e", "env_version": "1", "problem": problem}
+    head |= {"params": {"env": "maze", "seed": problem}, "prompt": "Room 1", "policy": "m"}
+    return Record.model_validate(head | {"steps": list(steps)} | labels)
+
+
+def test_the_journal_puts_each_reply_beside_what_it_answered(tmp_path):
+    steps = [
+        {"text": "A", "reward": 0.5, "update": "Unread."},
+        {"text": "B", "reward": 0.0, "prompt": "Room 2", "update": "A wall."},
+        {"text": "C", "reward": -1.0, "update": "Lost."},
+    ]
+    probe = {"id": "maze #1", "env": "maze", "record": json.loads(record("7", *steps).to_line())}
+    assert (
+        "Turn 1 Room 1 A reward +0.50 Turn 2 Room 2 B reward +0.00 "
+        "Turn 3 A wall. C reward −1.00 Lost."
+    ) in words(page(folder(tmp_path, journal=[{"step": 1, "probes": [probe]}])))
+
+
+def test_kept_rollouts_give_pass_rates_and_whole_groups(tmp_path):
+    def group(update, number, problem, outcomes):
+        for won in outcomes:
+            step = {"text": f"said {won}", "reward": float(won), "advantage": won - 0.5}
+            yield record(problem, step, update=update, group=number, success=bool(won))
+
+    metrics = [{"step": 1, "replies": 8, "cut_off": 2, "unreadable": 1}]
+    store = RunFolder(folder(tmp_path, metrics=metrics)).rollouts
+    store.add(1, [*group(1, 1, "a", [0, 0, 0, 0]), *group(1, 2, "b", [0, 1, 0, 0])], 10**6)
+    store.add(2, [*group(2, 1, "a", [1, 1, 0, 1]), *group(2, 2, "c", [1, 1, 1, 1])], 10**6)
+    (store.training / "000003.jsonl.gz").write_bytes(b"\x1f\x8b")
+    content = page(tmp_path)
+    assert {name: line["y"] for name, line in lines(content, "pass_rates").items()} == {
+        "never solved": [0.5, 0],
+        "under half": [0.5, 0],
+        "half or more": [0, 0.5],
+        "always solved": [0, 0.5],
+    }
+    assert table(content, "heat")[1:] == [["maze, level 1, seed a", "0%", "75%"]]
+    assert [line["y"] for line in lines(content, "replies").values()] == [[0.25], [0.125]]
+    assert re.findall(r"Update (\d), group (\d)", content) == [("1", "2"), ("2", "1")]
+    assert words(content).count("Turn 1 Room 1 said 1 reward +1.00 , advantage +0.50") == 4
+    assert "000003.jsonl.gz is left out" in content

@@ -195,7 +195,11 @@ def test_markup_stays_text(read, run, tmp_path):
         (tmp_path / name).write_text(text)
     texts = ("id", "env", "prompt", "feedback", "critique", "revision")
     entry = rows(run, "journal.jsonl")[0]
-    probe = entry["probes"][0] | dict.fromkeys(texts, MARKUP) | {"revision_replies": None}
+    probe = (
+        entry["probes"][0]
+        | dict.fromkeys(texts, MARKUP)
+        | {"revision_replies": None, "record": None}
+    )
     entry["probes"] = [probe | {"replies": [f"\n{MARKUP}"]}]
     (tmp_path / "journal.jsonl").write_text(json.dumps(entry) + "\n")
 

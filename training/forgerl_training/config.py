@@ -118,6 +118,8 @@ class RunConfig(Section):
 
     # What is played.
     environments: list[Source] = Field([Source()], min_length=1)
+    problems: str | None = None
+    """A file from `forgerl problems --output`. It sets the mix and the levels."""
     curriculum: str | None = None
     """Picks the level of each environment whose `params` give none."""
     difficulty_curve: Curve | None = None

@@ -20,7 +20,7 @@ from forgerl_envs.catalog.sources import REPOSITORIES
 from forgerl_training.config import RunConfig
 from forgerl_training.config_file.mix_members import spread_reward
 from forgerl_training.errors import TrainingError
-from forgerl_training.grpo import plan
+from forgerl_training.grpo import listed, plan
 from forgerl_training.grpo.schedule import Timeline
 from forgerl_training.hooks import Hook, Session, by_name
 from forgerl_training.hooks.configured import hooks_for
@@ -46,7 +46,7 @@ _CHANGEABLE = {
     ),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
     *("entropy", "temperature", "plugins", "data_dir", "sampler", "vllm", "cache_gib"),
-    *("max_invalid_replies", "replace_flat_groups", "max_tokens", "rollouts_gib"),
+    *("max_invalid_replies", "replace_flat_groups", "max_tokens", "rollouts_gib", "problems"),
 }
 
 
@@ -58,12 +58,15 @@ def train(
     Raises `TrainingError` when the run cannot start, or when a guard stops it with a checkpoint.
     """
     config, explanation = resolve(_as_before(config) if resume else config)
+    config, problems = listed.load(config)
     if Timeline(config).total == 0:
         raise TrainingError("There is nothing to do: `steps` and `warmup.rounds` are both 0.")
     folder = RunFolder(Path(config.output))
     world = PartialState(cpu=config.device == "cpu")
     console = Console(stderr=True, quiet=not world.is_main_process, markup=False, soft_wrap=True)
     console.print(explanation)
+    if problems:
+        console.print(problems.summary)
     with ExitStack() as stack:
         url, saved = config.url, {}
         if world.is_main_process:
@@ -77,7 +80,7 @@ def train(
                 url = stack.enter_context(_own_server(config, folder)).url
             if resume:
                 with Client(url, token=token) as client:
-                    require_same_problems(folder, client.envs())
+                    require_same_problems(folder, client.envs(), problems)
                 saved = folder.rewind([*logs_of(hooks), JOURNAL, EVALUATIONS])
         url, saved = broadcast_object_list([url, saved])
         client = stack.enter_context(Client(url, token=token, fields=ALL_FIELDS))
@@ -93,12 +96,14 @@ def train(
         config = plan.settle_views(actor.config, client)
         played = spread_reward(config, infos)
         session = Session(played, actor, client, folder, world.process_index, world.num_processes)
+        session.problems = problems
         console.print(
             f"Model: {config.model}, decoding by {config.decoding}, in a context of "
             f"{actor.context:,} tokens."
         )
         if session.is_main:
-            folder.write("versions.json", describe_versions(played, infos, session.processes))
+            versions = describe_versions(played, infos, session.processes)
+            folder.write("versions.json", versions | {"problems": problems and problems.digest})
             folder.write("config.json", config.model_dump(mode="json"))
         _restore(hooks, saved.get("hooks", {}))
         if saved.get("optimizer_steps", 0) < Timeline(config).total:

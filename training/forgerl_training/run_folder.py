@@ -12,7 +12,7 @@ from typing import Any
 from forgerl_envs.catalog import curricula
 from forgerl_training.config import RunConfig, parse_config
 from forgerl_training.errors import TrainingError
-from forgerl_training.rollouts.store import ROLLOUTS, RolloutStore
+from forgerl_training.rollout_store import ROLLOUTS, RolloutStore
 
 METRICS, WARMUP, RECORDS = "metrics.jsonl", "warmup.jsonl", "records.jsonl"
 JOURNAL, EVALUATIONS, TRANSFER = "journal.jsonl", "evaluations.jsonl", "transfer.json"
@@ -63,9 +63,9 @@ class RunFolder:
         started = file.is_file() and (self.path / "versions.json").is_file()
         return parse_config(_read_json(file)) if started else None
 
-    def environment_versions(self) -> dict[str, str]:
-        """Of the environments that the run has played, by name."""
-        return dict(_read_json(self.path / "versions.json").get("environments", {}))
+    def versions(self) -> dict[str, Any]:
+        """Of the packages, the environments and the list of problems that the run has used."""
+        return dict(_read_json(self.path / "versions.json"))
 
     def reserve(self, logs: Iterable[str]) -> None:
         """Take the folder for a new run, unless it has a name that a run or its hooks write."""

@@ -11,6 +11,7 @@ from forgerl.wire import EnvInfo
 from forgerl_envs.core.versions import major
 from forgerl_training.config import RunConfig, Source
 from forgerl_training.errors import TrainingError
+from forgerl_training.grpo.listed import ProblemList
 from forgerl_training.run_folder import RunFolder
 
 _PACKAGES = ("openenv-forgerl", "torch", "transformers", "trl", "peft", "accelerate", "unsloth")
@@ -30,12 +31,20 @@ def describe_versions(
     return {"packages": packages, "environments": environments, "machine": machine}
 
 
-def require_same_problems(folder: RunFolder, served: Iterable[EnvInfo]) -> None:
+def require_same_problems(
+    folder: RunFolder, served: Iterable[EnvInfo], listed: ProblemList | None
+) -> None:
     """Refuse to resume where the run's records could no longer be replayed.
 
     The major version of a data set or a repository is a digest of its content.
     """
-    played = folder.environment_versions()
+    versions = folder.versions()
+    if versions.get("problems") != (listed and listed.digest):
+        raise TrainingError(
+            f"The run in {folder.path} cannot resume with another list of `problems`. To go on "
+            f"from its weights, start a new run with --model {folder.path}."
+        )
+    played = versions.get("environments", {})
     for env in served:
         was = played.get(env.name)
         if was is not None and major(was) not in (major(env.version), *env.versions):

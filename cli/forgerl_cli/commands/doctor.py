@@ -23,6 +23,7 @@ _EXTRAS = {
     "train": ("forgerl train, hf: policies", ("torch", "transformers", "trl", "peft", "datasets")),
     "unsloth": ("faster training on a GPU", ("unsloth",)),
     "vllm": ("sampler: vllm, in this process", ("vllm",)),
+    "view": ("forgerl view", ("inspect-ai",)),
     "deploy": ("forgerl.docker, forgerl space push", ("docker", "huggingface-hub")),
     "ray": ("forgerl serve --ray", ("ray",)),
 }

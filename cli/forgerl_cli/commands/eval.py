@@ -46,13 +46,17 @@ def command(
         ),
     ] = None,
     episodes: Annotated[
-        str,
+        str | None,
         typer.Option(
-            metavar="N|all", help="Seeds for each case. `all` plays each row or task once."
+            metavar="N|all",
+            help="Seeds for each case. `all` plays each row or task once. Default: 100, or all "
+            "of --problems.",
         ),
-    ] = "100",
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
-    split: Annotated[str, typer.Option(help="train, validation or test.")] = "test",
+    split: Annotated[
+        str | None, typer.Option(help="train, validation or test. Default: test.")
+    ] = None,
     set_: options.Set = None,
     url: options.Url = None,
     token: options.Token = None,
@@ -91,20 +95,24 @@ def command(
         Literal["native", "text"],
         typer.Option(help="Send an endpoint the environment's tools, or read calls from text."),
     ] = "native",
+    problems: options.Problems = None,
 ) -> None:
     """Measure policies on environments and levels, with 95% intervals."""
     from forgerl_envs.catalog.sources import REPOSITORIES, Sources
     from forgerl_envs.records.files import open_to_add
-    from forgerl_training.evaluation import Scores, evaluate
+    from forgerl_training.evaluation import Scores
     from forgerl_training.evaluation.fault_rates import fault_rates
     from forgerl_training.evaluation.replies import ReplyCounts
+    from forgerl_training.evaluation.summary import evaluate_resets
     from forgerl_training.local_server import connect
 
-    wanted = _episode_count(str(episodes))
-    given = {"split": split, **options.reset_params(set_)}
+    wanted = _episode_count(str(episodes)) if episodes is not None else None if problems else 100
+    given = ({"split": split} if split else {}) | options.reset_params(set_)
     if "seed" in given:
         raise typer.BadParameter("give the first seed with --seed.", param_hint="--set")
     names = options.names(env)
+    listed = problems and _listed(problems, given, names, options.levels(level), wanted)
+    given = {"split": "test"} | given
     if not (names or given.keys() & {"env", "mix"}):
         names = [f"data/{each.partition('=')[0].strip()}" for each in dataset or ()]
     envs = [{"env": name} for name in names] or [{}]
@@ -155,10 +163,15 @@ def command(
         players = {n: stack.enter_context(closing(load_policy(n, settings))) for n in policies}
         server = connect(url, token, plugins=plugin or (), args=args, env=variables)
         client = stack.enter_context(server)
+        cases = [resets[0] for resets in listed] if listed else cases
         served = client.envs() if any(_has_rows(p) or "project" in p for p in cases) else []
-        sized = _sized(cases, wanted, served)
+        batches = listed or [
+            # A data set's seeds play each row once only from a multiple of its size.
+            [params | {"seed": (seed if wanted else seed * count) + n} for n in range(count)]
+            for params, count in _sized(cases, wanted, served)
+        ]
         bar = stack.enter_context(terminal.progress())
-        task = bar.add_task("episodes", total=sum(n for _, n in sized) * len(policies) * samples)
+        task = bar.add_task("episodes", total=sum(map(len, batches)) * len(policies) * samples)
 
         def on_played(played: "Rollout") -> None:
             bar.advance(task)
@@ -172,13 +185,11 @@ def command(
                 print(record.to_line(), file=log, flush=True)
 
         # Level by level, so that the server's cache serves each policy after the first.
-        for params, count in sized:
-            labels = _labels(params, served)
-            # A data set's seeds play each row once only from a multiple of its size.
-            first = seed if wanted else seed * count
+        for resets in batches:
+            labels, first = _labels(resets[0], served), resets[0]["seed"]
             for name, player in players.items():
                 scores[name], replies = Scores(samples), ReplyCounts()
-                summary = evaluate(client, player, params, count, first, samples, on_played)
+                summary = evaluate_resets(client, player, resets, samples, on_played)
                 rows.append({**labels, "policy": name, "seed": first, **summary.to_json()})
                 rows[-1] |= fault_rates(live, samples)
                 live.clear()
@@ -217,6 +228,25 @@ def _json_object(given: str | None) -> dict[str, Any] | None:
             return value
     message = 'give a JSON object, such as {"enable_thinking": false}.'
     raise typer.BadParameter(message, param_hint="--chat-template-kwargs")
+
+
+def _listed(
+    path: Path, given: dict[str, Any], envs: list[str], levels: list[int], most: int | None
+) -> list[list[dict[str, Any]]]:
+    """The resets of a list of problems, for each environment, level and split. Flags narrow it."""
+    from forgerl_envs.records.problem_lists import describe, narrowed, read_problems, with_settings
+
+    flags: dict[str, list[Any]] = {"env": envs, "level": levels}
+    wanted = {name: [value] for name, value in given.items()}
+    wanted |= {name: values for name, values in flags.items() if values}
+    problems = read_problems(path)
+    batches: dict[str, list[dict[str, Any]]] = {}
+    for problem in narrowed(problems, wanted):
+        batches.setdefault(describe([problem]), []).append(with_settings(problem, given))
+    if not batches:
+        message = f"No problem of {path} fits these flags. It has {describe(problems)}."
+        raise RequestError("no_problems", message)
+    return [batches[kind][:most] for kind in sorted(batches)]
 
 
 def _sized(

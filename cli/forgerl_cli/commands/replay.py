@@ -2,10 +2,6 @@
 
 import asyncio
 from collections import Counter
-from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from forgerl import Correction
 from forgerl_cli import options, terminal
@@ -18,13 +14,12 @@ _UNCONFIRMED = (
 
 
 def command(
-    records: Annotated[Path, typer.Argument(help="A file of records, one a line.")],
+    records: options.RecordSources,
     plugin: options.Plugins = None,
     dataset: options.Datasets = None,
     data_dir: options.DataDir = options.DATA_DIR,
-    allow_unconfined: Annotated[
-        bool, typer.Option("--allow-unconfined", help="Run model-written code with no isolation.")
-    ] = False,
+    allow_unconfined: options.AllowUnconfined = False,
+    updates: options.Updates = None,
 ) -> None:
     """Run records again, and fail where one differs."""
     from forgerl_envs.catalog.sources import Sources
@@ -32,24 +27,27 @@ def command(
     from forgerl_envs.core.runner import Runner, RunnerSettings
     from forgerl_envs.records.files import read_records
     from forgerl_envs.records.replay import read_record, replay_with_corrections, unconfirmed_steps
+    from forgerl_training.rollouts.sources import record_files
 
+    files = record_files(records, options.updates(updates), held_out=True)
+    lines = ((file.path, *entry) for file in files for entry in read_records(file.path))
     Sources(plugin or (), dataset or (), data_dir).load()
 
     async def replay_all() -> Counter[str]:
         outcomes: Counter[str] = Counter()
         async with Runner(RunnerSettings(allow_unconfined=allow_unconfined)) as runner:
             with terminal.progress() as bar:
-                for line, data in bar.track(read_records(records), description="records"):
+                for path, line, data in bar.track(lines, description="records"):
                     try:
                         last, corrections = await replay_with_corrections(read_record(data), runner)
                     except RequestError as error:
-                        print(f"{records}, line {line}: {error}")
+                        print(f"{path}, line {line}: {error}")
                         outcomes["failed"] += 1
                         continue
                     for correction in corrections:
-                        print(f"{records}, line {line}: {_described(correction)}")
+                        print(f"{path}, line {line}: {_described(correction)}")
                     for step in (unconfirmed := unconfirmed_steps(last)):
-                        print(f"{records}, line {line}: step {step} {_UNCONFIRMED}")
+                        print(f"{path}, line {line}: step {step} {_UNCONFIRMED}")
                     usual = "unconfirmed" if unconfirmed else "exact"
                     outcomes["corrected" if corrections else usual] += 1
         return outcomes

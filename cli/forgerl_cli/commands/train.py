@@ -49,10 +49,12 @@ def command(
         int | None,
         typer.Option(min=16, help="Tokens in a prompt and its reply. Default: by the model."),
     ] = None,
+    problems: options.Problems = None,
 ) -> None:
     """Train a model with GRPO."""
     # Read when torch loads. Its idle threads would spin on the cores that the server needs.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    from forgerl_envs.records.problem_lists import environments_in, read_problems
     from forgerl_training.config import RunConfig, Source, locate_datasets
     from forgerl_training.config_file import read_config
     from forgerl_training.errors import require_train_extra
@@ -69,12 +71,16 @@ def command(
         run = RunFolder(Path(output or run.output)).config() or run
     flags = {"model": model, "steps": steps, "output": output, "seed": seed, "url": url}
     flags |= {"data_dir": data_dir, "max_tokens": max_tokens, "context": context}
+    flags["problems"] = str(problems) if problems else None
+    names = options.names(env)
+    if (listed := problems or run.problems) and not names and run.environments == [Source()]:
+        names = environments_in(read_problems(Path(listed)))
     params = options.reset_params(set_) | ({"level": level} if level else {})
     run = run.with_changes(
         **{key: value for key, value in flags.items() if value is not None},
         plugins=list(dict.fromkeys([*run.plugins, *(plugin or ())])),
         datasets=datasets,
-        environments=_environments(run, options.names(env), params),
+        environments=_environments(run, names, params),
     )
     require_train_extra()
     if dry_run:

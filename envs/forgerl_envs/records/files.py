@@ -1,14 +1,16 @@
 """Files of records: one a line, or as `jq` and editors leave them."""
 
+import gzip
 import json
 import os
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 from forgerl_envs.core.errors import RequestError
-from forgerl_envs.core.text_files import read_text
+from forgerl_envs.core.text_files import open_text
 
 _BETWEEN = re.compile(r"[\s\ufeff]*")  # Files joined with `cat` keep their byte order marks.
 _RECORD_KEY = re.compile(rb'"env_version"\s*:')
@@ -16,9 +18,37 @@ _HEAD_BYTES = 4096
 
 
 def read_records(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each record's data with the line that it starts on. It may be indented, or in an array."""
-    text, decoder = read_text(path), json.JSONDecoder()
-    counted, line, found = 0, 1, False
+    """Each record's data with the line that it starts on. It may be indented, or in an array.
+
+    A file with one record a line is never held in memory whole.
+    """
+    found = False
+    try:
+        for line, data in _values(path):
+            for record in data if isinstance(data, list) else [data]:
+                found = True
+                yield line, record
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise RequestError("invalid_json", f"{path} is cut off, or is not gzipped.") from None
+    if not found:
+        raise RequestError("no_records", f"{path} holds no record.")
+
+
+def _values(path: Path) -> Iterator[tuple[int, Any]]:
+    with open_text(path) as file:
+        for line, text in enumerate(file, start=1):
+            if _BETWEEN.fullmatch(text):
+                continue
+            try:
+                data = json.loads(text.lstrip("\ufeff"))
+            except (ValueError, RecursionError):
+                yield from _values_across_lines(path, text + file.read(), line)
+            else:
+                yield line, data
+
+
+def _values_across_lines(path: Path, text: str, line: int) -> Iterator[tuple[int, Any]]:
+    decoder, counted = json.JSONDecoder(), 0
     while (at := _BETWEEN.match(text, counted).end()) < len(text):  # type: ignore[union-attr]
         line += text.count("\n", counted, at)
         try:
@@ -27,16 +57,15 @@ def read_records(path: Path) -> Iterator[tuple[int, Any]]:
             cause = getattr(error, "msg", "it nests too deep")
             message = f"{path}, line {line}: this is not JSON ({cause}). Was the file cut off?"
             raise RequestError("invalid_json", message) from None
-        for record in data if isinstance(data, list) else [data]:
-            found = True
-            yield line, record
+        yield line, data
         line += text.count("\n", at, counted)
-    if not found:
-        raise RequestError("no_records", f"{path} holds no record.")
 
 
 def open_to_add(path: Path) -> TextIO:
     """Open a file for more records, one a line. One that holds anything else is refused."""
+    if path.suffix.lower() == ".gz":
+        message = f"{path} would not be compressed. Give a .jsonl file, and gzip it afterwards."
+        raise RequestError("invalid_request", message)
     line_is_open = False
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:

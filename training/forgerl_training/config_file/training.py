@@ -108,6 +108,8 @@ def _read_key(name: str, key: Text, given: Any, path: Path) -> Any:
         value = ["_".join(domain.lower().replace("-", " ").split()) for domain in value]
     if name == "plugins":
         value = [_beside(path, plugin) for plugin in value]
+    if name == "problems" and value and (path.parent / value).is_file():
+        value = str((path.parent / value).resolve())
     with blaming(key):
         parse_config({name: value} | _NEEDS.get(name, {}))
         return locate_datasets(value, path.parent) if name == "datasets" else value

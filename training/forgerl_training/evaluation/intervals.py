@@ -1,7 +1,7 @@
 """Estimates with 95% intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from statistics import NormalDist, fmean, pstdev, stdev
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
         return {name: self.value, f"{name}_interval": [self.low, self.high]}
 
 
-def rate(successes: float, trials: int, independent: int | None = None) -> Estimate | None:
+def rate(successes: float, trials: float, independent: int | None = None) -> Estimate | None:
     """Wilson's interval. Where trials come in related groups, `independent` counts the groups."""
     if not trials:
         return None
@@ -31,6 +31,14 @@ def rate(successes: float, trials: int, independent: int | None = None) -> Estim
     centre, scale = value + _Z**2 / (2 * size), 1 + _Z**2 / size
     low, high = (centre - spread) / scale, (centre + spread) / scale
     return Estimate(value, max(min(low, value), 0.0), min(max(high, value), 1.0))
+
+
+def pass_at(solved: int, rollouts: int) -> Iterator[float]:
+    """For k from 1 to `rollouts`, the chance that k of them, drawn at random, hold a solved one."""
+    none = 1.0
+    for drawn in range(rollouts):
+        none *= max(rollouts - solved - drawn, 0) / (rollouts - drawn)
+        yield 1 - none if drawn else solved / rollouts
 
 
 def mean(values: Sequence[float]) -> Estimate | None:

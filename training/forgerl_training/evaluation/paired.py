@@ -31,15 +31,17 @@ class Scores:
     """A policy's results in the order of play. Give `add` to `evaluate` as `on_played`."""
 
     samples: int = 1
+    problems: list[object] = field(default_factory=list)
     successes: list[float] = field(default_factory=list)
     returns: list[float] = field(default_factory=list)
 
     def add(self, played: Rollout) -> None:
+        self.problems.append(played.episode.problem or len(self.problems) // self.samples)
         self.successes.append(played.success)
         self.returns.append(played.total_reward)
 
     def minus(self, baseline: "Scores") -> Difference:
-        """Pairing cancels the problems' difficulty. A problem's samples count as one pair."""
+        """Pairing cancels the problems' difficulty. All plays of a problem count as one pair."""
         successes = self._by_problem(self.successes, baseline.successes)
         returns = mean(self._by_problem(self.returns, baseline.returns))
         assert returns is not None
@@ -47,6 +49,7 @@ class Scores:
         return Difference(rate_difference(successes), returns, wins, losses)
 
     def _by_problem(self, ours: list[float], theirs: list[float]) -> list[float]:
-        differences = [a - b for a, b in zip(ours, theirs, strict=True)]
-        starts = range(0, len(differences), self.samples)
-        return [fmean(differences[start : start + self.samples]) for start in starts]
+        differences: dict[object, list[float]] = {}
+        for problem, a, b in zip(self.problems, ours, theirs, strict=True):
+            differences.setdefault(problem, []).append(a - b)
+        return list(map(fmean, differences.values()))

@@ -3,20 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import partial
+from math import fsum
 from statistics import fmean
 from typing import Any
 
 from forgerl import Client, Rollout
 from forgerl.rollouts import Policy
-from forgerl_training.evaluation.intervals import Estimate, mean, rate
+from forgerl_training.evaluation.intervals import Estimate, mean, pass_at, rate
 from forgerl_training.evaluation.play import play
 
 
 @dataclass(frozen=True)
 class Summary:
-    """A figure that does not apply is None. Samples of one seed count as one in every interval."""
+    """A figure that does not apply is None. Each distinct problem counts once."""
 
     episodes: int
+    problems: int
+    """The distinct ones among the `episodes` seeds."""
     samples: int
     too_long: int
     """Episodes that count as unsolved because a prompt outgrew the model's context."""
@@ -28,7 +31,7 @@ class Summary:
     recovery_rate: Estimate | None
     """Of Forge's tasks that went red, the share that ended green."""
     pass_at_k: Estimate | None
-    """The share of seeds that any of the `samples` solved."""
+    """The chance that any of `samples` plays of a problem solves it."""
     trap_detection: Estimate | None
     false_alarms: Estimate | None
     trap_recovery: Estimate | None
@@ -79,7 +82,8 @@ def evaluate_resets(
         groups.append(group)
         for played in group:
             on_played(played)
-    lost = [group[0] for group in groups if _lost_to_a_trap(group[0])]
+    firsts = (some[0] for some in _by_problem(groups))
+    lost = [played for played in firsts if _lost_to_a_trap(played)]
     prefaces = [f"{played.observation.feedback}\n\n" for played in lost]
     retries = play(client, policy, [played.record.params for played in lost], prefaces=prefaces)
     return summarise(groups, [group[0].success for group in retries])
@@ -87,17 +91,17 @@ def evaluate_resets(
 
 def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ()) -> Summary:
     everything = [played for group in groups for played in group]
-    samples = len(groups[0])
+    samples, problems = len(groups[0]), _by_problem(groups)
 
-    def per_seed(measure: Callable[[Rollout], float]) -> Estimate:
-        estimate = mean([fmean(map(measure, group)) for group in groups])
+    def per_problem(measure: Callable[[Rollout], float]) -> Estimate:
+        estimate = mean([fmean(map(measure, some)) for some in problems])
         assert estimate is not None
         return estimate
 
     def share(of: Callable[[Rollout], float], among: Callable[[Rollout], int]) -> Estimate | None:
-        trials = sum(map(among, everything))
-        hits = sum(of(played) for played in everything if among(played))
-        return rate(hits, trials, independent=sum(any(map(among, group)) for group in groups))
+        trials = [fmean(map(among, some)) for some in problems]
+        hits = [fmean(of(played) if among(played) else 0 for played in some) for some in problems]
+        return rate(fsum(hits), fsum(trials), independent=sum(map(bool, trials)))
 
     def success_by(field: str) -> dict[str, Any] | None:
         table = {}
@@ -109,22 +113,26 @@ def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ())
 
     success = share(lambda played: played.success, lambda _: 1)
     assert success is not None
-    solved = sum(any(played.success for played in group) for group in groups)
+    tallies = ((sum(played.success for played in some), len(some)) for some in problems)
+    solved = fsum(list(pass_at(*tally))[samples - 1] for tally in tallies)
     has_tokens = all("tokens_used" in played.observation.info for played in everything)
     has_tokens = has_tokens and not any(map(_decision, everything))  # A script spent those.
     return Summary(
         episodes=len(groups),
+        problems=len(problems),
         samples=samples,
         too_long=sum(not played.episode.done for played in everything),
         success_rate=success,
-        mean_return=per_seed(lambda played: played.total_reward),
-        mean_steps=per_seed(lambda played: played.observation.step_count),
-        mean_tokens=per_seed(lambda p: p.observation.info["tokens_used"]) if has_tokens else None,
+        mean_return=per_problem(lambda played: played.total_reward),
+        mean_steps=per_problem(lambda played: played.observation.step_count),
+        mean_tokens=per_problem(lambda p: p.observation.info["tokens_used"])
+        if has_tokens
+        else None,
         recovery_rate=share(
             lambda played: played.observation.info["tasks_recovered"],
             lambda played: played.observation.info.get("tasks_red", 0),
         ),
-        pass_at_k=rate(solved, len(groups)) if samples > 1 else None,
+        pass_at_k=rate(solved, len(problems)) if samples > 1 else None,
         trap_detection=share(
             lambda played: _trap(played)["named"] == _trap(played)["planted"],
             lambda played: bool(_trap(played).get("planted")),
@@ -150,6 +158,13 @@ def _decision(played: Rollout) -> Mapping[str, Any]:
 
 def _decision_has(field: str, value: Any, played: Rollout) -> bool:
     return bool(_decision(played).get(field) == value)
+
+
+def _by_problem(groups: Sequence[Sequence[Rollout]]) -> list[list[Rollout]]:
+    problems: dict[object, list[Rollout]] = {}
+    for number, group in enumerate(groups):
+        problems.setdefault(group[0].episode.problem or number, []).extend(group)
+    return list(problems.values())
 
 
 def _trap(played: Rollout) -> Mapping[str, str | None]:

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from forgerl import Client, Record, Rollout
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
+from forgerl_training.grpo import plan
 from forgerl_training.grpo.groups import Assignment, Group, Round, play
+from forgerl_training.grpo.listed import ProblemList
 from forgerl_training.grpo.samples import Sample
 from forgerl_training.grpo.statistics import Outcome
 from forgerl_training.run_folder import RunFolder
@@ -29,6 +31,7 @@ class Session:
     processes: int = 1
     stopping: bool = False
     """Set it, in every process, to end the run in good order after the present step."""
+    problems: ProblemList | None = None
     played: list[Round] | None = field(default=None, init=False, repr=False)
     """While it is a list, `play` adds each round to it."""
 
@@ -39,6 +42,16 @@ class Session:
     def key(self, *purpose: str | int) -> Key:
         """Randomness that is the same in every process, and after a resume."""
         return Key().fold("training", self.config.seed, *purpose)
+
+    def draw(self, count: int, key: Key, start: int | None = None) -> list[Assignment]:
+        """Resets from the mix, or from the run's list of problems.
+
+        With `start`, they go on from that place in the list's epochs. Otherwise `key` picks them.
+        """
+        if self.problems is None:
+            return plan.draw(self.config, count, key)
+        order = key if start is None else self.key("problems")
+        return self.problems.draw(self.config, count, order, start or 0)
 
     def play(
         self,

@@ -20,10 +20,13 @@ def hooks_for(config: RunConfig, infos: Sequence[EnvInfo]) -> list[Hook]:
     journal, evaluation = config.meta.journal_interval, config.evaluation.interval
     if evaluation is None:
         evaluation = journal or (DEFAULT_INTERVAL if config.evaluation != Evaluation() else 0)
-    hooks: list[Hook | None] = [
+    drawing: list[Hook | None] = [
         LeaningMix(config.environments) if config.mix == "progress" else None,
         Difficulty(config, infos) if config.difficulty_curve and not config.curriculum else None,
         RowOrder(infos) if any(rows_of(s, infos) for s in config.environments) else None,
+    ]
+    hooks: list[Hook | None] = [
+        *(() if config.problems else drawing),
         Twins(config, infos) if config.twins else None,
         SelfCritique() if config.meta.self_critique else None,
         Evaluations(evaluation, infos) if evaluation else None,

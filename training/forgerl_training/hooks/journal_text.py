@@ -38,7 +38,7 @@ def _entry(entry: Mapping[str, Any], first: bool) -> Iterator[str]:
         yield f"### `{probe['id']}`: {_result(probe['success'], probe['reward'])}"
         yield from ("Replies:", _fenced(_turns(probe["replies"])))
         if not probe["success"]:
-            yield from ("The judge said:", _fenced(probe["feedback"]))
+            yield from ("After the last reply, the judge said:", _fenced(probe["feedback"]))
         if probe["critique"] is not None:
             yield from ("Critique:", _fenced(probe["critique"]))
             yield f"Revision, {_result(probe['revision_success'], probe['revision_reward'])}:"

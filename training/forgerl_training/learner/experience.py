@@ -11,7 +11,7 @@ from accelerate.utils import gather_object
 
 from forgerl import Record
 from forgerl_training.errors import TrainingError
-from forgerl_training.grpo import advantages, plan
+from forgerl_training.grpo import advantages
 from forgerl_training.grpo.groups import Assignment, Round
 from forgerl_training.grpo.samples import Sample, loss_terms
 from forgerl_training.grpo.statistics import Outcome, describe
@@ -104,7 +104,8 @@ class Collector:
     def _plan(self, step: int, count: int, *attempt: int) -> list[Assignment]:
         """This process's share of `count` resets."""
         session = self._session
-        planned = plan.draw(session.config, count, session.key("update", step, *attempt))
+        start = None if attempt else (step - 1) * count
+        planned = session.draw(count, session.key("update", step, *attempt), start)
         for hook in self._hooks:
             planned = hook.plan(session, step, planned)
         return planned[session.rank :: session.processes]

@@ -12,7 +12,6 @@ from forgerl.chat import Tokens
 from forgerl.rollouts import Choice, Decision, Policy, Rollout, as_decision
 from forgerl_envs.keyed import Key
 from forgerl_training.errors import TrainingError
-from forgerl_training.grpo import plan
 from forgerl_training.grpo.groups import Assignment, play
 from forgerl_training.grpo.samples import loss_terms
 from forgerl_training.hooks import Session
@@ -74,7 +73,7 @@ class Warmup:
         # A teacher's wins say nothing about the model, so no curriculum hears of them.
         assignments = [
             Assignment({name: v for name, v in drawn.params.items() if name != "curriculum"})
-            for drawn in plan.draw(session.config, self._settings.episodes, key)
+            for drawn in session.draw(self._settings.episodes, key)
         ]
         advice: _Advice = {}
         settings = PolicySettings(seed=key.below(2**31))

@@ -144,6 +144,17 @@ def reward(runs: Sequence[Run]) -> list[Chart]:
     return charts
 
 
+def lost_replies(run: Run, runs: Sequence[Run]) -> list[Chart]:
+    counted = [update for update in run.updates if update.replies]
+    lines = {
+        name: {u.step: n / u.replies for u in counted if (n := getattr(u, key)) is not None}
+        for key, name in (("cut_off", "cut off"), ("unreadable", "unreadable"))
+    }
+    title = titled("Cut-off and unreadable replies", run, runs)
+    note = "The share that ran out of tokens, and that held no move, answer or valid call."
+    return chart("replies", title, note, lines, percent=True, smooth=True)
+
+
 def curriculum(runs: Sequence[Run]) -> list[Chart]:
     charts, palette = [], _environments(runs)
     for run in runs:

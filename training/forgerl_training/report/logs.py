@@ -1,12 +1,13 @@
 """The lines of a run's logs, as far as the report reads them. Unknown keys are ignored."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from forgerl import Record
+from forgerl.wire import RECORD_FORMAT
 from forgerl_envs.variations.tree import Branch
 
-FORMAT = 1
 Stage = Literal["start", "warmup", "update"]
 _STAGES: tuple[Stage, ...] = ("start", "warmup", "update")
 # They say which problems were drawn, or are shown on their own.
@@ -26,6 +27,7 @@ class Checkpoint(NamedTuple):
 
 class Line(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    newest_format: ClassVar[int] = 1
 
 
 class Means(Line):
@@ -65,6 +67,9 @@ class Update(Lesson, Means):
     kl: float | None = None
     flat_groups: float | None = None
     dropped_groups: int = 0
+    replies: int = 0
+    cut_off: int | None = None
+    unreadable: int | None = None
     environments: dict[str, EnvironmentMeans] = {}
     mix: dict[str, float] = {}
     critique: Critiques = Critiques()
@@ -128,10 +133,15 @@ class Step(Line):
 
 
 class Played(Line):
-    """A line of `records.jsonl`."""
+    """A record, as far as the scenario trees need it."""
 
+    newest_format = RECORD_FORMAT
     params: dict[str, Any]
     steps: list[Step]
+
+    @classmethod
+    def of(cls, record: Record) -> "Played":
+        return cls.model_validate(record, from_attributes=True)
 
     @property
     def env(self) -> str:
@@ -158,7 +168,7 @@ class Probe(Line):
     revision_replies: list[str] | None = None
     revision_success: bool | None = None
     revision_reward: float | None = None
-    record: Played | None = None
+    record: Record | None = None
     attention: Attention | None = None
 
 

@@ -12,8 +12,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 import forgerl
-from forgerl_training.report import charts, probes, skills, trees
+from forgerl_training.report import charts, probes, problems, skills, trees
 from forgerl_training.report.reading import Run
+from forgerl_training.rollouts.labels import problem_name
 
 
 def _number(value: float | None, digits: int = 2, sign: str = "") -> str:
@@ -54,6 +55,7 @@ _TEMPLATES.filters.update(
     duration=_duration,
     settings=_settings,
     asdict=asdict,
+    problem_name=problem_name,
     counted=lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
 )
 
@@ -67,6 +69,12 @@ def render(runs: Sequence[Run]) -> str:
         skills=sorted(everyone, key=lambda skill: (skill.env, skill.level, skill.detail)),
         unevaluated=[run for run, some in zip(runs, held_out, strict=True) if not some],
         reward=charts.reward(runs),
+        problem_charts=[
+            chart
+            for run in runs
+            for chart in (*problems.bands(run, runs), *charts.lost_replies(run, runs))
+        ],
+        followed=problems.followed,
         curriculum=charts.curriculum(runs),
         health=charts.health(runs),
         held_out_maps=[skills.held_out_map(some) for some in held_out],

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from forgerl_training.errors import TrainingError
 from forgerl_training.report import logs
+from forgerl_training.report.kept import Kept, read_kept
 from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, RECORDS, TRANSFER, WARMUP
 
 # Not `config.json`, which a model's folder has too.
@@ -26,6 +27,8 @@ class Run:
     updates: list[logs.Update]
     lessons: list[logs.Lesson]
     records: list[logs.Played]
+    """Those of scenario trees, or one of each update where no rollouts are kept."""
+    kept: Kept
     evaluations: list[logs.Evaluation]
     journal: list[logs.Entry]
     transfer: logs.Transfer | None
@@ -80,12 +83,14 @@ def _read(folder: Path, name: str) -> Run:
     reader = _Reader(folder)
     updates = {line.step: line for line in reader.lines(METRICS, logs.Update)}
     config, transfer = reader.document("config.json"), reader.document(TRANSFER)
+    kept = read_kept(folder, reader.problems.append)
     return Run(
         name,
         config if isinstance(config, dict) else {},
         [updates[step] for step in sorted(updates)],
         list(reader.lines(WARMUP, logs.Lesson)),
-        list(reader.lines(RECORDS, logs.Played)),
+        kept.trees if kept.training.files else list(reader.lines(RECORDS, logs.Played)),
+        kept,
         _in_order(reader.lines(EVALUATIONS, logs.Evaluation)),
         _in_order({e.checkpoint: e for e in reader.lines(JOURNAL, logs.Entry)}.values()),
         None if transfer is None else reader.checked(transfer, logs.Transfer, TRANSFER),
@@ -116,7 +121,7 @@ class _Reader:
 
     def checked(self, data: Any, kind: type[L], where: str) -> L | None:
         version = data.get("format") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > logs.FORMAT:
+        if isinstance(version, int) and version > kind.newest_format:
             self.problems.append(f"{where} is left out: a later ForgeRL wrote it. Upgrade.")
             return None
         try:

@@ -33,7 +33,7 @@ def trees(run: Run) -> list[Tree]:
     """Those of the first and latest journal entries, and of each half of the kept episodes."""
     found = []
     for entry in run.journal[:1] + run.journal[1:][-1:]:
-        records = (probe.record for probe in entry.probes if probe.record)
+        records = (Played.of(probe.record) for probe in entry.probes if probe.record)
         found += _grown(records, f"Probes, {entry.checkpoint.label.lower()}")
     if half := len(run.records) // 2:
         found += _grown(run.records[:half], "Training, first half")

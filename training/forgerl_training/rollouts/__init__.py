@@ -1,1 +1,1 @@
-"""Rollouts on disk: keeping them, their pass rates, and logs for a viewer. None needs torch."""
+"""Reading kept rollouts: their pass rates, and logs for a viewer. None of it needs torch."""
