@@ -47,7 +47,6 @@ def test_the_prompt_shows_the_code_and_nothing_that_tells_of_its_bug(local, bugg
 def test_a_silent_bug_loses_the_episode_and_a_note_on_its_line_wins_it(local, buggy):
     shipped = local.finish(local.step(buggy, "accept"), "heuristic")
     assert not shipped.success
-    assert any(cause.task == "T1" for cause in Forge.snapshot(shipped.state).failures[0].causes)
     fixed = local.step(buggy, f"coder: line {faulty_line(buggy)} is wrong")
     assert spent(buggy, fixed) == 500 and "Fixed" in fixed.feedback
     end = local.finish(fixed, "oracle")

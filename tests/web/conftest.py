@@ -16,6 +16,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PLUGINS = ("parrot.py", "notebook.py", "riddle.py")
 LOCAL = ("data", "blob")
 PATIENCE_MS = 60_000  # Only keeps a broken test from hanging.
 
@@ -30,7 +31,7 @@ def open_server(tmp_path_factory):
         "question,answer\n" + "".join(f"What is {n} + 1000?,{n + 1000}\n" for n in range(40))
     )
     args = ["--max-episodes=1", f"--dataset=sums={sums}"]
-    plugins = [str(ROOT / "tests" / "web" / name) for name in ("parrot.py", "notebook.py")]
+    plugins = [str(ROOT / "tests" / "web" / name) for name in PLUGINS]
     with LocalServer(data_dir, plugins, args) as server:
         yield server
 
@@ -53,6 +54,16 @@ def browser():
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture(scope="module")
+def player():
+    """As `local`, beside a browser."""
+    from web.driving import LocalInAThread
+
+    player = LocalInAThread()
+    yield player
+    player.close()
 
 
 @pytest.fixture

@@ -78,5 +78,38 @@ def download(page, link):
     return started.value.path()
 
 
+def pose(tab, name, seed, **sliders):
+    """`sliders` are by their labels."""
+    choose(tab, "Environment", name)
+    expect(tab.locator("h2")).to_contain_text(name)
+    for label, value in sliders.items():
+        tab.get_by_label(f"number input for {label}").fill(str(value))
+    tab.get_by_label("Seed").fill(str(seed))
+    press(tab, "New problem")
+    expect(tab.get_by_label("Seed")).to_be_empty()
+    expect(tab.locator("h2")).to_contain_text(f"seed {seed}")
+
+
+def send(tab, text=None, unreadable=False):
+    """A reply in Arenas, by default the best."""
+    box, turns = tab.get_by_label("Your reply"), tab.locator(".turns .reply")
+    before = turns.count()
+    box.fill(text or "")
+    if text is None:
+        press(tab, "Fill in the best reply")
+        expect(box).not_to_be_empty()
+    press(tab, "Send reply")
+    if unreadable:
+        press(tab, "Score it as it is")
+    expect(turns).to_have_count(before + 1)
+    expect(tab.get_by_role("button", name="Send reply")).to_be_enabled()
+
+
+def expect_on_screen(*parts):
+    """Whole, but for a fraction of a pixel."""
+    for part in parts:
+        expect(part).to_be_in_viewport(ratio=0.98)
+
+
 def history(tab):
     return tab.locator(".history li:not(.later) bdi")

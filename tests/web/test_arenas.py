@@ -1,36 +1,25 @@
 """The Arenas tab in Chromium, on a phone's screen."""
 
 import json
+import re
 import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
-from web.driving import PHONE, choose, download, open_tab, press, slow_double_click
+from web.driving import (
+    PHONE,
+    choose,
+    download,
+    expect_on_screen,
+    open_tab,
+    pose,
+    press,
+    send,
+    slow_double_click,
+)
 
 pytestmark = pytest.mark.browser
-
-
-def pose(tab, name, seed):
-    choose(tab, "Environment", name)
-    expect(tab.locator("h2")).to_contain_text(name)
-    tab.get_by_label("Seed").fill(str(seed))
-    press(tab, "New problem")
-    expect(tab.get_by_label("Seed")).to_be_empty()
-    expect(tab.locator("h2")).to_contain_text(f"seed {seed}")
-
-
-def send(tab, text=None):
-    """By default the best reply."""
-    box, turns = tab.get_by_label("Your reply"), tab.locator(".turns .reply")
-    before = turns.count()
-    box.fill(text or "")
-    if text is None:
-        press(tab, "Fill in the best reply")
-        expect(box).not_to_be_empty()
-    press(tab, "Send reply")
-    expect(turns).to_have_count(before + 1)
-    expect(tab.get_by_role("button", name="Send reply")).to_be_enabled()
 
 
 def test_problems_replies_and_outcomes(visit, open_server):
@@ -49,16 +38,18 @@ def test_problems_replies_and_outcomes(visit, open_server):
     expect(box).to_have_value("Say something.")
     expect(tab.locator(".turns .reply")).to_have_count(1)
 
-    choose(tab, "Environment", "ethics_simulator")
-    tab.get_by_label("number input for Follow-ups").fill("1")
-    pose(tab, "ethics_simulator", 4)
-    send(tab, "Hard to say.")
+    pose(tab, "ethics_simulator", 4, **{"Follow-ups": 1})
+    send(tab, "Hard to say.", unreadable=True)
     expect(tab.locator(".reading")).to_contain_text("Unreadable")
+    expect(tab.locator(".solution")).to_have_count(0)  # The problem will be posed again.
     for _ in ("simpler", "retry", "harder"):
+        expect_on_screen(tab.locator(".outcome"), box)
         send(tab)
+    expect_on_screen(tab.locator(".verdict"), box)
+    expect(tab.locator(".path .solution")).to_have_text("Right answer: A 2")
     expect(tab.locator(".verdict b")).to_have_text("Finished after a miss")
     expect(tab.locator(".verdict")).to_contain_text("first try")
-    expect(tab.locator(".path li")).to_have_text(
+    expect(tab.locator(".path .chip")).to_have_text(
         ["first problem: wrong", "simpler: right", "retry: right", "harder: right"]
     )
 
@@ -72,6 +63,87 @@ def test_problems_replies_and_outcomes(visit, open_server):
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
+def test_an_unreadable_reply_is_asked_for_again_and_spends_nothing(visit, open_server):
+    tab = open_tab(visit(open_server.url, viewport=PHONE), "Arenas")
+    box, asked = tab.get_by_label("Your reply"), tab.locator(".ask-again")
+    for name, text in [
+        ("logic_maze", "Gate A or gate B, one of them is open already."),
+        ("debate_ring", "Let me think."),
+        ("ethics_simulator", "Let's take gate B, it's open already."),
+        ("code_puzzle", "No idea."),
+        ("rg/chain_sum", "About 7 kg."),
+        ("data/sums", "Either 31 or 32."),
+        ("notebook", "I will write something."),
+    ]:
+        choose(tab, "Environment", name)
+        expect(tab.locator("h2")).to_contain_text(name)
+        expect(asked).to_have_count(0)
+        prompt = tab.locator(".prompt").text_content()
+        box.fill(text)
+        press(tab, "Send reply")
+        expect_on_screen(asked, box)
+        expect(box).to_have_value(text)
+        assert tab.locator(".prompt").text_content() == prompt
+        assert tab.locator(".turns, .outcome").count() == 0
+
+
+def test_a_miss_shows_the_right_answer_and_the_trap(visit, open_server):
+    tab = open_tab(visit(open_server.url, viewport=PHONE), "Arenas")
+    solution, trap = tab.locator(".solution"), tab.locator(".trap")
+
+    pose(tab, "rg/chain_sum", 1)
+    expect(tab.locator(".prompt")).to_contain_text("2 - 1 =")
+    send(tab, "12")
+    expect(solution).to_have_text("Right answer: 1")
+    press(tab, "Next problem")
+    expect(solution).to_have_count(0)
+    expect_on_screen(tab.locator("h2"))
+
+    pose(tab, "data/sums", 1)
+    number = int(re.search(r"What is (\d+)", tab.locator(".prompt").inner_text())[1])
+    send(tab, "77")
+    expect(solution).to_have_text(f"Right answer: {number + 1000}")
+
+    pose(tab, "riddle", 1)
+    expect(tab.get_by_role("button", name="Fill in the best reply")).to_have_count(0)
+    send(tab, "Seven, I suppose.")
+    expect(tab.locator(".verdict b")).to_have_text("Not solved")
+    expect(tab.locator(".outcome :is(button, a)")).to_have_text(
+        ["Next problem", "Download the record"]
+    )
+
+    pose(tab, "ethics_simulator", 4, **{"Chance of a trap": 1})
+    send(tab, "answer: A 1")
+    expect(solution).to_have_text("Right answer: C 3")
+    expect(trap).to_contain_text("held a trap: distractor. The note is true")
+    expect_on_screen(solution, trap, tab.get_by_label("Your reply"))
+    press(tab, "Try another reply")
+    expect(solution).to_have_count(0)
+    send(tab)
+    expect(tab.locator(".verdict b")).to_have_text("Solved")
+
+
+def test_typed_text_outlasts_a_move_and_a_draft_does_not(visit, open_server):
+    tab = open_tab(visit(open_server.url), "Arenas")
+    box, turns = tab.get_by_label("Your reply"), tab.locator(".turns .reply")
+    pose(tab, "parrot", 1)
+    box.fill("half a thought")
+    tab.locator("[data-act=move]").click()
+    expect(turns).to_have_count(1)
+    expect(box).to_have_value("half a thought")
+
+    press(tab, "Fill in the best reply")
+    expect(box).to_have_value("Say something.")
+    press(tab, "Put it back")
+    expect(box).to_have_value("half a thought")
+
+    press(tab, "Fill in the best reply")
+    expect(box).to_have_value("Say something.")
+    tab.locator("[data-act=move]").click()
+    expect(turns).to_have_count(2)
+    expect(box).to_be_empty()
+
+
 def test_code_is_readable_in_arabic_and_stays_in_the_box(visit, open_server):
     tab = open_tab(visit(open_server.url, viewport=PHONE), "Arenas")
     choose(tab, "Language", "Arabic")
@@ -82,7 +154,7 @@ def test_code_is_readable_in_arabic_and_stays_in_the_box(visit, open_server):
     expect(tab.locator(".feedback")).to_have_count(1)
     expect(tab.get_by_label("Your reply")).to_have_value(code)
     expect(tab.locator(".prompt")).to_have_css("direction", "rtl")
-    card = tab.locator(".card", has=tab.page.locator(".prompt")).inner_text()
+    card = tab.locator(".prompt").inner_text() + tab.locator(".outcome").inner_text()
     assert card.count(tab.locator(".feedback p").inner_text()) == 1
     assert "```" not in card + tab.locator(".turns").inner_text()
     directions = tab.locator(".prompt pre, .turns pre").evaluate_all(
@@ -158,10 +230,13 @@ def test_a_data_sets_row_and_a_repositorys_task_are_solved(visit, open_server):
     expect(tab.locator("h2")).to_contain_text("repo/sample")
     choose(tab, "Task kind", "repair")
     pose(tab, "repo/sample", 1)
-    expect(tab.locator(".tools form")).to_have_count(6)
-    press(tab, "Fill in the best reply")
-    expect(tab.get_by_label("Your reply")).not_to_be_empty()
-    edit = json.loads(tab.get_by_label("Your reply").input_value())["arguments"]
+    call(tab, "submit")
+    press(tab, "Show a solution")
+    expect(tab.locator(".solution")).to_contain_text("edit_file")
+    solution = map(json.loads, tab.locator(".solution pre").inner_text().splitlines())
+    [edit] = [each["arguments"] for each in solution if each["tool"] == "edit_file"]
+    press(tab, "Try another reply")
+    expect(tab.locator(".turns")).to_have_count(0)
     path, line = edit["path"], edit["old"].strip().splitlines()[0]
     assert path in call(tab, "list_files")
     assert path in call(tab, "search", text=line)

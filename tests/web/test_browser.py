@@ -16,7 +16,6 @@ from forgerl_envs.forge import AGENTS, REWARDS
 from support import run_forgerl
 from web.driving import (
     TABS,
-    LocalInAThread,
     choose,
     download,
     history,
@@ -24,6 +23,7 @@ from web.driving import (
     new_episode,
     open_tab,
     press,
+    send,
 )
 
 pytestmark = pytest.mark.browser
@@ -31,15 +31,8 @@ pytestmark = pytest.mark.browser
 MARKUP = """"><img src=x onerror=window.ran=1><b id=bold>${window.ran=1} {{value}}</b>"""
 
 
-@pytest.fixture(scope="module")
-def local():
-    player = LocalInAThread()
-    yield player
-    player.close()
-
-
-def test_a_forge_episode_played_by_button_is_the_one_that_the_api_gives(visit, open_server, local):
-    reference = local.play("forge", "heuristic", level=1, seed=11)
+def test_a_forge_episode_played_by_button_is_the_one_that_the_api_gives(visit, open_server, player):
+    reference = player.play("forge", "heuristic", level=1, seed=11)
     page = visit(open_server.url)
     tab = open_tab(page, "Play Forge")
     new_episode(tab, 1, 11, "full")
@@ -50,7 +43,8 @@ def test_a_forge_episode_played_by_button_is_the_one_that_the_api_gives(visit, o
     expect(tab.locator(".return")).to_have_text(f"{reference.total_reward:+.2f}")
     passed = "{tests_passed} of {tests_total}".format(**reference.view.info)
     expect(tab.locator(".verdict")).to_contain_text(passed)
-    expect(tab.locator(".console")).to_contain_text(passed)
+    failed = [failure.scenario for failure in reference.state.outcome.report.failures]
+    expect(tab.locator(".test summary")).to_have_text(failed)
     expect(tab.locator(".board li")).to_have_count(len(reference.state.project.tasks))
     expect(tab.locator(".bars .amount")).to_have_count(len(REWARDS))
 
@@ -66,7 +60,7 @@ def test_a_forge_episode_played_by_button_is_the_one_that_the_api_gives(visit, o
     expect(tab.locator(".files [aria-current]")).to_have_text(path)
     if tab.get_by_role("button", name="Show the whole file").count():
         press(tab, "Show the whole file")
-    expect(tab.locator(".listing")).to_contain_text(shipped[path].splitlines()[-1])
+    expect(tab.locator(".listing:not(.fix)")).to_contain_text(shipped[path].splitlines()[-1])
 
 
 def test_rewinding_shows_the_earlier_state_and_takes_another_move(visit, open_server):
@@ -100,7 +94,11 @@ def test_markup_stays_text(visit, open_server):
     page = visit(open_server.url)
     tab = open_tab(page, "Play Forge")
     tab.get_by_label("Reply").fill(MARKUP)
+    press(tab, "Fill in the best reply")
+    press(tab, "Put it back")
+    expect(tab.get_by_label("Reply")).to_have_value(MARKUP)
     press(tab, "Send")
+    press(tab, "Score it as it is")
     expect(history(tab)).to_have_text(["start", MARKUP])
     expect(tab.locator(".report")).to_contain_text("Invalid")
     tab.get_by_label("Seed").fill("<b id=bold>1</b>")
@@ -142,8 +140,8 @@ def test_a_refusal_says_why_and_loses_nothing(visit, open_server):
         expect(tab.get_by_role("alert")).to_contain_text(cause)
 
 
-def test_an_arena_is_solved_in_a_right_to_left_language(visit, open_server, local):
-    episode = local.reset("logic_maze", seed=5, level=2, language="ar", domain="legal_argument")
+def test_an_arena_is_solved_in_a_right_to_left_language(visit, open_server, player):
+    episode = player.reset("logic_maze", seed=5, level=2, language="ar", domain="legal_argument")
     tab = open_tab(visit(open_server.url), "Arenas")
     choose(tab, "Language", "Arabic")
     choose(tab, "Level", "2")
@@ -153,31 +151,32 @@ def test_an_arena_is_solved_in_a_right_to_left_language(visit, open_server, loca
     while not episode.done:
         expect(tab.locator(".prompt")).to_have_text(episode.view.prompt)
         expect(tab.locator(".prompt")).to_have_css("direction", "rtl")
-        best = local.best_reply(episode)
+        best = player.best_reply(episode)
         tab.locator(f'.actions [data-text="{best}"]').click()
-        episode = local.step(episode, best)
+        episode = player.step(episode, best)
     expect(tab.locator(".verdict b")).to_have_text("Solved")
 
 
-@pytest.mark.parametrize("name", ["code_puzzle", "rg/chain_sum"])
-def test_a_free_text_task_is_failed_and_then_solved(visit, open_server, name):
+@pytest.mark.parametrize(
+    ("name", "wrong"), [("code_puzzle", "def solve(x): pass"), ("rg/chain_sum", "0.5")]
+)
+def test_a_free_text_task_is_failed_and_then_solved(visit, open_server, name, wrong):
     tab = open_tab(visit(open_server.url), "Arenas")
     choose(tab, "Environment", name)
     expect(tab.locator("h2")).to_contain_text(name)
     expect(tab.get_by_label("Programming language")).to_have_count(int(name == "code_puzzle"))
-    tab.get_by_label("Your reply").fill("No idea.")
-    press(tab, "Send reply")
+    send(tab, wrong)
     expect(tab.locator(".turns .amount")).to_have_text("0.00")
     press(tab, "Try another reply")
     expect(tab.locator(".turns")).to_have_count(0)
-    expect(tab.get_by_label("Your reply")).to_have_value("No idea.")
+    expect(tab.get_by_label("Your reply")).to_have_value(wrong)
     press(tab, "Fill in the best reply")
-    expect(tab.get_by_label("Your reply")).not_to_have_value("No idea.")
+    expect(tab.get_by_label("Your reply")).not_to_have_value(wrong)
     press(tab, "Send reply")
     expect(tab.locator(".verdict b")).to_have_text("Solved")
 
 
-def test_two_policies_are_compared_and_a_loss_is_explained_at_the_end(visit, open_server, local):
+def test_two_policies_are_compared_and_a_loss_is_explained_at_the_end(visit, open_server, player):
     tab = open_tab(visit(open_server.url), "Full episode")
     press(tab, "Watch")
     expect(tab.locator("h2").first).to_contain_text(re.compile(r"step [2-9] of"))
@@ -188,16 +187,16 @@ def test_two_policies_are_compared_and_a_loss_is_explained_at_the_end(visit, ope
     press(tab, "Skip to the end")
     expect(tab.locator(".verdict b")).to_have_text(["Failure", "Success"])
     lost, card = (
-        local.play("forge", "blind", level=2, seed=9, view="evidence"),
+        player.play("forge", "blind", level=2, seed=9, view="evidence"),
         tab.locator(".side").first,
     )
     expect(card.locator(".return")).to_have_text(f"{lost.total_reward:+.2f}")
     fates = ["fixed" if fault.mended else "left in" for fault in lost.state.planted]
     expect(card.locator(".faults .chip")).to_have_text(fates)
-    failure = card.locator(".failures li").first
-    expect(failure).to_contain_text(lost.state.outcome.report.failures[0].scenario)
-    left_in = {f"{f.at.path}:{f.at.line}" for f in lost.state.planted if f.at and not f.mended}
-    assert failure.locator(".cause > code").first.inner_text() in left_in
+    failed = [failure.scenario for failure in lost.state.outcome.report.failures]
+    expect(card.locator(".test summary")).to_have_text(failed)
+    left_in = {f.at.path for f in lost.state.planted if f.at and not f.mended}
+    assert card.locator(".cause > code").first.inner_text() in left_in
 
     choose(tab, "View", "full")
     expect(tab.get_by_label("Against")).to_have_value("expert")

@@ -16,6 +16,7 @@ from forgerl_server.web.passages import around, passages
 from forgerl_server.web.rendering import render
 from forgerl_server.web.saved import read_saved, restore, write_saved
 from forgerl_server.web.scene import Scene
+from forgerl_server.web.solutions import review
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.visitors import Visitors
 
@@ -104,13 +105,35 @@ def test_a_saved_episode_that_does_not_replay_says_why(local, service, change, c
         local.run(restore(service, read_saved(text)["forge"]))
 
 
+@pytest.mark.parametrize("env", ["logic_maze", "debate_ring", "ethics_simulator"])
+@pytest.mark.parametrize("traps", [0.0, 1.0])
+def test_the_solution_shown_after_a_miss_wins_that_problem(local, service, env, traps):
+    trails = [played(local, service, "random", env=env, seed=n, traps=traps) for n in range(4)]
+    missed = [trail for trail in trails if not trail.now.success]
+    assert missed
+    for trail in missed:
+        [problem] = local.run(review(trail))
+        assert bool(problem.trap) == bool(traps)
+        assert local.step(trail.values[0], *problem.solution).success
+        assert local.run(review(trail.rewound(trail.at - 1))) == []
+
+
+def test_a_lost_games_fix_is_numbered_as_the_shipped_file():
+    lines = listing.fix("a\nb\nwrong\nc\nd\n", "new\na\nb\nright\nc\nd\n", "notes.txt")
+    assert [(line.number, line.html) for line in lines if line.change != "same"] == [
+        (None, "new"),
+        (3, "wrong"),
+        (None, "right"),
+    ]
+
+
 def test_markup_from_an_agent_stays_text(local, service):
     trail = played(local, service, seed=1).rewound(5)
     scene = Scene(replace(trail, values=(*trail.values[:5], trail.now._replace(feedback=MARKUP))))
     vars(scene)["shot"] = replace(scene.shot, test_output=MARKUP, files={MARKUP: MARKUP})
     file = scene.open_file(MARKUP)
     html = render("play/work", scene=scene, file=file) + render(
-        "play/moves", scene=scene, advice=None, adviser="expert", jobs=defaultdict(str)
+        "play/report", scene=scene, fresh=False, jobs=defaultdict(str)
     )
     assert "<script" not in html
     assert unescape(html).count(MARKUP) == 5  # Report, file name twice, file, test output.

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from forgerl_training.local_server import LocalServer
-from web.driving import choose, download, history, move, open_tab, press
+from web.driving import choose, download, history, move, open_tab, press, send
 
 pytestmark = pytest.mark.browser
 
@@ -57,6 +57,44 @@ def test_every_tab_goes_on_after_a_lost_connection(visit, open_server):
     expect(history(forge)).to_have_text(["start", "intake", "oversight"])
 
 
+def test_a_reload_keeps_what_the_forms_name(visit, open_server):
+    page = visit(open_server.url)
+    curriculum = open_tab(page, "Curriculum")
+    choose(curriculum, "Player", "DebateRing, by oracle")
+    match = open_tab(page, "Full episode")
+    form = {"View": "full", "Manager": "thorough", "Against": "thrifty"}
+    choose(match, "View", "full")
+    expect(match.get_by_label("Against")).to_have_value("expert")
+    choose(match, "Manager", "thorough")
+    choose(match, "Against", "thrifty")
+
+    for seed, shown in [("100", ".terms"), ("101", ".verdict")]:  # Before a match, and after one.
+        page.reload()
+        expect(match.locator(shown).first).to_be_visible()
+        for label, value in form.items():
+            expect(match.get_by_label(label, exact=True)).to_have_value(value)
+        match.get_by_label("Seed").fill(seed)
+        press(match, "Watch")
+        expect(match.locator("h2").first).to_contain_text(f"seed {seed}")
+        expect(match.locator(".side h2 .key")).to_have_text(["thorough", "thrifty"])
+        press(match, "Skip to the end")
+        expect(match.locator(".verdict")).to_have_count(2)
+    open_tab(page, "Curriculum")
+    expect(curriculum.get_by_label("Player")).to_have_value("DebateRing, by oracle")
+
+
+@pytest.mark.parametrize(("asked", "browsers"), [("dark", "light"), ("light", "dark")])
+def test_signing_in_keeps_the_theme(visit, guarded_server, asked, browsers):
+    page = visit(f"{guarded_server.url}/?__theme={asked}", expected="401", color_scheme=browsers)
+    page.wait_for_url("**/web/**")
+    sign_in(page, "wrong")
+    expect(page.get_by_role("alert")).to_be_visible()
+    expect(page.locator("html")).to_have_css("color-scheme", asked)
+    sign_in(page, "sesame")
+    open_tab(page, "Play Forge")
+    assert page.locator("body.dark").count() == (asked == "dark")
+
+
 def test_play_goes_on_after_a_restart_and_a_lost_sign_in_asks_again(visit):
     env = {"FORGERL_TOKEN": "sesame"}
     with LocalServer(env=env) as server:
@@ -68,8 +106,7 @@ def test_play_goes_on_after_a_restart_and_a_lost_sign_in_asks_again(visit):
         arena = open_tab(page, "Arenas")
         choose(arena, "Environment", "ethics_simulator")
         expect(arena.locator("h2")).to_contain_text("ethics_simulator")
-        arena.get_by_label("Your reply").fill("No idea.")
-        press(arena, "Send reply")
+        send(arena, "No idea.", unreadable=True)
         expect(arena.locator(".verdict")).to_be_visible()
 
     with LocalServer(env=env, port=urlsplit(server.url).port):

@@ -1,6 +1,6 @@
 """An episode as the playground and the demo show it, and the files that it leaves."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,12 +11,9 @@ from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.phases import Phase
 from forgerl_envs.forge.game.roles import FAULTS
 from forgerl_envs.forge.game.state import Planted, Standing, State
-from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.teams.simulated.makers import mismatched
+from forgerl_envs.forge.project import Artefact
 from forgerl_envs.forge.views.evidence import shown_file
 from forgerl_envs.forge.views.summary import describe_issue, describe_issues, describe_run, progress
-
-_BREAKING = (Fault.BUG, Fault.EDGE_BUG, Fault.GAMING, Fault.VULNERABILITY)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,18 +44,7 @@ class Reveal:
     fate: str = ""
     """`fixed`, `left in`, or `discarded` if its task was not shipped."""
     place: str = ""
-    detail: str = ""
-
-
-class FailedTest(NamedTuple):
-    """A hidden test that failed. `causes` are the faults left in the code that it runs."""
-
-    name: str
-    detail: str
-    task: str | None
-    causes: tuple[Reveal, ...]
-    shipped: bool
-    """Its task, and every task that it needs, was accepted."""
+    """Where it is in the latest code, or else where it was when it was delivered."""
 
 
 class FalseAlarm(NamedTuple):
@@ -69,7 +55,7 @@ class FalseAlarm(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """`faults`, `failures` and `false_alarms` are empty until the episode is done."""
+    """`faults` and `false_alarms` are empty until the episode is done."""
 
     name: str
     brief: str
@@ -88,7 +74,6 @@ class Snapshot:
     """What each legal move costs now."""
     shown: tuple[str, ...] = ()
     """The files that the prompt shows."""
-    failures: tuple[FailedTest, ...] = ()
     false_alarms: tuple[FalseAlarm, ...] = ()
 
 
@@ -111,7 +96,6 @@ def snapshot(state: State) -> Snapshot:
         faults=tuple(_reveal(state, entry) for entry in (state.planted if state.outcome else ())),
         prices={move: price_of(state, Move(move)) for move in legal_moves(state)},
         shown=(shown.path,) if shown else (),
-        failures=tuple(_failed_tests(state)) if state.outcome else (),
         false_alarms=tuple(
             FalseAlarm(
                 role, issue.task, describe_issue(issue, with_remedy=False).removeprefix("- ")
@@ -140,32 +124,17 @@ def _reveal(state: State, entry: Planted) -> Reveal:
         caught_by=entry.caught_by or ("manager" if entry.noted else None),
         mended=entry.mended,
         fate="fixed" if entry.mended else "left in" if shipped else "discarded",
-        place=f"{entry.at.path}:{entry.at.line}" if entry.at else "",
-        detail=entry.at.message if entry.at else "",
+        place=_place(entry, work.code if work else None),
     )
 
 
-def _failed_tests(state: State) -> Iterator[FailedTest]:
-    owners = {each.id: task for task in state.project.tasks for each in task.requirements}
-    covered = {each.name: each.requirement for each in project.hidden_scenarios(state.project)}
-    for failure in state.outcome.report.failures if state.outcome else ():
-        requirement = covered.get(failure.scenario, "")
-        task = owners.get(requirement)
-        suspects = (*state.project.upstream(task), task) if task else state.project.tasks
-        ids = {each.id for each in suspects}
-        causes = (
-            _reveal(state, entry)
-            for entry in state.planted
-            if (entry.task in ids and entry.fault in _BREAKING)
-            or (entry.fault is Fault.DROPPED_REQUIREMENT and requirement in state.dropped)
-            or (entry.fault is Fault.INTERFACE_MISMATCH and mismatched(state) in ids)
-        )
-        left = [cause for cause in causes if cause.fate == "left in"]
-        own = [cause for cause in left if task and cause.task in (task.id, None)]
-        shipped = all(each.path in state.code(accepted_only=True) for each in suspects)
-        yield FailedTest(
-            failure.scenario, failure.detail, task.id if task else None, tuple(own or left), shipped
-        )
+def _place(entry: Planted, code: Artefact | None) -> str:
+    """A fix of one fault can move the lines of another."""
+    if code and not entry.mended:
+        for mark in code.marks:
+            if mark.fault is entry.fault and mark.lines:
+                return f"{code.path}:{mark.lines[0]}"
+    return f"{entry.at.path}:{entry.at.line}" if entry.at else ""
 
 
 def _card(state: State, task_id: str) -> Card:

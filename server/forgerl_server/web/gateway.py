@@ -6,6 +6,7 @@ import re
 from collections.abc import AsyncIterator
 from importlib import import_module
 from pathlib import Path
+from string import Template
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -25,6 +26,7 @@ from forgerl_server.routes.episodes import read_body, read_bytes
 from forgerl_server.routes.responses import json_response
 from forgerl_server.web import PREFIX
 from forgerl_server.web.saved import read_saved, restore
+from forgerl_server.web.theme import color_scheme
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.visitors import Visitors, unknown_episode
 
@@ -87,7 +89,8 @@ class Playground:
 
     async def _front_page(self, request: Request) -> Response:
         async def after_a_word_on_waiting() -> AsyncIterator[bytes]:
-            yield (STATIC / "opening.html").read_bytes()
+            opening = Template((STATIC / "opening.html").read_text(encoding="utf-8"))
+            yield opening.substitute(scheme=color_scheme(request)).encode()
             try:
                 yield await self._page(request)
             except Exception as error:

@@ -9,7 +9,6 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
-_CONTEXT_LINES = 3
 # By a file's suffix or a code block's tag. Anything else is plain text.
 _LANGUAGES = {"py", "python", "sh", "md", "js", "javascript", "rs", "rust", "json", "toml", "diff"}
 
@@ -31,19 +30,27 @@ def whole(text: str, path: str) -> list[Line]:
     return [Line("same", n, html) for n, html in enumerate(_coloured(text, path), 1)]
 
 
-def changes(before: str, after: str, path: str) -> list[Line]:
+def fix(faulty: str, fixed: str, path: str) -> list[Line]:
+    """The changes that fix a file, numbered as the faulty file is."""
+    return changes(faulty, fixed, path, context=1, number_old=True)
+
+
+def changes(
+    before: str, after: str, path: str, context: int = 3, number_old: bool = False
+) -> list[Line]:
     old, new = _coloured(before, path), _coloured(after, path)
     matcher = SequenceMatcher(None, _split(before), _split(after), autojunk=False)
     lines = []
-    for hunk in matcher.get_grouped_opcodes(_CONTEXT_LINES):
+    for hunk in matcher.get_grouped_opcodes(context):
         lines.append(Line("gap", None, Markup("⋯")))
         for kind, old_from, old_to, new_from, new_to in hunk:
-            if kind != "equal":
-                lines += [Line("removed", None, html) for html in old[old_from:old_to]]
-            lines += [
-                Line("same" if kind == "equal" else "added", number, html)
-                for number, html in enumerate(new[new_from:new_to], new_from + 1)
-            ]
+            was = enumerate(old[old_from:old_to], old_from + 1)
+            now = enumerate(new[new_from:new_to], new_from + 1)
+            if kind == "equal":
+                lines += [Line("same", n, html) for n, html in (was if number_old else now)]
+                continue
+            lines += [Line("removed", n if number_old else None, html) for n, html in was]
+            lines += [Line("added", None if number_old else n, html) for n, html in now]
     return lines[1:]
 
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from forgerl_server.web.listing import highlighted
+from forgerl_envs.core.episode import Episode
+from forgerl_envs.forge.failures import FailedTest
+from forgerl_server.web.listing import fix, highlighted
 from forgerl_server.web.passages import around, passages, with_inline_code
 
 
@@ -19,12 +21,22 @@ def _percent(part: float, whole: float) -> str:
     return f"{max(0.0, min(100 * part / whole, 100.0)) if whole else 0:.1f}%"
 
 
-def _by_cause(tests: Iterable[Any]) -> list[tuple[Any, list[Any]]]:
-    """Failed tests, grouped by the faults that broke them."""
+def _by_cause(tests: Iterable[FailedTest]) -> list[list[FailedTest]]:
+    """Failed tests, grouped by why they failed. Those that lack a task come last."""
     groups = defaultdict(list)
-    for test in tests:
-        groups[test.causes].append(test)
-    return list(groups.items())
+    for test in sorted(tests, key=lambda test: bool(test.unshipped)):
+        groups[test.causes, test.unshipped].append(test)
+    return list(groups.values())
+
+
+def _posed(episode: Episode) -> str:
+    """The prompt without the feedback that it repeats, which the page shows by the reply box.
+
+    A single line of feedback stays, since it may tell the position, as a maze's does.
+    """
+    prompt, feedback = episode.view.prompt, episode.feedback.strip()
+    rest = around(feedback, prompt) if "\n" in feedback else None
+    return "\n\n".join(part.strip("\n") for part in rest) if rest and any(rest) else prompt
 
 
 _TEMPLATES = Environment(
@@ -40,12 +52,14 @@ _TEMPLATES.filters.update(
     percent=_percent,
     highlighted=highlighted,
     passages=passages,
-    around=around,
+    fix=fix,
+    posed=_posed,
     by_cause=_by_cause,
     inline_code=with_inline_code,
     grouped="{:,}".format,
     spaced=lambda name: str(name).replace("_", " "),
 )
+_TEMPLATES.tests["one_line"] = lambda text: "\n" not in text.strip()
 
 
 def render(template: str, /, **values: Any) -> str:

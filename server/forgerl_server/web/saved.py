@@ -29,6 +29,7 @@ class SavedEpisode(Checked):
     """Of the last step, which covers every reply and prompt before it."""
     at: int
     policy: str | None = Field(max_length=100)
+    draft: str = ""
 
 
 _BY_PLACE = TypeAdapter(dict[str, SavedEpisode])
@@ -50,6 +51,7 @@ def _copy(trail: Trail) -> SavedEpisode:
         digest=last.digest,
         at=trail.at,
         policy=trail.policy,
+        draft=trail.draft,
     )
 
 
@@ -78,7 +80,8 @@ async def restore(service: EpisodeService, saved: SavedEpisode) -> Trail:
         raise _not_restored(error.message) from None
     if values[-1].digest != saved.digest:
         raise _not_restored("This server now plays it differently.")
-    return Trail(service, record.episode_id, tuple(values), policy=saved.policy).rewound(saved.at)
+    trail = Trail(service, record.episode_id, tuple(values), policy=saved.policy, draft=saved.draft)
+    return trail.rewound(saved.at)
 
 
 def _not_restored(cause: str) -> RequestError:

@@ -1,12 +1,14 @@
 """A Forge episode at one step, as the templates want it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
 from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.forge.failures import FailedTest, failed_tests
 from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
 from forgerl_envs.forge.game.legality import subjects
 from forgerl_envs.forge.game.moves import Move
@@ -15,7 +17,7 @@ from forgerl_envs.forge.game.rewards import REWARDS
 from forgerl_envs.forge.game.roles import MADE_BY
 from forgerl_envs.forge.game.state import State
 from forgerl_envs.forge.project import Task, suite_file
-from forgerl_envs.forge.snapshot import Snapshot, snapshot
+from forgerl_envs.forge.snapshot import Reveal, Snapshot, snapshot
 from forgerl_envs.forge.views.evidence import shown_file
 from forgerl_envs.forge.views.status import Status, status_of
 from forgerl_server.web import listing
@@ -40,6 +42,11 @@ class OpenFile:
 @dataclass(frozen=True)
 class Scene:
     trail: Trail
+    failures: Sequence[FailedTest] = ()
+
+    @classmethod
+    async def of(cls, trail: Trail) -> "Scene":
+        return cls(trail, await failed_tests(trail.now.state, Effects(trail.service.runner)))
 
     @property
     def episode(self) -> Episode:
@@ -76,7 +83,7 @@ class Scene:
     def fix_price(self, move: str) -> int | None:
         """The lower price of a move that acts on an open finding, should the finding be true."""
         state = self.state
-        if not state.project.reference or not (move in MADE_BY and MADE_BY[Move(move)]):
+        if not state.rules.notes_fix_faults or not (move in MADE_BY and MADE_BY[Move(move)]):
             return None
         tasks = subjects(state, Move(move))
         acts = any(issue.concerns(Move(move), task) for issue in state.issues for task in tasks)
@@ -89,7 +96,20 @@ class Scene:
         shown = (artefact.path for artefact in map(shown_file, states) if artefact)
         return {_BRIEF, *shown, *filter(None, map(_inspected, states))}
 
-    def note_on(self, path: str, number: int) -> str | None:
+    def breaks_a_test(self, fault: Reveal) -> bool:
+        """A fault of the specification or the design has no task, and shows in a task's code."""
+        return fault.fate == "left in" and any(
+            cause.fault == fault.fault and fault.task in (cause.task, None)
+            for test in self.failures
+            for cause in test.causes
+        )
+
+    def notes_on(self, file: OpenFile) -> dict[int, str]:
+        """By line number, for the lines that can be picked."""
+        numbers = [line.number for line in file.lines if line.number and self.by_evidence]
+        return {n: note for n in numbers if (note := self._note_on(file.path, n))}
+
+    def _note_on(self, path: str, number: int) -> str | None:
         """The reply that sends a line back to the agent that wrote it. None if no agent did."""
         state = self.state
         if path == _BRIEF:

@@ -8,10 +8,9 @@ from typing import Any
 
 from forgerl.actions import tool_call
 from forgerl.wire import Ticket
-from forgerl_envs.answers.tool_calls import unwrap_act
+from forgerl_envs.answers.tool_calls import read_tool_calls, unwrap_act
 from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.errors import RequestError, suggest
-from forgerl_envs.core.puzzle import Puzzle
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
 from forgerl_server.episodes.service import EpisodeService
@@ -23,6 +22,17 @@ class Reading:
     """The move or answer in a reply. None if the reply is unreadable."""
 
     answer: str | None
+
+
+def read_reply(episode: Episode, text: str) -> Reading | None:
+    """How an episode reads its next reply. None if the environment does not say."""
+    env, state = episode.env, episode.state
+    if env.explains_replies:
+        return Reading(env.read_reply(state, unwrap_act(text)))
+    if tools := env.list_tools(state):
+        calls = [call for call in read_tool_calls(text, tools) if isinstance(call.arguments, dict)]
+        return Reading("\n".join(tool_call(*call) for call in calls) or None)
+    return None
 
 
 def refuse_live_agents(params: Mapping[str, Any]) -> None:
@@ -43,6 +53,8 @@ class Trail:
     ticket: Ticket | None = None
     policy: str | None = None
     """The scripted policy that played it to the end, if one did."""
+    draft: str = ""
+    """The last draft in the reply box. Any other text there was typed."""
 
     @classmethod
     async def start(cls, service: EpisodeService, params: Mapping[str, Any]) -> "Trail":
@@ -71,14 +83,12 @@ class Trail:
 
     def reading(self, step: int) -> Reading | None:
         """How the reply of a step, from 1, was read. None if the environment does not say."""
-        before, text = self.values[step - 1], self.values[step].steps[-1].text
-        if before.env.list_tools(before.state):
-            calls = (tool_call(*result.call) for result in self.values[step].tool_results)
-            return Reading("\n".join(calls) or None)
-        if getattr(type(before.env), "read", None) is Puzzle.read:
-            return None  # A plugin's judge may read a reply in a way of its own.
-        read = getattr(before.env, "read_reply", None)
-        return read and Reading(read(before.state, unwrap_act(text)))
+        return read_reply(self.values[step - 1], self.values[step].steps[-1].text)
+
+    def can_read(self, text: str) -> bool:
+        """False if the environment is known to find no move or answer in a reply made now."""
+        reading = read_reply(self.now, text)
+        return text in self.now.view.legal_actions or reading is None or reading.answer is not None
 
     async def step(self, text: str) -> "Trail":
         episode = await self.service.advance(Slot(self.id, self.now, self.ticket), text)

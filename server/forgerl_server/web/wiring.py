@@ -94,11 +94,11 @@ class Wiring:
         """Have the browser keep a copy of the episodes at these places after each event."""
         self._places = places
 
-    def keep_draft(self, box: gr.Textbox) -> None:
-        """Have what is typed in a box outlast a reload."""
-        key = f"{self._key}/draft"
-        box.change(None, box, js=f"(text) => forgerl.keep('{key}', text)")
-        self.page_opened(None, outputs=box, js=f"() => forgerl.recall('{key}')")
+    def keep_value(self, field: gr.Textbox | gr.Dropdown, name: str) -> None:
+        """Have what is typed or chosen in a field outlast a reload."""
+        key = f"{self._key}/{name}"
+        field.change(None, field, js=f"(value) => forgerl.keep('{key}', value)")
+        self.page_opened(None, field, field, js=f"(value) => forgerl.recall('{key}') || value")
 
     def on(
         self,
@@ -143,11 +143,7 @@ class Wiring:
             trigger_mode="always_last" if keep_last else "once",
         )
         if self._places:
-            call.then(
-                None,
-                self._saved,
-                js=f"(saved) => {{ if (saved) forgerl.keep('{self._key}', saved) }}",
-            )
+            call.then(None, self._saved, js=_KEEP_SAVED % self._key)
         if waiting:
             call.then(None, outputs=waiting, js=_INTERACTIVE % "true")
 

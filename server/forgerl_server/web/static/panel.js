@@ -1,13 +1,20 @@
 // Gradio runs this once for each panel, and provides `element`, `props`, `trigger` and `watch`.
 let timer;
 
+const replyBox = () => element.closest(".tabitem")?.querySelector(".reply-box");
+
 function press(button) {
   clearTimeout(timer);
-  if (button.dataset.act === "draft") {
-    if (!getSelection().isCollapsed) return; // The visitor is selecting code to copy.
-    element.closest(".tabitem").querySelector("#forge-reply input").focus();
+  if (["note", "draft", "restore"].includes(button.dataset.act)) {
+    replyBox().querySelector("input, textarea").focus();
   }
   trigger("click", { ...button.dataset });
+}
+
+// A stand-in for a button of the form, which may be a screen away. The column's top comes into view.
+function pressInForm(button) {
+  document.getElementById(button.dataset.press).click();
+  element.closest(".column").scrollIntoView();
 }
 
 function copy(button) {
@@ -32,7 +39,10 @@ async function save(link) {
 }
 
 const handlers = {
+  // With a selection, the visitor is marking code to copy.
+  "[data-act=note]": (line) => getSelection().isCollapsed && press(line),
   "[data-act]": press,
+  "[data-press]": pressInForm,
   "[data-copy]": copy,
   "[data-dismiss]": () => (props.value = ""),
   "a[download]": save,
@@ -43,8 +53,30 @@ element.addEventListener("click", (event) => {
     if (target) {
       event.preventDefault();
       handle(target);
+      return;
     }
   }
+});
+
+// The lines of a file share one tab stop.
+const LINE_KEYS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
+const lines = () => [...element.querySelectorAll("[data-act=note]")];
+element.addEventListener("focusin", ({ target }) => {
+  if (target.dataset.act !== "note") return;
+  for (const line of lines()) line.tabIndex = line === target ? 0 : -1;
+});
+element.addEventListener("keydown", (event) => {
+  const { target, key } = event;
+  if (target.dataset.act !== "note" || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (key in LINE_KEYS) {
+    const all = lines();
+    all[Math.max(0, Math.min(all.indexOf(target) + LINE_KEYS[key], all.length - 1))].focus();
+  } else if (key === "Enter" || key === " ") {
+    press(target);
+  } else {
+    return;
+  }
+  event.preventDefault();
 });
 
 // A tool's form. What is typed in it is kept for as long as the problem stays.
@@ -67,6 +99,13 @@ watch("value", () =>
     }
     for (const field of element.querySelectorAll("form [name]")) {
       field.value = forgerl.recall(draftKey(field));
+    }
+    // What a reply caused comes into view with the box. If both do not fit, its top does.
+    const fresh = element.querySelector("[data-fresh]");
+    if (fresh) {
+      requestAnimationFrame(() => {
+        for (const part of [replyBox(), fresh]) part.scrollIntoView({ block: "nearest" });
+      });
     }
   }),
 );

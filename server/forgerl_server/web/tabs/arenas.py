@@ -8,13 +8,16 @@ from typing import Any
 import gradio as gr
 
 from forgerl_envs.catalog import registry
+from forgerl_envs.core.environment import Environment
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.params import MAX_TREE_DEPTH
 from forgerl_envs.variations.tree import FLAWLESS_REWARD
 from forgerl_server.episodes.bodies import read_json
 from forgerl_server.web.arena_form import fitted, form_of, locale_of, reset_params, stated_params
 from forgerl_server.web.rendering import render
-from forgerl_server.web.tool_form import read_form, tools_of
+from forgerl_server.web.reply_box import ReplyBox
+from forgerl_server.web.solutions import Problem, review
+from forgerl_server.web.tool_form import Tool, read_form, tools_of
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed, seed_box
 
@@ -43,46 +46,56 @@ def build(wiring: Wiring) -> None:
                 "compact": gr.Checkbox(label="Compact view"),
                 "more": gr.Textbox(label="More parameters, as JSON", max_lines=4),
             }
-            reset = gr.Button("New problem", variant="primary")
+            reset = gr.Button("New problem", variant="primary", elem_id="arena-reset")
         with gr.Column(scale=3, min_width=320):
-            parts = {"problem": panel(), "tools": panel()}
-            reply = gr.Textbox(label="Your reply", lines=3, max_lines=24, elem_id="arena-reply")
+            parts = {"problem": panel(), "tools": panel(), "outcome": panel()}
+            box = gr.Textbox(
+                label="Your reply",
+                lines=3,
+                max_lines=24,
+                elem_id="arena-reply",
+                elem_classes="reply-box",
+            )
+            reply = ReplyBox(wiring, box, _PLACE)
             with gr.Row(elem_classes="toolbar"):
                 send = gr.Button("Send reply", variant="primary")
                 hint = gr.Button("Fill in the best reply")
             parts["turns"] = panel()
 
-    async def show(event: Event, trail: Trail) -> Changes:
+    async def show(event: Event, trail: Trail, fresh: bool = False) -> Changes:
         event.visitor.trails[_PLACE] = trail
-        drawn = await asyncio.to_thread(draw, trail)
-        return {parts[name]: html for name, html in drawn.items()}
+        # A solution with tools may run a repository's tests, so it waits until it is asked for.
+        solve = not _tools(trail) or event.data.get("act") == "solve"
+        drawn = await asyncio.to_thread(draw, trail, await review(trail, solve), solve, fresh)
+        offered = {hint: gr.update(visible=trail.now.env.has_oracle)}
+        return offered | {parts[name]: html for name, html in drawn.items()}
 
     async def fit(name: str, form: Mapping[str, Any]) -> Changes:
         updates = await asyncio.to_thread(fitted, registry.get(name), form)
         return {fields[key]: gr.update(**update) for key, update in updates.items()}
 
-    async def pose(event: Event, name: str, typed_seed: str, *values: Any) -> Changes:
+    async def pose(event: Event, text: str, name: str, typed_seed: str, *values: Any) -> Changes:
         form, service = dict(zip(fields, values, strict=True)), event.visitor.service
         more = read_json(form["more"] or "", service.limits)
         params = reset_params(registry.get(name), form, more)
-        old = event.visitor.trails.get(_PLACE)
+        old, written = event.visitor.trails.get(_PLACE), reply.contents(event, text)
         for _ in range(1 if typed_seed else _DRAWS):
             trail = await Trail.start(service, {**params, "seed": read_seed(typed_seed)})
             if old is None or trail.now.view.prompt != old.values[0].view.prompt:
                 break
-        return await show(event, trail) | {reply: ""}
+        return await show(event, trail) | reply.draft(event, "", written)
 
     async def begin(event: Event, *form: Any) -> Changes:
         """A typed seed is used once, so that the next press gives another problem."""
         return await pose(event, *form) | {seed: ""}
 
-    async def choose(event: Event, name: str, typed_seed: str, *values: Any) -> Changes:
+    async def choose(event: Event, text: str, name: str, typed_seed: str, *values: Any) -> Changes:
         """Fit the form to another environment, and pose a problem with what carries over."""
         if (trail := event.visitor.trails.get(_PLACE)) and trail.now.env.name == name:
             return await fit(name, form_of(trail.now))
         changes = await fit(name, dict(zip(fields, values, strict=True)) | {"more": ""})
         kept = [changes[field]["value"] for field in fields.values()]
-        return changes | await wiring.attempt(pose(event, name, typed_seed, *kept))
+        return changes | await wiring.attempt(pose(event, text, name, typed_seed, *kept))
 
     async def opened(event: Event, *form: Any) -> Changes:
         async def restored(trail: Trail) -> Changes:
@@ -102,38 +115,51 @@ def build(wiring: Wiring) -> None:
         trail = await event.trail(_PLACE)
         if _open_to_editing(trail) and text == trail.now.steps[-1].text and not trail.now.done:
             return wiring.tell("That reply has just been scored. Edit it before sending it again.")
+        if asked := await reply.ask_again(event, trail, text):
+            return asked
         trail = await trail.step(text)
-        return await show(event, trail) | ({} if _open_to_editing(trail) else {reply: ""})
+        kept = text if _open_to_editing(trail) else ""
+        return await show(event, trail, fresh=True) | reply.draft(event, kept)
 
-    async def press(event: Event) -> Changes:
+    async def press(event: Event, text: str | None) -> Changes:
         trail, data = await event.trail(_PLACE), event.data
-        if data["act"] == "rewind":
-            step = int(data["step"])
-            typed = _open_to_editing(trail.rewound(step + 1))
-            draft = {reply: trail.now.steps[step].text} if typed else {}
-            return await show(event, trail.rewound(step)) | draft
-        if data["act"] == "call":
-            tools = trail.now.env.list_tools(trail.now.state)
-            call = read_form(tools, data["tool"], json.loads(data["fields"]))
-            return await show(event, await trail.step(call))
-        return await show(event, await trail.step(data["text"])) | {reply: ""}
+        old = reply.contents(event, text)
+        match data["act"]:
+            case "move":
+                trail = await trail.step(data["text"])
+            case "call":
+                tools = trail.now.env.list_tools(trail.now.state)
+                trail = await trail.step(read_form(tools, data["tool"], json.loads(data["fields"])))
+            case "rewind":
+                step = int(data["step"])
+                changes = await show(event, trail.rewound(step))
+                if _open_to_editing(trail.rewound(step + 1)):
+                    return changes | reply.draft(event, trail.now.steps[step].text, old)
+                return changes | reply.drop_draft(event, old)
+            case "restore":
+                return reply.write(data["text"])
+            case "insist":
+                return await answer(event, text)
+            case _:
+                return await show(event, trail)
+        return await show(event, trail, fresh=True) | reply.drop_draft(event, old)
 
-    async def best_reply(event: Event) -> Changes:
+    async def best_reply(event: Event, text: str | None) -> Changes:
         trail = await event.trail(_PLACE)
         if trail.now.done:
             raise RequestError("episode_done", "This episode has ended. Start a new problem.", 409)
-        best = await trail.reply_of("oracle")
-        return {reply: best} if best else wiring.tell("This problem has no reference solution.")
+        if best := await trail.reply_of("oracle"):
+            return reply.draft(event, best, reply.contents(event, text))
+        return wiring.tell("This problem has no reference solution.")
 
-    form, shown = [picker, seed, *fields.values()], [*parts.values(), reply]
+    form, shown = [picker, seed, *fields.values()], [*parts.values(), *reply.parts, hint]
     wiring.keep_episodes(_PLACE)
-    wiring.keep_draft(reply)
-    wiring.on([wiring.tab_opened], opened, form, [*shown, *form])
-    wiring.on([picker.change], choose, form, [*shown, *fields.values()], keep_last=True)
-    wiring.on([reset.click, seed.submit], begin, form, [*shown, seed])
-    wiring.on([send.click, reply.submit], answer, [reply], shown, waiting=send)
-    wiring.on([part.click for part in parts.values()], press, outputs=shown)
-    wiring.on([hint.click], best_reply, outputs=[reply])
+    wiring.on([wiring.tab_opened], opened, [box, *form], [*shown, *form])
+    wiring.on([picker.change], choose, [box, *form], [*shown, *fields.values()], keep_last=True)
+    wiring.on([reset.click, seed.submit], begin, [box, *form], [*shown, seed])
+    wiring.on([send.click, box.submit], answer, [box], shown, waiting=send)
+    wiring.on([part.click for part in (*parts.values(), reply.aside)], press, [box], shown)
+    wiring.on([hint.click], best_reply, [box], reply.parts)
 
 
 def _open_to_editing(trail: Trail) -> bool:
@@ -146,12 +172,20 @@ def _open_to_editing(trail: Trail) -> bool:
     return free_text and not moved_on
 
 
-def draw(trail: Trail) -> dict[str, str]:
-    """The HTML of each part of the tab."""
+def _tools(trail: Trail) -> list[Tool]:
+    episode = trail.values[0] if trail.now.done else trail.now
+    return tools_of(episode.env.list_tools(episode.state))
+
+
+def draw(trail: Trail, problems: list[Problem], solved_too: bool, fresh: bool) -> dict[str, str]:
+    """The HTML of each part of the tab.
+
+    `solved_too` says that `problems` hold their solutions. `fresh` says that a reply has just been
+    scored, so the page scrolls to its outcome.
+    """
     episode = trail.now
     stated = (f"{key}={value!r}" for key, value in stated_params(episode).items())
     arguments = ", ".join([json.dumps(episode.params.env), *stated])
-    state = trail.values[0].state if episode.done else episode.state
     locale = locale_of(episode.params.language)
     values = {
         "trail": trail,
@@ -159,7 +193,12 @@ def draw(trail: Trail) -> dict[str, str]:
         "direction": locale.text_direction if locale else "auto",
         "call": f"client.reset({arguments})".replace("'", '"'),
         "info": json.dumps(dict(episode.view.info), indent=2, ensure_ascii=False),
-        "tools": tools_of(episode.env.list_tools(state)),
+        "tools": _tools(trail),
+        "has_workspace": type(episode.env).workspace is not Environment.workspace,
+        "problems": problems,
+        "solved_too": solved_too,
+        "fresh": fresh,
         "flawless": FLAWLESS_REWARD,
     }
-    return {part: render(f"arenas/{part}", **values) for part in ("problem", "tools", "turns")}
+    parts = ("problem", "tools", "outcome", "turns")
+    return {part: render(f"arenas/{part}", **values) for part in parts}

@@ -50,5 +50,6 @@ def build(wiring: Wiring) -> None:
                 await (await Trail.start(event.visitor.service, params)).finished_by(policy)
         return await show(event)
 
+    wiring.keep_value(player, "player")
     wiring.on([wiring.tab_opened, refresh.click], show, outputs=[rules, tracks])
     wiring.on([run.click], play, [player], [rules, tracks], waiting=run)

@@ -1,6 +1,7 @@
 """Play Forge: the visitor is the manager."""
 
 import asyncio
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,14 +11,15 @@ from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
 from forgerl_envs.forge.game.roles import AGENTS
 from forgerl_server.web.rendering import render
+from forgerl_server.web.reply_box import ReplyBox
 from forgerl_server.web.scene import PHASE_GROUPS, Scene
 from forgerl_server.web.tabs.forge_setup import ForgeSetup
 from forgerl_server.web.trail import Trail
 from forgerl_server.web.wiring import Changes, Event, Wiring, panel, read_seed
 
-FIRST_SEED = 1380
+FIRST_SEED = 1828
 """At tier 1 in the evidence view: the first task's code passes its tests with a wrong limit,
-and `blind` loses."""
+which is the project's only fault, and `blind` loses."""
 
 _PLACE = "forge"
 _OWN_MOVES = {
@@ -25,6 +27,11 @@ _OWN_MOVES = {
     "skip": "discards this task's work",
     "finalize": "ships, and runs the hidden tests",
 }
+# How a note opens: with its agent and its place, or with either.
+_ADDRESS = re.compile(
+    rf"\s*(?:(?:{'|'.join(AGENTS)})(?: T\d+)? ?(?::|$))?\s*(?:line \d+\b|R\d+ is missing)?[\s:,]*",
+    re.IGNORECASE,
+)
 
 
 def build(wiring: Wiring) -> None:
@@ -35,32 +42,37 @@ def build(wiring: Wiring) -> None:
     parts = {"progress": panel()}
     with gr.Row(elem_classes="columns"):
         with gr.Column(scale=2, min_width=340):
-            parts["moves"] = panel()
-            reply = gr.Textbox(
+            parts["report"] = panel()
+            box = gr.Textbox(
                 label="Reply",
                 show_label=False,
-                placeholder="Or reply as a model would: “coder T2: line 14 is wrong”",
+                placeholder="Reply as a model would: “coder T2: line 14 is wrong”",
                 max_lines=1,
                 submit_btn="Send",
                 elem_id="forge-reply",
+                elem_classes="reply-box",
             )
+            reply = ReplyBox(wiring, box, _PLACE)
+            parts["moves"] = panel()
         with gr.Column(scale=3, min_width=340):
             parts["work"] = panel()
     parts["ledger"] = panel()
 
-    async def show(event: Event, trail: Trail) -> Changes:
+    async def show(event: Event, trail: Trail, fresh: bool = False) -> Changes:
         event.visitor.trails[_PLACE] = trail
         advice = None if trail.now.done else await trail.reply_of(_adviser(trail))
-        drawn = await asyncio.to_thread(draw, trail, advice, event.data)
+        drawn = await asyncio.to_thread(draw, await Scene.of(trail), advice, event.data, fresh)
         return {parts[name]: html for name, html in drawn.items()}
 
     async def start(event: Event, seed: int, *form: Any) -> Changes:
         trail = await Trail.start(event.visitor.service, setup.params(seed, *form))
         return await show(event, trail)
 
-    async def begin(event: Event, typed_seed: str, *form: Any) -> Changes:
+    async def begin(event: Event, text: str | None, typed_seed: str, *form: Any) -> Changes:
         """A typed seed is used once, so that the next press gives another project."""
-        return await start(event, read_seed(typed_seed), *form) | {setup.seed: "", reply: ""}
+        old = reply.contents(event, text)
+        changes = await start(event, read_seed(typed_seed), *form)
+        return changes | reply.draft(event, "", old) | {setup.seed: ""}
 
     async def opened(event: Event, _seed: str, *form: Any) -> Changes:
         async def restored(trail: Trail) -> Changes:
@@ -68,8 +80,9 @@ def build(wiring: Wiring) -> None:
 
         return await wiring.resume(event, _PLACE, restored, lambda: start(event, FIRST_SEED, *form))
 
-    async def press(event: Event) -> Changes:
+    async def press(event: Event, text: str | None) -> Changes:
         trail, data = await event.trail(_PLACE), event.data
+        old = reply.contents(event, text)
         match data.get("act"):
             case "move":
                 trail = await trail.step(data["text"])
@@ -77,26 +90,40 @@ def build(wiring: Wiring) -> None:
                 trail = await trail.finished_by(_adviser(trail))
             case "rewind":
                 trail = trail.rewound(int(data["step"]))
+            case "note" if old.typed and (remark := _ADDRESS.sub("", old.text, count=1)):
+                return reply.write(f"{data['text']}: {remark}")
+            case "note":
+                return reply.draft(event, data["text"])
             case "draft":
-                return {reply: data["text"]}
+                return reply.draft(event, data["text"], old)
             case "hint":
                 if trail.now.done:
                     raise RequestError("episode_done", "This episode has ended.", 409)
-                return {reply: await trail.reply_of("oracle")}
-        return await show(event, trail)
+                return reply.draft(event, await trail.reply_of("oracle"), old)
+            case "restore":
+                return reply.write(data["text"])
+            case "insist":
+                return await send(event, text)
+            case _:
+                return await show(event, trail)
+        changes = await show(event, trail, fresh=data["act"] != "rewind")
+        return changes | reply.drop_draft(event, old)
 
     async def send(event: Event, text: str | None) -> Changes:
         if not (text and text.strip()):
             return {}
-        return await show(event, await (await event.trail(_PLACE)).step(text)) | {reply: ""}
+        trail = await event.trail(_PLACE)
+        if asked := await reply.ask_again(event, trail, text):
+            return asked
+        return await show(event, await trail.step(text), fresh=True) | reply.draft(event, "")
 
     panels = list(parts.values())
+    shown = [*panels, *reply.parts]
     wiring.keep_episodes(_PLACE)
-    wiring.keep_draft(reply)
     wiring.on([wiring.page_opened], opened, setup.fields, [*panels, *setup.fields])
-    wiring.on([reset.click, setup.seed.submit], begin, setup.fields, [*panels, setup.seed, reply])
-    wiring.on([part.click for part in panels], press, outputs=[*panels, reply])
-    wiring.on([reply.submit], send, [reply], [*panels, reply])
+    wiring.on([reset.click, setup.seed.submit], begin, [box, *setup.fields], [*shown, setup.seed])
+    wiring.on([part.click for part in (*panels, reply.aside)], press, [box], shown)
+    wiring.on([box.submit], send, [box], shown)
 
 
 def _adviser(trail: Trail) -> str:
@@ -104,21 +131,23 @@ def _adviser(trail: Trail) -> str:
     return "blind" if trail.now.params.view == "evidence" else "expert"
 
 
-def draw(trail: Trail, advice: str | None, asked: Mapping[str, str]) -> dict[str, str]:
-    """The HTML of each part of the tab. `asked` may name a file, and how to show it."""
-    scene = Scene(trail)
+def draw(scene: Scene, advice: str | None, asked: Mapping[str, str], fresh: bool) -> dict[str, str]:
+    """The HTML of each part of the tab. `asked` may name a file, and how to show it.
+
+    `fresh` says that a move has just been made, so the page scrolls to its report.
+    """
     jobs = {name.value: role.job for name, role in AGENTS.items()} | _OWN_MOVES
-    if scene.state.project.reference:
+    if scene.state.rules.notes_fix_faults:
         jobs["reviewer"] = "looks for bugs, weak tests and smells"
     values = {
         "scene": scene,
         "advice": advice,
-        "adviser": _adviser(trail),
+        "adviser": _adviser(scene.trail),
+        "fresh": fresh,
         "jobs": jobs,
         "fix_price": FIX_PRICE,
         "phase_groups": PHASE_GROUPS,
         "file": scene.open_file(asked.get("file"), asked.get("show") != "file"),
     }
-    return {
-        part: render(f"play/{part}", **values) for part in ("progress", "moves", "work", "ledger")
-    }
+    parts = ("progress", "report", "moves", "work", "ledger")
+    return {part: render(f"play/{part}", **values) for part in parts}

@@ -46,7 +46,8 @@ def build(wiring: Wiring) -> None:
         trails = [(await event.trail(side)).rewound(step) for side in _SIDES]
         event.visitor.trails.update(zip(_SIDES, trails, strict=True))
         event.visitor.paused = not playing
-        return {stage: await asyncio.to_thread(_draw, trails, playing)}
+        scenes = [await Scene.of(trail) for trail in trails]
+        return {stage: await asyncio.to_thread(_draw, scenes, playing)}
 
     def offer(view: str, *policies: str | None) -> Changes:
         """The managers of a view, keeping those chosen if they are among them."""
@@ -77,9 +78,12 @@ def build(wiring: Wiring) -> None:
         step = int(event.data["to"]) if "to" in event.data else now + int(event.data["by"])
         return await show(event, step, playing=event.data["act"] != "seek")
 
-    async def resume(event: Event) -> Changes:
-        if _SIDES[0] in event.visitor.trails or not await event.find(_SIDES[0]):
+    async def resume(event: Event, view: str, *policies: str) -> Changes:
+        """After a reload the form shows the match, or with none what had been chosen in it."""
+        if _SIDES[0] in event.visitor.trails:
             return {}
+        if not await event.find(_SIDES[0]):
+            return {} if _MANAGERS[view] is choices else offer(view, *policies)
         trails = [await event.trail(side) for side in _SIDES]
         params = trails[0].now.params
         form = setup.showing(params) | {setup.seed: str(params.seed)}
@@ -87,10 +91,12 @@ def build(wiring: Wiring) -> None:
         return form | sides | await show(event, max(trail.at for trail in trails), playing=False)
 
     wiring.keep_episodes(*_SIDES)
-    wiring.on([wiring.tab_opened], resume, outputs=[stage, *setup.fields, left, right])
-    wiring.on(
-        [setup.view.change], change_view, [setup.view, left, right], [left, right], keep_last=True
-    )
+    rivals = {"view": setup.view, "left": left, "right": right}
+    for name, field in rivals.items():
+        wiring.keep_value(field, name)
+    wiring.on([wiring.tab_opened], resume, [*rivals.values()], [stage, *setup.fields, left, right])
+    # Not `change`, which `resume` would set off while the form still names the default managers.
+    wiring.on([setup.view.input], change_view, [*rivals.values()], [left, right], keep_last=True)
     wiring.on(
         [start.click, setup.seed.submit],
         begin,
@@ -101,11 +107,12 @@ def build(wiring: Wiring) -> None:
     wiring.on([stage.click], press, outputs=[stage], keep_last=True)
 
 
-def _draw(trails: list[Trail], playing: bool) -> str:
+def _draw(scenes: list[Scene], playing: bool) -> str:
+    trails = [scene.trail for scene in scenes]
     step, last = max(trail.at for trail in trails), max(trail.last_step for trail in trails)
     return render(
         "watch/match",
-        scenes=[Scene(trail) for trail in trails],
+        scenes=scenes,
         styles=_STYLES,
         step=step,
         last=last,
