@@ -14,14 +14,14 @@ def _flag(help: str, **settings: Any) -> Any:
 Url = Annotated[
     str | None, _flag("An OpenAI-compatible endpoint. Its key is read from FORGERL_LLM_KEY.")
 ]
-Model = Annotated[str | None, _flag("The model for live agents.")]
+Model = Annotated[str | None, _flag("The model for live agents and for rubrics.")]
 Roles = Annotated[
     list[str] | None,
     _flag("Another model for one role, or `simulated`. May be repeated.", metavar="ROLE=MODEL"),
 ]
 Timeout = Annotated[float, _flag("Seconds to wait for the model.", min=0.1)]
 Retries = Annotated[int, _flag("After a 429, a 5xx or a time-out.", min=0)]
-MaxTokens = Annotated[int, _flag("In a live agent's reply.", min=1)]
+MaxTokens = Annotated[int, _flag("In the reply of a live agent or a rubric's judge.", min=1)]
 Concurrency = Annotated[int, _flag("Requests to the model at once.", min=1)]
 Scale = Annotated[int, _flag("A live call's price, in simulated ones.", min=1, max=1000)]
 

@@ -7,11 +7,14 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, redirect_stdout
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+if TYPE_CHECKING:
+    from forgerl import EnvInfo
 
 _PIPED_WIDTH = 200
 _STDOUT, _STDERR = 1, 2
@@ -56,6 +59,13 @@ def print_json(result: Any, **long_lists: Iterable[Any]) -> None:
         print("\n  ]", end="")
     print("\n}" if long_lists else "", flush=True)
     atexit.register(os.dup2, _STDERR, _STDOUT)  # Runs before the libraries' own exit handlers.
+
+
+def print_previews(served: Iterable["EnvInfo"], file: TextIO | None = None) -> None:
+    """Each data set's first row as the model will see it, and its unused columns."""
+    for info in served:
+        if preview := getattr(info, "preview", None):
+            print(preview, end="\n\n", file=file, flush=True)
 
 
 def results() -> Console:

@@ -80,7 +80,8 @@ def test_each_format_gives_the_same_rows_and_version(load, start, wins, name):
         ("a.csv", "frage,antwort\nQ,1\n", "columns are: 'frage', 'antwort'.*columns: {prompt"),
         ("a.parquet", parquet([*ROWS, {"question": "Q"}]), "row 2: its answer is empty"),
         ("a.parquet", "question,answer", "cannot be read as Parquet"),
-        ("a.xlsx", "", "must end in one of"),
+        ("a.xlsx", "question,answer", "cannot be read as an Excel workbook"),
+        ("a.docx", "", "must end in one of"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
 )

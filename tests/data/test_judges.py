@@ -56,7 +56,6 @@ def test_the_description_overrides_the_judge_and_its_settings(load, wins):
     "fields",
     [
         {"choices": PLANETS, "answer": "C"},
-        {"choices": PLANETS, "answer": 2},
         {"options": PLANETS, "answer": "Jupiter"},
         {"options": str(PLANETS), "answer": "(c)"},
         {"options": [f"{a}) {b}" for a, b in zip("ABCD", PLANETS, strict=True)], "answer": "C"},
@@ -74,8 +73,9 @@ def test_the_usual_forms_of_multiple_choice_pose_one_problem(load, start, wins, 
     assert [letter for letter in "ABCD" if wins(letter)] == ["C"]
 
 
-def test_indices_count_from_1_where_only_that_fits_every_row(load, wins):
-    load([{"question": f"Which {n}?", "choices": PLANETS, "answer": n} for n in (1, 4)])
+@pytest.mark.parametrize("ends", [(0, 3), (1, 4)])
+def test_indices_count_from_where_they_fit_every_row(load, wins, ends):
+    load([{"question": f"Which {n}?", "choices": PLANETS, "answer": n} for n in ends])
     assert wins("A", 0) and wins("D", 1)
 
 

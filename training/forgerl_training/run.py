@@ -17,6 +17,7 @@ from rich.progress import Progress
 from forgerl import Client
 from forgerl.wire import ALL_FIELDS
 from forgerl_envs.catalog.sources import REPOSITORIES
+from forgerl_envs.llm.settings import LlmSettings
 from forgerl_training.config import RunConfig
 from forgerl_training.config_file.mix_members import spread_reward
 from forgerl_training.errors import TrainingError
@@ -30,7 +31,7 @@ from forgerl_training.local_server import LocalServer
 from forgerl_training.model.backend import resolve
 from forgerl_training.model.loading import load_actor
 from forgerl_training.run_folder import EVALUATIONS, JOURNAL, METRICS, WARMUP, RunFolder
-from forgerl_training.run_versions import describe_versions, require_same_problems
+from forgerl_training.run_versions import describe_versions, require_same_problems, used_by
 
 # A resumed run may change these. Any other change would make it a different run.
 _CHANGEABLE = {
@@ -51,9 +52,17 @@ _CHANGEABLE = {
 
 
 def train(
-    config: RunConfig, hooks: Sequence[Hook] = (), *, resume: bool = False, token: str | None = None
+    config: RunConfig,
+    hooks: Sequence[Hook] = (),
+    *,
+    resume: bool = False,
+    token: str | None = None,
+    llm: LlmSettings | None = None,
 ) -> RunFolder:
     """Train, and return the run's folder. `token` is for the server at `config.url`.
+
+    `llm` is for the run's own server, whose rubrics it scores. By default that server reads the
+    `FORGERL_LLM_…` variables.
 
     Raises `TrainingError` when the run cannot start, or when a guard stops it with a checkpoint.
     """
@@ -77,7 +86,7 @@ def train(
             else:
                 folder.reserve(logs_of(hooks))
             if url is None:
-                url = stack.enter_context(_own_server(config, folder)).url
+                url = stack.enter_context(_own_server(config, folder, llm)).url
             if resume:
                 with Client(url, token=token) as client:
                     require_same_problems(folder, client.envs(), problems)
@@ -86,6 +95,9 @@ def train(
         client = stack.enter_context(Client(url, token=token, fields=ALL_FIELDS))
         plan.try_resets(config, client)
         infos = client.envs()
+        for info in used_by(config, infos):
+            if preview := getattr(info, "preview", None):
+                console.print(preview, highlight=False, emoji=False)
         if config.reward:
             plan.try_resets(spread_reward(config, infos), client)
         added = hooks_for(config, infos)
@@ -114,11 +126,14 @@ def train(
 
 
 @contextmanager
-def _own_server(config: RunConfig, folder: RunFolder) -> Iterator[LocalServer]:
+def _own_server(
+    config: RunConfig, folder: RunFolder, llm: LlmSettings | None
+) -> Iterator[LocalServer]:
     """Its curricula are the run's own, and its repositories those of `data_dir`."""
     # It finds a plugin's module wherever this process does.
     has_modules = any(not plugin.endswith(".py") for plugin in config.plugins)
     variables = {"PYTHONPATH": os.pathsep.join(sys.path)} if has_modules else {}
+    variables |= llm.to_variables() if llm else {}
     datasets = [f"--dataset={dataset}" for dataset in config.sources().datasets]
     link = folder.server_data / REPOSITORIES
     link.unlink(missing_ok=True)

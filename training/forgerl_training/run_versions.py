@@ -25,10 +25,14 @@ def describe_versions(
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             packages[package] = metadata.version(package)
-    used = [name for source in config.environments for name in _draws_on(source)]
-    environments = {env.name: env.version for env in served if env.name in used}
+    environments = {env.name: env.version for env in used_by(config, served)}
     machine = {"system": platform.system(), "cores": os.cpu_count(), "processes": processes}
     return {"packages": packages, "environments": environments, "machine": machine}
+
+
+def used_by(config: RunConfig, served: Iterable[EnvInfo]) -> list[EnvInfo]:
+    used = [name for source in config.environments for name in _draws_on(source)]
+    return [env for env in served if env.name in used]
 
 
 def require_same_problems(

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from forgerl_cli import options, terminal
+from forgerl_cli import llm_flags, options, terminal
+from forgerl_envs.llm.settings import LlmSettings
 
 
 def command(
@@ -24,6 +25,12 @@ def command(
     allow_unconfined: Annotated[
         bool, typer.Option("--allow-unconfined", help="Run code even with no isolation.")
     ] = False,
+    llm_url: llm_flags.Url = None,
+    llm_model: llm_flags.Model = None,
+    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
+    llm_retries: llm_flags.Retries = LlmSettings.retries,
+    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
+    llm_concurrency: llm_flags.Concurrency = LlmSettings.concurrency,
 ) -> None:
     """Check environments for conformance and reward farming."""
     from forgerl_envs.audit import AuditScope, audit, checks_for
@@ -32,6 +39,14 @@ def command(
     from forgerl_envs.core.errors import RequestError
     from forgerl_envs.core.runner import Runner, RunnerSettings
 
+    llm = llm_flags.settings(
+        url=llm_url,
+        model=llm_model,
+        timeout=llm_timeout,
+        retries=llm_retries,
+        max_tokens=llm_max_tokens,
+        concurrency=llm_concurrency,
+    )
     Sources(plugin or (), dataset or (), data_dir).load()
     asked = options.names(env)
     if dataset and not asked:
@@ -39,11 +54,12 @@ def command(
     names = mix.expand(dict.fromkeys(asked, 1.0)) if asked else registry.names()
     envs = [registry.get(name) for name in names]
     scope = AuditScope(seeds, tuple(options.levels(level)) or None)
+    terminal.print_previews(one.describe() for one in envs if one.category == "data")
     total = sum(len(checks_for(one)) for one in envs)
 
     async def count_failures() -> int:
         failures = 0
-        async with Runner(RunnerSettings(allow_unconfined=allow_unconfined)) as runner:
+        async with Runner(RunnerSettings(allow_unconfined=allow_unconfined, llm=llm)) as runner:
             with terminal.progress() as bar:
                 task = bar.add_task("checks", total=total)
                 for one in envs:

@@ -147,7 +147,7 @@ def command(
         print(
             f"Note: --llm-model and --llm-role do nothing: {because} live agents.", file=sys.stderr
         )
-    variables = llm.to_variables() if agents else {}
+    variables = llm.to_variables() if agents or dataset else {}
     args = [f"--llm-role={role}" for role in llm_role or () if agents]
     args += [f"--dataset={each}" for each in dataset or ()]
     if (data_dir / REPOSITORIES).is_dir():  # Otherwise an evaluation leaves no folder behind.
@@ -164,7 +164,9 @@ def command(
         server = connect(url, token, plugins=plugin or (), args=args, env=variables)
         client = stack.enter_context(server)
         cases = [resets[0] for resets in listed] if listed else cases
-        served = client.envs() if any(_has_rows(p) or "project" in p for p in cases) else []
+        listing = any(_has_rows(p) or p.keys() & {"project", "mix"} for p in cases)
+        served = client.envs() if listing else []
+        terminal.print_previews(info for info in served if _plays(cases, info.name))
         batches = listed or [
             # A data set's seeds play each row once only from a multiple of its size.
             [params | {"seed": (seed if wanted else seed * count) + n} for n in range(count)]
@@ -283,6 +285,11 @@ def _row_count(params: dict[str, Any], served: Sequence["EnvInfo"]) -> int | Non
         if any(by_level) or params["env"].startswith("data/"):
             return by_level[params["level"] - 1] if "level" in params else sum(by_level)
     return None
+
+
+def _plays(cases: list[dict[str, Any]], name: str) -> bool:
+    mixes = (params["mix"] for params in cases if isinstance(params.get("mix"), dict))
+    return name in map(_env_of, cases) or any(name in mix for mix in mixes)
 
 
 def _has_rows(params: dict[str, Any]) -> bool:

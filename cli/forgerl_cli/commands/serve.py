@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from forgerl_cli import llm_flags
+from forgerl_cli import llm_flags, terminal
 from forgerl_cli.options import DATA_DIR, DataDir, Datasets, Plugins
 from forgerl_envs.catalog.curricula import Rules
 from forgerl_envs.core.runner import RunnerSettings, usable_cores
@@ -153,7 +153,7 @@ def command(
     )
     if stop_with_stdin:
         serve.stop_when_stdin_closes()
-    announce = partial(_announce, url_file)
+    announce = partial(_announce, url_file, settings)
     if ray:
         from forgerl_server.cluster.launch import serve_on_ray
 
@@ -162,7 +162,10 @@ def command(
         serve.serve(settings, host, port, announce)
 
 
-def _announce(url_file: Path | None, url: str) -> None:
+def _announce(url_file: Path | None, settings: Settings, url: str) -> None:
+    from forgerl_envs.catalog.sources import Sources
+
     print(f"ForgeRL is serving at {url} (playground: /web, routes: /docs)", flush=True)
+    terminal.print_previews(Sources(datasets=settings.datasets).describe_datasets())
     if url_file:
         url_file.write_text(url + "\n")

@@ -2,12 +2,14 @@
 
 import json
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from forgerl_cli import options
+from forgerl_cli import llm_flags, options, terminal
+from forgerl_envs.llm.settings import LlmSettings
 
 if TYPE_CHECKING:
     from forgerl_training.config import RunConfig
@@ -50,6 +52,12 @@ def command(
         typer.Option(min=16, help="Tokens in a prompt and its reply. Default: by the model."),
     ] = None,
     problems: options.Problems = None,
+    llm_url: llm_flags.Url = None,
+    llm_model: llm_flags.Model = None,
+    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
+    llm_retries: llm_flags.Retries = LlmSettings.retries,
+    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
+    llm_concurrency: llm_flags.Concurrency = LlmSettings.concurrency,
 ) -> None:
     """Train a model with GRPO."""
     # Read when torch loads. Its idle threads would spin on the cores that the server needs.
@@ -84,13 +92,25 @@ def command(
     )
     require_train_extra()
     if dry_run:
+        from forgerl_envs.catalog.sources import Sources
         from forgerl_training.model.backend import resolve
 
+        sources = Sources(datasets=run.sources().datasets)
+        sources.load()
+        terminal.print_previews(sources.describe_datasets(), sys.stderr)
         print(json.dumps(resolve(run)[0].model_dump(mode="json"), indent=2))
     else:
         from forgerl_training.run import train
 
-        train(run, resume=resume, token=token)
+        llm = llm_flags.settings(
+            url=llm_url,
+            model=llm_model,
+            timeout=llm_timeout,
+            retries=llm_retries,
+            max_tokens=llm_max_tokens,
+            concurrency=llm_concurrency,
+        )
+        train(run, resume=resume, token=token, llm=llm)
 
 
 def _environments(run: "RunConfig", names: list[str], params: dict[str, Any]) -> list[Any]:

@@ -90,7 +90,7 @@ def load_plugin(file_or_module: str) -> list[str]:
     """Import a file or a module, register the environments that it defines, and name them."""
     before = set(_loaded)
     try:
-        module = _import(file_or_module)
+        module = import_source(file_or_module)
     except RequestError:
         raise
     except Exception as error:
@@ -110,7 +110,8 @@ def load_plugin(file_or_module: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _import(file_or_module: str) -> ModuleType:
+def import_source(file_or_module: str) -> ModuleType:
+    """A user's `.py` file, which is run anew, or a module that may lie in the working folder."""
     if not file_or_module.endswith(".py"):
         if str(Path.cwd()) not in sys.path:
             sys.path.append(str(Path.cwd()))

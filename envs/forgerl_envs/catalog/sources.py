@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+from forgerl.wire import EnvInfo
 from forgerl_envs.catalog import registry
 
 REPOSITORIES = "repos"
@@ -28,3 +29,8 @@ class Sources:
             import_module("forgerl_envs.data").load_dataset(assignment)
         if self.data_dir is not None and Path(self.data_dir, REPOSITORIES).is_dir():
             import_module("forgerl_envs.repo").load_repositories(Path(self.data_dir, REPOSITORIES))
+
+    def describe_datasets(self) -> list[EnvInfo]:
+        """After `load`."""
+        names = (each.partition("=")[0].strip().removeprefix("data/") for each in self.datasets)
+        return [registry.get(f"data/{name}").describe() for name in names]

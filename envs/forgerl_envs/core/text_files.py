@@ -12,14 +12,14 @@ from forgerl_envs.core.errors import RequestError
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, with any line ends.
+def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
+    """By default UTF-8, UTF-16 or UTF-32, with or without a byte order mark, with any line ends.
 
     A file whose name ends in `.gz` is decompressed.
     """
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as raw:
         try:
-            yield io.TextIOWrapper(raw, json.detect_encoding(raw.peek(4)[:4]))
+            yield io.TextIOWrapper(raw, encoding or json.detect_encoding(raw.peek(4)[:4]))
         except UnicodeDecodeError as error:
             # The error holds the piece that was read last.
             undecoded = len(error.object) - error.start

@@ -4,12 +4,15 @@ import ast
 import json
 import re
 from contextlib import suppress
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
 from forgerl_envs.core.errors import quoted
 
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_NUMPY_ARRAY = re.compile(rf"\[(?:{_QUOTED})(?:\s+(?:{_QUOTED}))+\]")
 _CHAT = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content|from)["']""")
 
 
@@ -25,15 +28,26 @@ def as_text(value: Any, role: str) -> str:
         return ""
     if isinstance(value, bool | int | float | Decimal):
         return str(value)
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    if isinstance(value, date | time):
+        return str(value)
     raise BadRow(f"its {role} must be text or a number, not {quoted(value)}")
+
+
+def is_empty(value: Any) -> bool:
+    return value in (None, "", [], {}) or value != value
 
 
 def as_structure(value: Any) -> Any:
     """A list or an object that a table holds as JSON, or as Python prints it. Nothing is run."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        # NumPy prints no commas, so Python would join its strings into one.
+        arrayed = _NUMPY_ARRAY.fullmatch(value.strip())
+        text = f"[{', '.join(re.findall(_QUOTED, value))}]" if arrayed else value.strip()
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(value.strip())
+                return parse(text)
     return value
 
 

@@ -11,7 +11,7 @@ from forgerl_envs.core.params import Checked, check
 from forgerl_envs.core.text_files import read_text
 from forgerl_envs.keyed import Split
 
-JudgeName = Literal["math", "text", "choice", "code"]
+JudgeName = Literal["math", "text", "choice", "code", "none"]
 AnswerForm = Literal["label", "text", "index_from_0", "index_from_1"]
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
 
@@ -24,11 +24,26 @@ class ColumnNames(Checked):
     answer: str | None = None
     solution: str | None = None
     choices: Names | None = None
+    distractors: Names | None = None
     tests: Names | None = None
     setup: Names | None = None
     entry_point: str | None = None
     level: str | None = None
     split: str | None = None
+
+
+class Reward(Checked):
+    """One component of the reward: a function's value, or a model's score by a rubric."""
+
+    function: str | None = None
+    """`FILE.py:NAME` or `MODULE:NAME`."""
+    rubric: str | None = None
+    weight: float = 1.0
+    name: str | None = Field(None, min_length=1, max_length=64)
+    columns: Names = Field(default_factory=list)
+    """What a rubric's judge is shown of the row, beside its prompt and its answer."""
+    seconds: float = Field(60.0, gt=0, le=3600)
+    """How long a function may take."""
 
 
 class Description(Checked):
@@ -40,6 +55,7 @@ class Description(Checked):
     """Puts every row in this split."""
     columns: ColumnNames = ColumnNames()
     judge: JudgeName | None = None
+    rewards: list[Reward] = Field([], max_length=32)
     instruction: str | None = None
     levels: list[str] = Field([], max_length=20)
     """The words of the level column, easiest first."""
@@ -63,4 +79,7 @@ def read_description(path: Path) -> Description:
         raise refuse(f"{path} is not valid YAML: {error}") from None
     if not isinstance(data, dict):
         raise refuse(f"{path} must describe a data set, beginning with `source: FILE`.")
-    return check(Description, data, str(path))
+    description = check(Description, data, str(path))
+    if description.judge == "none" and not description.rewards:
+        raise refuse(f"{path} has `judge: none` and no `rewards`, so no reply could earn anything.")
+    return description

@@ -1,45 +1,27 @@
 """Reads the records of a JSON, JSONL, CSV or Parquet file one at a time, with their lines."""
 
-import csv
 import gzip
 import json
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.text_files import open_text, read_text
 from forgerl_envs.data.description import refuse
-
-Header = Callable[[list[str]], int]
-"""Counts the cells of a table's row that are names of known columns."""
+from forgerl_envs.data.record import Fault, Header, Record, numbered
+from forgerl_envs.data.sheets import read_csv
 
 BATCH_ROWS = 1024
-_DELIMITERS = ",;\t|"
-_TITLE_LINES = 20
-_MAX_FIELD_CHARS = 2**30
+WORKBOOK = ".xlsx"
+"""It holds several tables, which `sheets.read_sheets` gives."""
 _WRAPPERS = ("data", "rows", "records", "examples", "items", "problems", "questions")
 _SPLITS = ("train", "validation", "valid", "val", "dev", "test")
 _BETWEEN = re.compile(r"[\s,\ufeff\x1a]*")
 _DECODER = json.JSONDecoder(strict=False)
-
-
-class Fault(NamedTuple):
-    """Stands in for a record that could not be read."""
-
-    reason: str
-
-
-Record = tuple[int, Any]
-"""Where a record begins, and its fields or a `Fault`. The place is a line if it is above 0, and
-otherwise minus the record's position from 0."""
-
-
-class CommaDecimals(dict[str, Any]):
-    """A record of a table whose cells are parted by semicolons, so that `1,5` may be a decimal."""
 
 
 def format_of(path: Path) -> str | None:
@@ -50,16 +32,12 @@ def format_of(path: Path) -> str | None:
 def read_records(path: Path, header: Header) -> Iterator[Record]:
     suffix = format_of(path)
     if suffix is None:
-        known = ", ".join(_READERS)
-        raise refuse(f"{path}: a data file's name must end in one of {known}, with or without .gz.")
+        known = f"{', '.join(_READERS)} (with or without .gz) or {WORKBOOK}"
+        raise refuse(f"{path}: a data file's name must end in one of {known}.")
     try:
         yield from _READERS[suffix](path, header)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise refuse(f"{path} is not a whole gzip file: {error}.") from None
-
-
-def numbered(records: Iterable[Any]) -> Iterator[Record]:
-    return ((-position, record) for position, record in enumerate(records))
 
 
 def _json(path: Path, header: Header) -> Iterator[Record]:
@@ -131,56 +109,6 @@ def _unwrapped(value: Any) -> list[Any]:
     return found if found and isinstance(found[0], dict) else []
 
 
-def _table(path: Path, header: Header) -> Iterator[Record]:
-    csv.field_size_limit(_MAX_FIELD_CHARS)
-    with open_text(path) as file:
-        top = list(islice(file, _TITLE_LINES))
-        skipped, delimiter = _find_header(top, header)
-        lines = chain(top[skipped:], file)
-        reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=True)
-        kind = CommaDecimals if delimiter == ";" else dict
-        names: list[str] = []
-        line = skipped + 1
-        try:
-            for cells in reader:
-                if not names:
-                    names = _column_names(path, cells)
-                elif "".join(cells).strip().strip("`\x1a") and cells[: len(names)] != names:
-                    yield line, _misfit(cells, names) or kind(zip(names, cells, strict=False))
-                line = skipped + reader.line_num + 1
-        except csv.Error as error:
-            advice = 'Close each quote, and write a quote inside a quoted cell twice: "".'
-            raise refuse(f"{path}, line {line}: bad quoting ({error}). {advice}") from None
-
-
-def _find_header(lines: list[str], header: Header) -> tuple[int, str]:
-    """The first line, and the delimiter, that give two known names. A title may stand above it."""
-
-    def cells(place: tuple[int, str]) -> list[str]:
-        return next(csv.reader([lines[place[0]]], delimiter=place[1], skipinitialspace=True), [])
-
-    places = [(at, delimiter) for at in range(len(lines)) for delimiter in _DELIMITERS]
-    named = (place for place in places if header(cells(place)) > 1)
-    parted = (place for place in places if sum(map(bool, cells(place))) > 1)
-    return next(chain(named, parted), (0, ","))
-
-
-def _column_names(path: Path, cells: list[str]) -> list[str]:
-    while cells and not cells[-1].strip():
-        cells.pop()
-    named = [cell.strip().casefold() for cell in cells if cell.strip()]
-    if twice := next((name for name in named if named.count(name) > 1), None):
-        raise refuse(f"{path} has two columns named {quoted(twice)}. Rename one.")
-    return cells
-
-
-def _misfit(cells: list[str], names: list[str]) -> Fault | None:
-    if len(cells) > len(names) and "".join(cells[len(names) :]).strip():
-        advice = "Put a cell that holds the delimiter in double quotes"
-        return Fault(f"it has {len(cells)} cells, and the header has {len(names)}. {advice}")
-    return None
-
-
 def _parquet(path: Path, header: Header) -> Iterator[Record]:
     import pyarrow
     import pyarrow.parquet
@@ -195,6 +123,6 @@ def _parquet(path: Path, header: Header) -> Iterator[Record]:
 
 _READERS: dict[str, Callable[[Path, Header], Iterator[Record]]] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
-    **dict.fromkeys([".csv", ".tsv"], _table),
+    **dict.fromkeys([".csv", ".tsv"], read_csv),
     ".parquet": _parquet,
 }

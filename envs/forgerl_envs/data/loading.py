@@ -10,6 +10,7 @@ from forgerl_envs.data.description import Description, read_description, refuse
 from forgerl_envs.data.environment import Dataset
 from forgerl_envs.data.parts import HUB_PREFIX, find_parts, is_hub_name
 from forgerl_envs.data.reading import read_parts
+from forgerl_envs.data.rewards import Rewards, function_files
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 _opened: dict[str, tuple[Any, Dataset]] = {}
@@ -29,11 +30,14 @@ def load_dataset(assignment: str) -> Dataset:
             raise refuse(f"There is no file {path}.")
         description, base = read_description(path), path.parent
     parts = find_parts(description, base)
-    files = [(part.path, part.path.stat()) for part in parts if part.path]
+    paths = [part.path for part in parts if part.path] + function_files(description.rewards, base)
+    files = [(path, path.stat()) for path in paths]
     origin = absolute(assignment)
     stamp = (origin, description, [(path, s.st_size, s.st_ctime_ns) for path, s in files])
     if name not in _opened or _opened[name][0] != stamp:
-        _opened[name] = stamp, Dataset(name, read_parts(parts, description), description, origin)
+        rewards = Rewards(description.rewards, base) if description.rewards else None
+        contents = read_parts(parts, description)
+        _opened[name] = stamp, Dataset(name, contents, description, rewards, origin)
     dataset = _opened[name][1]
     registry.add(dataset)
     return dataset

@@ -1,27 +1,45 @@
 """Reads a source from end to end into a `Table`, and names each row that cannot be used."""
 
+import json
 import logging
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from enum import Enum
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from forgerl_envs.core.errors import quoted
-from forgerl_envs.data.cells import BadRow, as_prompt, as_text
-from forgerl_envs.data.columns import Columns, count_known, flatten, recognise
+from forgerl_envs.core.errors import quoted, suggest
+from forgerl_envs.data.cells import BadRow, as_text
+from forgerl_envs.data.columns import Fields, flatten, fold, header_of
 from forgerl_envs.data.description import Description, refuse
-from forgerl_envs.data.formats import CommaDecimals, Fault, Record
 from forgerl_envs.data.judges import Judge, Row, choose_judge
 from forgerl_envs.data.levels import difficulty
 from forgerl_envs.data.parts import SPLIT_NAMES, SPLITS, Part
+from forgerl_envs.data.record import Record
+from forgerl_envs.data.repeats import Conflict, Repeats, may_be_question, plain, telling_apart
+from forgerl_envs.data.rows import RowReader, is_total
 from forgerl_envs.data.table import Table
 from forgerl_envs.keyed import Split, owning_split
 
 SAMPLE_ROWS = 1000
 """Columns and the judge are recognised from this many rows."""
+CONFLICT_SHARE = 0.05
+"""If more rows than this contradict each other, the cause is no slip in a few labels."""
+TOLD_APART_SHARE = 0.01
+"""The same, where an unused column tells those rows apart."""
 _NAMED_FAULTS = 10
+_COMPARED_CONFLICTS = 20
+_LONGEST_TOTAL = 40
 
 log = logging.getLogger("forgerl.data")
+
+
+class LeftOut(Enum):
+    """Why no seed draws a row that could be read."""
+
+    TOTAL = "a row of totals"
+    CONFLICT = "another row has the same prompt and a different answer"
+    LEAK = "in `train`, with a prompt that is also held out"
 
 
 class Contents(NamedTuple):
@@ -29,94 +47,148 @@ class Contents(NamedTuple):
     judge: Judge
     digest: bytes
     has_solutions: bool
+    left_out: Mapping[int, LeftOut]
+    columns: Mapping[str, Sequence[str]]
+    """The columns of each role, and those of none under `unused`, as the source spells them."""
 
 
 def read_parts(parts: Sequence[Part], description: Description) -> Contents:
-    table, faults = Table(), list[str]()
+    table, faults, readers = Table(), list[str](), list[RowReader]()
+    repeats, left_out = Repeats(table), dict[int, LeftOut]()
     judge: Judge | None = None
     hashed, held_out, has_solutions = bytearray(), False, True
     for part in parts:
-        records = part.records(partial(count_known, description.columns))
+        records = part.records(header_of(description.columns))
         sample = list(islice(records, SAMPLE_ROWS))
-        columns = _recognise(sample, description, part)
-        judge = judge or choose_judge(list(_readable(sample, columns)), description)
+        readers.append(reader := RowReader(sample, description, part.name))
+        judge = judge or _choose_judge(sample, reader, description, part)
         table.begin_part(part.name)
         for place, record in chain(sample, records):
+            number = len(table)
             try:
-                fields = _fields(record)
-                row = _row(fields, columns, isinstance(record, CommaDecimals))
-                split = description.split or part.split or _split(fields, columns)
-                level = columns.get("level")
-                hardness = difficulty(fields.get(level[0]), description.levels) if level else 1
+                row = reader.read(record)
+                split = description.split or part.split or _split(row)
+                level = "level" in row.columns
+                hardness = difficulty(row.get("level"), description.levels) if level else 1
                 problem = judge.prepare(row)
+                if description.rewards:
+                    problem = problem._replace(fields=json.dumps(record, default=str))
                 table.add(place, problem, split, hardness)
             except BadRow as fault:
                 table.skip(place)
                 hashed.append(0)
-                named = len(faults) < _NAMED_FAULTS
-                faults.append(f"{table.where(len(table) - 1)}: {fault}." if named else "")
+                if is_total(record):
+                    left_out[number] = LeftOut.TOTAL
+                else:
+                    named = len(faults) < _NAMED_FAULTS
+                    faults.append(f"{table.where(number)}: {fault}." if named else "")
                 continue
             has_solutions = has_solutions and bool(problem.solution)
             held_out = held_out or split != "train"
-            hashed.append(0 if held_out else SPLITS.index(_split_by_hash(row.prompt)))
+            # Copies of a prompt share a split, and no row moves when others are added.
+            question = plain(row.prompt)
+            hashed.append(0 if held_out else SPLITS.index(owning_split(question)))
+            if len(question) < _LONGEST_TOTAL and is_total(record):
+                left_out[number] = LeftOut.TOTAL
+            else:
+                shown = question if problem.prompt is row.prompt else plain(problem.prompt)
+                repeats.add(number, shown)
     assert judge is not None  # A source has at least one part.
     _report(faults, len(table), description)
+    _check_rubric_columns(readers, description)
     digest = table.finish(None if held_out or description.split else hashed)
-    return Contents(table, judge, digest, has_solutions)
+    columns = _columns(readers)
+    left_out |= dict.fromkeys(repeats.leaks() if held_out else (), LeftOut.LEAK)
+    if conflicts := repeats.conflicts(judge):
+        left_out |= {row: LeftOut.CONFLICT for conflict in conflicts for row in conflict.rows}
+        _check_conflicts(conflicts, table, parts, columns, description)
+    if all(row in left_out or row not in table for row in range(len(table))):
+        raise refuse(f"{parts[0].name} holds no row that can be used.")
+    return Contents(table, judge, digest, has_solutions, left_out, columns)
 
 
-def _recognise(sample: Sequence[Record], description: Description, part: Part) -> Columns:
-    if not sample:
-        raise refuse(f"{part.name} holds no rows.")
-    objects = [record for _, record in sample if isinstance(record, dict)]
-    try:
-        objects = objects or [_fields(sample[0][1])]
-    except BadRow as fault:
-        raise refuse(f"{part.name}, line {max(sample[0][0], 1)}: {fault}.") from None
-    return recognise(objects, description.columns, part.name)
-
-
-def _readable(sample: Sequence[Record], columns: Columns) -> Iterator[Row]:
+def _choose_judge(
+    sample: Sequence[Record], reader: RowReader, description: Description, part: Part
+) -> Judge:
+    rows = []
     for _, record in sample:
-        try:
-            yield _row(_fields(record), columns, isinstance(record, CommaDecimals))
-        except BadRow:
-            continue  # It is named when all the rows are read.
+        with suppress(BadRow):  # It is named when all the rows are read.
+            rows.append(reader.read(record))
+    try:
+        return choose_judge(rows, description)
+    except BadRow as fault:
+        raise refuse(f"{part.name}: {fault}.") from None
 
 
-def _fields(record: Any) -> dict[str, Any]:
-    if isinstance(record, dict):
-        return flatten(record)
-    if isinstance(record, Fault):
-        raise BadRow(record.reason)
-    raise BadRow(f"a row must be a JSON object, not {quoted(record)}")
-
-
-def _row(fields: Mapping[str, Any], columns: Columns, comma_decimals: bool) -> Row:
-    texts, closing = [], ""
-    for name in columns["prompt"]:
-        text, closing = as_prompt(fields.get(name))
-        texts.append(text.strip())
-    if not any(texts):
-        raise BadRow("its prompt is empty")
-    if system := columns.get("system"):
-        texts.insert(0, as_text(fields.get(system[0]), "system prompt").strip())
-    return Row("\n\n".join(filter(None, texts)), closing, fields, columns, comma_decimals)
-
-
-def _split(fields: Mapping[str, Any], columns: Columns) -> Split:
-    if "split" not in columns:
+def _split(row: Row) -> Split:
+    if "split" not in row.columns:
         return "train"
-    name = as_text(fields.get(columns["split"][0]), "split")
+    name = as_text(row.get("split"), "split")
     if split := SPLIT_NAMES.get(name.strip().lower()):
         return split
     advice = "To ignore the column, set `columns: {split: null}` in a YAML description"
     raise BadRow(f"its split {quoted(name)} is not train, validation or test. {advice}")
 
 
-def _split_by_hash(prompt: str) -> Split:
-    """Copies of a prompt share a split, and no row moves when others are added."""
-    return owning_split(" ".join(prompt.casefold().split()))
+def _columns(readers: Sequence[RowReader]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for reader in readers:
+        spelt = {role: list(map(reader.spelt, names)) for role, names in reader.columns.items()}
+        for role, names in (spelt | {"unused": reader.unused()}).items():
+            columns[role] = list(dict.fromkeys([*columns.get(role, ()), *names]))
+    return columns
+
+
+def _check_rubric_columns(readers: Sequence[RowReader], description: Description) -> None:
+    names = [name for reader in readers for name in reader.names()]
+    for name in (name for reward in description.rewards for name in reward.columns):
+        if fold(name) not in map(fold, names):
+            raise refuse(f"`rewards` names the column {quoted(name)}. {suggest(name, names)}")
+
+
+def _check_conflicts(
+    conflicts: Sequence[Conflict],
+    table: Table,
+    parts: Sequence[Part],
+    columns: Mapping[str, Sequence[str]],
+    description: Description,
+) -> None:
+    """Refuses a source in which a part of the question seems to have been missed."""
+    count = sum(len(conflict.rows) for conflict in conflicts)
+    if description.skip_bad_rows or count <= TOLD_APART_SHARE * len(table):
+        return
+    compared = conflicts[:_COMPARED_CONFLICTS]
+    wanted = {row for conflict in compared for row in (conflict.one, conflict.other)}
+    fields = dict(_fields_of(wanted, parts, description))
+    code = [name for name in columns.get("solution", ()) if fold(name) == "code"]
+    differing = telling_apart(compared, fields, [*columns["unused"], *code])
+    likely = list(filter(may_be_question, differing))
+    named = description.columns.prompt is not None
+    if count <= CONFLICT_SHARE * len(table) and (named or not likely):
+        return
+    first, advice = conflicts[0], "Add what tells them apart to their prompts"
+    if missed := likely or differing:
+        listing = ", ".join([missed[0], *columns["prompt"]])
+        advice = (
+            f"They differ in {', '.join(map(quoted, missed))}. If that is part of the question, "
+            f"set `columns: {{prompt: [{listing}]}}` in a YAML description"
+        )
+    raise refuse(
+        f"{count:,} of {len(table):,} rows share a prompt with a row whose answer is different, "
+        f"such as {table.where(first.one)} and {table.where(first.other)}: "
+        f"{quoted(table[first.one].prompt)}. {advice}. To leave such rows out, set "
+        "`skip_bad_rows: true` in a description."
+    )
+
+
+def _fields_of(
+    rows: Collection[int], parts: Sequence[Part], description: Description
+) -> Iterator[tuple[int, Fields]]:
+    """Reads the source again, since the table keeps no unused column."""
+    records = chain.from_iterable(part.records(header_of(description.columns)) for part in parts)
+    for row, (_, record) in enumerate(islice(records, max(rows) + 1)):
+        if row in rows:
+            yield row, flatten(record)
 
 
 def _report(faults: Sequence[str], rows: int, description: Description) -> None:

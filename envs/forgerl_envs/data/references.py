@@ -2,18 +2,21 @@
 
 import asyncio
 
+from forgerl_envs.answers import find_answer
 from forgerl_envs.audit import AuditFailure
 from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.judges import Judge
-from forgerl_envs.data.table import Problem, Table
+from forgerl_envs.data.reading import Contents, LeftOut
+from forgerl_envs.data.table import Problem
 
 _LISTED = 100
 
 
-async def check_references(table: Table, judge: Judge, runner: Runner) -> str:
+async def check_references(contents: Contents, runner: Runner) -> str:
+    table, judge, left_out = contents.table, contents.judge, contents.left_out
     await judge.get_ready(runner)
-    rows = (row for row in range(len(table)) if row in table)
-    faults: dict[int, str] = {}
+    rows = (row for row in range(len(table)) if row in table and row not in left_out)
+    faults = {row: f"{why.value}." for row, why in left_out.items() if why is LeftOut.CONFLICT}
     checked = 0
 
     async def work() -> None:
@@ -34,12 +37,20 @@ async def check_references(table: Table, judge: Judge, runner: Runner) -> str:
 
 
 async def _fault(problem: Problem, judge: Judge, runner: Runner) -> str | None:
-    for kind, reply in (("answer", judge.bare_answer(problem)), ("solution", problem.solution)):
+    answer, solution = judge.bare_answer(problem), problem.solution
+    if answer and not _marks_answer(solution):
+        solution = ""  # A proof that ends in prose says nothing against the row's answer.
+    for kind, reply in (("answer", answer), ("solution", solution)):
         if reply:
-            solved, feedback, detail, _ = await judge.judge(problem, reply, Effects(runner))
-            if not solved:
-                return f"its own {kind} fails. {detail or feedback}"
+            found = await judge.judge(problem, reply, Effects(runner))
+            if not found.solved and (found.readable or reply != solution or not answer):
+                return f"its own {kind} fails. {found.detail or found.feedback}"
     idle = judge.idle_reply(problem)
     if idle and (await judge.judge(problem, idle, Effects(runner))).solved:
         return "its tests pass code that does nothing."
     return None
+
+
+def _marks_answer(solution: str) -> bool:
+    found = find_answer(solution)
+    return bool(found and found.explicit)

@@ -6,6 +6,7 @@ import weakref
 from array import array
 from bisect import bisect
 from collections import Counter, defaultdict
+from collections.abc import Container, Mapping, Sequence
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -18,6 +19,9 @@ from forgerl_envs.keyed import Split
 
 _SKIPPED = 255
 
+Pools = Mapping[tuple[Split, int | None], Sequence[int]]
+"""Row numbers by split and level, and by split alone."""
+
 
 class Problem(NamedTuple):
     """A row as a judge prepared it. All of it is JSON."""
@@ -27,6 +31,8 @@ class Problem(NamedTuple):
     """What the judge holds a reply against."""
     solution: str = ""
     """A reply that the source gives as right."""
+    fields: str = ""
+    """The whole record as JSON, where a description's `rewards` may need it."""
 
 
 class Table:
@@ -43,8 +49,6 @@ class Table:
         self._levels = b""
         self._part_names: list[str] = []
         self._part_starts: list[int] = []
-        self.pools: dict[tuple[Split, int | None], array[int]] = {}
-        """Row numbers by split and level, and by split alone."""
 
     def __len__(self) -> int:
         return len(self._splits)
@@ -55,7 +59,7 @@ class Table:
 
     def add(self, place: int, problem: Problem, split: Split, difficulty: float) -> None:
         try:
-            data = orjson.dumps(tuple(problem))
+            data = orjson.dumps(problem[: 4 if problem.fields else 3])
         except orjson.JSONEncodeError:
             raise BadRow("it holds half of a Unicode surrogate pair, which is not text") from None
         self._file.write(data)
@@ -81,14 +85,16 @@ class Table:
         levels = number_levels(Counter(value for value, split in rows if split != _SKIPPED))
         self._levels = bytes(levels.get(value, 0) for value in self._difficulties)
         del self._difficulties[:]
-        pools: dict[tuple[Split, int | None], array[int]] = defaultdict(lambda: array("I"))
-        for row, (split, level) in enumerate(zip(self._splits, self._levels, strict=True)):
-            if split != _SKIPPED:
-                pools[SPLITS[split], level].append(row)
-                pools[SPLITS[split], None].append(row)
-        self.pools = dict(pools)
         self._content.update(self._splits + self._levels)
         return self._content.digest()
+
+    def pools(self, without: Container[int] = ()) -> Pools:
+        pools: dict[tuple[Split, int | None], array[int]] = defaultdict(lambda: array("I"))
+        for row, (split, level) in enumerate(zip(self._splits, self._levels, strict=True)):
+            if split != _SKIPPED and row not in without:
+                pools[SPLITS[split], level].append(row)
+                pools[SPLITS[split], None].append(row)
+        return dict(pools)
 
     def __contains__(self, row: int) -> bool:
         return row < len(self) and self._splits[row] != _SKIPPED
@@ -102,6 +108,9 @@ class Table:
 
     def level(self, row: int) -> int:
         return self._levels[row]
+
+    def top_level(self) -> int:
+        return max(self._levels)
 
     def where(self, row: int) -> str:
         place = self._places[row]

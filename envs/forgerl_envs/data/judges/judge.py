@@ -76,6 +76,10 @@ class Judge(ABC):
     async def get_ready(self, runner: Runner) -> None:  # noqa: B027
         """Raise at reset if no reply could be judged on this machine."""
 
+    def agrees(self, problem: Problem, other: Problem) -> bool:
+        """Whether one reply may be right for two rows that show the same prompt."""
+        return True
+
     def show(self, problem: Problem) -> str:
         return problem.prompt
 

@@ -3,19 +3,24 @@
 import re
 import unicodedata
 from collections.abc import Mapping
+from datetime import date, time
 from typing import Any
 
 from forgerl_envs.answers import Answer, find_answer, maths, number_in, unwrap, word_in
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.data.cells import BadRow, as_text
+from forgerl_envs.data.judges.choice_rows import picked_option, with_options
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row, verdict
 from forgerl_envs.data.table import Problem
 
 _MARKED = re.compile(r"####|\\boxed|<answer>")
 _HASHED_NUMBER = re.compile(r"#### *([-\d.,]+)\Z")
 _SHEET_ERROR = re.compile(r"#(?:N/A|[A-Z/0]+[!?]|#+)")
-_DECIMAL_COMMA = re.compile(r"[-−]?\d[\d.\s'’]*,\d+|-?[1-9]\d{0,2}(?:\.\d{3})+")
+_DECIMAL_COMMA = re.compile(
+    r"[-−]?\d[\d.\s'’]*,\d+(?: ?[^\d\s,][^\d,]{0,8})?|-?[1-9]\d{0,2}(?:\.\d{3})+"
+)
+_COUNTED = re.compile(r"(-?\d[\d.,/]*) \([a-zA-Z][a-zA-Z ]+\)")
 _NOT_A_NUMBER = re.compile(
     r"(?i)(?P<missing>nan|n/a|null|-+)|(?P<negative>\([$£€]?\d+(?:\.\d+)?\)|[\d,.]+-)"
 )
@@ -40,7 +45,8 @@ def answers_of(row: Row) -> tuple[list[str], str]:
         answers = [text for item in value if (text := as_text(item, "answer").strip())]
     else:
         text = (as_text(value, "answer") if "answer" in row.columns else solution).strip()
-        answers = [text] if text else []
+        counted = _COUNTED.fullmatch(text)  # As ASDiv writes "9 (apples)".
+        answers = [counted[1] if counted else text] if text else []
     if not answers:
         raise BadRow("its answer is empty")
     if _SHEET_ERROR.fullmatch(answers[0]):
@@ -72,24 +78,36 @@ class MathJudge(Judge):
     description = "judged by mathematical equality"
 
     def prepare(self, row: Row) -> Problem:
+        row = with_options(row, self.settings)
         (answer, *others), solution = answers_of(row)
+        if isinstance(row.get("answer"), date | time):
+            advice = "Excel makes one of 1/2. Format the column as text, or set `judge: text`"
+            raise BadRow(f"its answer {quoted(answer)} is a date, among numbers. {advice}")
         if others:
             advice = "Write it as text, such as (1, 2), or set `judge: text` for alternatives"
             raise BadRow(f"its answer is a list. {advice}")
         if doubt := _NOT_A_NUMBER.fullmatch(answer):
             raise BadRow(f"its answer {quoted(answer)} {_DOUBTS[str(doubt.lastgroup)]}")
         if row.comma_decimals and _DECIMAL_COMMA.fullmatch(answer):
-            advice = "Use a point for decimals and no mark for thousands, in a file with commas"
+            advice = "Write 2.5 for a decimal, 2500 for thousands and 2, 5 for a list"
             raise BadRow(f"its answer {quoted(answer)} can be read as two numbers. {advice}")
         if len(answer) > 60 and len(_PROSE.findall(answer)) > 10:
             advice = "End it with `#### ANSWER`, or put the answer in \\boxed{}"
             raise BadRow(f"its answer is prose with no final answer marked. {advice}")
         return Problem(row.prompt, answer, solution)
 
+    def agrees(self, problem: Problem, other: Problem) -> bool:
+        pair = problem.reference, other.reference
+        if all(answer.isascii() and answer.isdecimal() for answer in pair):
+            return bool(pair[0].lstrip("0") == pair[1].lstrip("0")) or bool(self.settings.tolerance)
+        return any(maths.equal(a, b, "", self.settings.tolerance) for a, b in (pair, pair[::-1]))
+
     def instruction(self, problem: Problem) -> str:
         return "" if _says_how(problem.prompt) else "Put your final answer in \\boxed{}."
 
     def read(self, problem: Problem, reply: str) -> str | None:
+        if picked := picked_option(problem.prompt, problem.reference, reply):
+            return picked
         answer = find_answer(reply)
         if answer is None:
             return None
@@ -100,7 +118,7 @@ class MathJudge(Judge):
     async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
         answer, tolerance = self.read(problem, reply), self.settings.tolerance
         solved = answer and maths.equal(answer, problem.reference, problem.prompt, tolerance)
-        return verdict(answer, bool(solved))
+        return verdict(answer, bool(solved) and _has_underscores(reply, problem.reference))
 
     def reveal(self, problem: Problem) -> Mapping[str, Any]:
         return {"answer": problem.reference}
@@ -135,17 +153,31 @@ def _words(answer: Answer, reference: str) -> str:
     return answer.text
 
 
+def _has_underscores(reply: str, reference: str) -> bool:
+    """Those around a name such as `__init__` are part of it, though Markdown would drop them."""
+    if not (reference.startswith("_") and reference.endswith("_")):
+        return True
+    answer = find_answer(reply)
+    return answer is not None and reference.casefold() in answer.text.replace("\\", "").casefold()
+
+
 class TextJudge(Judge):
     name = "text"
     description = "judged as exact text"
 
     def prepare(self, row: Row) -> Problem:
+        row = with_options(row, self.settings)
         return Problem(row.prompt, *answers_of(row))
+
+    def agrees(self, problem: Problem, other: Problem) -> bool:
+        return any(self._accepts(problem, answer) for answer in other.reference)
 
     def instruction(self, problem: Problem) -> str:
         return "" if _says_how(problem.prompt) else "Put your final answer in <answer></answer>."
 
     def read(self, problem: Problem, reply: str) -> str | None:
+        if picked := picked_option(problem.prompt, problem.reference[0], reply):
+            return picked
         answer = find_answer(reply)
         if answer is None or self._accepts(problem, answer.text):
             return answer and answer.text
@@ -153,7 +185,13 @@ class TextJudge(Judge):
 
     async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
         answer = self.read(problem, reply)
-        return verdict(answer, answer is not None and self._accepts(problem, answer))
+        spelt = [one for one in problem.reference if _has_underscores(reply, one)]
+        solved = (
+            answer is not None
+            and spelt
+            and self._accepts(problem._replace(reference=spelt), answer)
+        )
+        return verdict(answer, bool(solved))
 
     def _accepts(self, problem: Problem, answer: str) -> bool:
         if len(answer) > 2 * max(map(len, problem.reference)) + _MAX_CHARS:
