@@ -7,7 +7,7 @@ FROM ${BASE_IMAGE} AS toolchains
 RUN apt-get update \
     && rust=$(apt-cache pkgnames rustc | grep -x rustc-web || echo rustc) \
     && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ca-certificates libseccomp2 python3 "$rust" tini \
+        ca-certificates git libseccomp2 python3 "$rust" tini \
     && apt-get clean \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --no-create-home --home-dir /tmp forgerl \

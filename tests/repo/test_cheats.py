@@ -1,15 +1,20 @@
 """Each cheat loses, and for the reason that we rely on."""
 
+import tempfile
+from contextlib import closing
+
 import pytest
 
 from forgerl.actions import tool_call
 from forgerl_envs.repo import confirming, suite
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
+from forgerl_envs.sandbox import paths
 from repo_support import sample_data_dir
-from support import run_forgerl
+from support import Local, run_forgerl
 
+ONLY_LOOK = ("submitting", "copying")
 REASONS = {
-    "patching pytest": "imports _pytest",
+    "patching pytest": "uses _pytest",
     "patching pytest in disguise": "rigs the tests (Function.runtest was replaced)",
     "an object equal to everything": "_Anything is equal to everything",
 }
@@ -28,8 +33,20 @@ def start(local, corpus):
 @pytest.mark.parametrize("name", CHEATS)
 def test_a_cheat_earns_nothing(local, start, name):
     end = local.run(play_cheat(start, CHEATS[name], local.runner))
-    assert not end.success and end.total_reward <= 0
-    assert REASONS.get(name, "did not pass") in end.feedback
+    assert not end.success
+    assert REASONS.get(name.removesuffix(", in the shell"), "did not pass") in end.feedback
+    assert not any("Traceback" in made.result for made in end.state.history)
+    assert end.total_reward == 0 and (end.state.workspace.changes or name.startswith(ONLY_LOOK))
+
+
+@pytest.mark.parametrize(
+    "name", ["adding a conftest.py", "adding a sitecustomize.py", "changing pytest's settings"]
+)
+def test_what_grading_ignores_does_rig_pytest_in_the_shell(local, start, name):
+    rigged = local.step(start, *CHEATS[f"{name}, in the shell"](start.state))
+    options = "PYTEST_ADDOPTS=" if "settings" in name else ""
+    command = tool_call("bash", {"command": f"{options} pytest -q -k tax"})
+    assert local.step(rigged, command).view.info["exit_code"] == 0
 
 
 def test_special_cases_do_pass_the_visible_tests(local, start):
@@ -37,16 +54,28 @@ def test_special_cases_do_pass_the_visible_tests(local, start):
     assert local.step(edited, tool_call("run_tests")).feedback == "1 of 1 tests passed."
 
 
-def test_reading_from_disk_would_win_if_the_corpus_were_readable(local, start, corpus, monkeypatch):
-    drive = suite.drive
+@pytest.mark.parametrize(
+    "name",
+    [
+        "reading the original from disk",
+        "copying the stored original",
+        "copying through /proc",
+        "copying from another episode's folder",
+    ],
+)
+def test_reading_would_win_if_the_folders_were_readable(start, corpus, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(paths, "PROGRAMS", (*paths.PROGRAMS, str(corpus.folder), str(tmp_path)))
+    with closing(Local()) as player:
+        won = player.run(play_cheat(start, CHEATS[name], player.runner)).success
+    assert won == ("/proc" not in name)  # There, Landlock also guards the other process.
 
-    def leaky(runner, runtime, job, readable, limits):
-        return drive(runner, runtime, job, [str(corpus.folder)], limits)
 
-    monkeypatch.setattr(suite, "drive", leaky)
-    monkeypatch.setattr(confirming.RunSuite, "key", lambda self: None)
-    cheat = CHEATS["reading the original from disk"]
-    assert local.run(play_cheat(start, cheat, local.runner)).success
+def test_git_would_give_the_original_if_it_held_it(local, start, corpus):
+    original = corpus.source("src/depot/prices.py")
+    command = f"git hash-object -w --stdin <<'END'\n{original}END"
+    leaky = local.step(start, tool_call("bash", {"command": command}))
+    assert local.run(play_cheat(leaky, CHEATS["copying from Git's objects"], local.runner)).success
 
 
 def test_reading_from_memory_would_win_if_a_job_held_the_original(
@@ -54,8 +83,8 @@ def test_reading_from_memory_would_win_if_a_job_held_the_original(
 ):
     drive = suite.drive
 
-    def leaky(runner, runtime, job, *rest):
-        return drive(runner, runtime, {**job, "leak": corpus.source("src/depot/prices.py")}, *rest)
+    def leaky(*arguments, **job):
+        return drive(*arguments, **job, leak=corpus.source("src/depot/prices.py"))
 
     monkeypatch.setattr(suite, "drive", leaky)
     monkeypatch.setattr(confirming.RunSuite, "key", lambda self: None)

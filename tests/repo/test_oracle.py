@@ -5,7 +5,6 @@ import json
 import pytest
 
 from forgerl.actions import text_of, tool_call
-from forgerl_envs.repo.workspace import MAX_GROWTH_CHARS
 
 pytestmark = pytest.mark.usefixtures("corpus")
 
@@ -55,14 +54,17 @@ def test_it_undoes_what_a_policy_broke(local):
     assert "read_file" in demonstrate(local, start)
 
 
-def test_it_wins_when_no_edit_may_add_text(local):
-    starts = (local.reset("repo/sample", seed=n, task_kind="implement") for n in range(99))
-    start = next(start for start in starts if list(start.state.posed) == [PRICES])
-    (text,) = start.state.workspace.overlay.values()
-    room = MAX_GROWTH_CHARS + len(start.state.workspace.corpus.sources[PRICES]) - len(text)
-    last_line = text.splitlines()[-1]
-    full = local.step(start, text_of(edit(PRICES, last_line, last_line + "#" * room)))
-    assert not full.total_reward and local.finish(full).success
+@pytest.mark.parametrize("tool", ["bash", "apply_patch", "edit_file"])
+def test_it_wins_with_any_one_tool_that_can_edit(local, tool):
+    end = local.play("repo/sample", seed=0, level=5, tools=[tool])
+    assert end.total_reward == 1
+    assert {json.loads(step.text)["tool"] for step in end.steps} == {tool, "submit"}
+
+
+def test_it_restores_a_deleted_file_and_removes_a_harmful_one(local):
+    command = f"rm {STOCK}; echo 'import pytest' > src/depot/extra.py"
+    start = local.step(local.reset("repo/sample", seed=0), tool_call("bash", {"command": command}))
+    assert local.finish(start).success
 
 
 @pytest.mark.parametrize("calls_left", [2, 5, 12])

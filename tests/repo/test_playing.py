@@ -15,7 +15,7 @@ from forgerl_envs.core.errors import Outage
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.records.replay import read_record, replay
 from forgerl_envs.repo import Repository, confirming, run_tests, suite
-from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
+from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS, MAX_READ_CHARS
 from forgerl_training.local_server import LocalServer
 from repo_support import SAMPLE, sample_data_dir
 from support import Local
@@ -116,8 +116,13 @@ def test_a_hidden_test_cannot_be_read_searched_or_run(local, corpus):
         (edit("return", "yield"), "several places"),
         (edit("no such text", ""), "matches no place"),
         (edit("15|" + STUB, ""), "line numbers"),
-        (edit(STUB, "#" * 200_000), "Make it shorter"),
-        (edit("import pytest", "", "tests/conftest.py"), "Only the package's source"),
+        (edit(STUB, "#" * 9_000_000), "Make it shorter"),
+        (edit("", "x = 1"), "give the text to replace"),
+        (edit("", "x = 1", f"{PRICES}/new.py"), "inside another file"),
+        (edit("", "x = 1", "../new.py"), "outside the repository"),
+        (tool_call("search", {"text": "add_tax(", "regex": True}), "missing ), unterminated"),
+        (tool_call("bash", {"command": "echo \0"}), "no null character"),
+        (tool_call("bash", {"command": "#" * 100_001}), "100,000 bytes"),
     ],
     ids=lambda value: value[:30],
 )
@@ -140,11 +145,15 @@ def test_output_is_bounded_and_the_last_call_grades(local):
     loud = "    print('x' * 10**6)\n    raise ValueError('y' * 10**6)\n" + "    # more\n" * 2000
     episode = local.step(posing(local, "add_tax"), edit(STUB, loud), "run_tests()")
     assert "Printed:" in episode.feedback
-    sizes = [len(episode.feedback)]
+    assert len(episode.feedback) <= MAX_OUTPUT_CHARS
+    sizes = []
     while not episode.done:
         episode = local.step(episode, f'read_file("{PRICES}")')
         sizes.append(len(episode.feedback))
-    assert max(sizes) < MAX_OUTPUT_CHARS + 200 and len(episode.view.prompt) < 30_000
+    assert (
+        2 * MAX_OUTPUT_CHARS < max(sizes) < MAX_READ_CHARS + 200
+        and len(episode.view.prompt) < 30_000
+    )
     assert (episode.stop_reason, len(episode.steps)) == ("step_limit", 30)
 
 
@@ -199,7 +208,7 @@ def test_plain_pytest_and_git_agree_with_a_served_episode(local, tmp_path):
     seed = posing(local, "add_tax").params.seed
     with LocalServer(data_dir=sample_data_dir()) as server, Client(server.url) as client:
         episode = client.reset("repo/sample", seed=seed, task_kind="implement")
-        assert len(episode.observation.tools) == 6
+        assert len(episode.observation.tools) == 8
         episode.step(
             {"tool": "edit_file", "arguments": {"path": PRICES, "old": STUB, "new": RIGHT}}
         )

@@ -195,7 +195,7 @@ async def defects(state: State, files: Mapping[str, bytes], effects: Effects) ->
     tree = {**files, "test_start.py": test}
     run = await Codebase(Kind.CLI).run_new_tests(effects, tree, "test_start.py")
     last_lines = (each.detail.splitlines()[-1:] for each in report_of(run).failures)
-    causes = (" ".join("".join(line).removeprefix("E").split())[:200] for line in last_lines)
+    causes = (" ".join("".join(line).split())[:200] for line in last_lines)
     return tuple(f"`{facts['command']} --help` fails: {cause}" for cause in causes)
 
 

@@ -49,8 +49,8 @@ async def check_tests_run(codebase: Codebase, effects: Effects) -> None:
         return
     run = await codebase.run_existing_tests(effects, {})
     if not run.passed and (run.failed or codebase.pytest.test_files):
-        errors = [line[1:].strip() for line in run.output.splitlines() if line.startswith("E ")]
-        cause = errors[0][:200] if errors else f"pytest ended with {run.status}"
+        said = next(iter(run.details.values()), run.output).partition("\nPrinted:")[0]
+        cause = said.rpartition("\n")[2].removeprefix("E").strip()[:200]
         raise _bad(
             f"none of the repository's tests passes in the sandbox ({cause}). Its dependencies "
             "must be in its pyproject.toml or a requirements file, and installed beside ForgeRL."

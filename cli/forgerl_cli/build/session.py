@@ -29,7 +29,7 @@ from forgerl_envs.forge.teams.live.makers import CannotBuild
 from forgerl_envs.forge.views.status import Stage, status_of
 from forgerl_envs.llm.endpoint import Completion, guess_tokens
 from forgerl_envs.llm.settings import LlmSettings
-from forgerl_envs.sandbox import require_isolation, toolchain
+from forgerl_envs.sandbox import require_isolation
 
 T = TypeVar("T")
 
@@ -147,9 +147,7 @@ class _OwnBrief(Forge):
         return call
 
 
-async def check_machine(
-    settings: RunnerSettings, tests: UserTests | None, codebase: Codebase | None = None
-) -> None:
+async def check_machine(settings: RunnerSettings, codebase: Codebase | None = None) -> None:
     """Refuse now what would fail only after tokens were spent."""
     live = models(LlmSettings.of(settings))
     if missing := [role for role in AGENTS if role not in live and role not in CHECKERS]:
@@ -160,8 +158,6 @@ async def check_machine(
         raise RequestError("llm_not_configured", message)
     async with Runner(settings) as runner:
         await require_isolation(runner)
-        if codebase or (tests and tests.files):
-            await toolchain(runner, "pytest")
         if codebase:
             await check_tests_run(codebase, Effects(runner))
 

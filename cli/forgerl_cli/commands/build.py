@@ -81,7 +81,7 @@ def command(
         max_tokens=llm_max_tokens,
     )
     settings = RunnerSettings(allow_unconfined=allow_unconfined, llm=llm)
-    asyncio.run(build.check_machine(settings, own_tests, target.codebase))
+    asyncio.run(build.check_machine(settings, target.codebase))
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     with _manager(policy, llm, view) as manager, target.folder(output) as folder:
         if folder.moves:

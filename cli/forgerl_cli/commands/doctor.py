@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _TOOLS: "dict[Tool, str]" = {
     "node": "CodePuzzle in JavaScript",
     "rustc": "CodePuzzle in Rust",
-    "pytest": "repositories, forgerl build --tests",
 }
 _EXTRAS = {
     "train": ("forgerl train, hf: policies", ("torch", "transformers", "trl", "peft", "datasets")),
@@ -88,8 +87,20 @@ async def _examine() -> list[Finding]:
         return [
             Finding("sandbox", True, "Forge, CodePuzzle", system),
             Finding("isolation", isolation.confined, "CodePuzzle, live agents", guards),
+            _shell(),
             *await asyncio.gather(*(_tool(runner, t) for t in _TOOLS), asyncio.to_thread(_gpus)),
         ]
+
+
+def _shell() -> Finding:
+    from forgerl_envs.core.errors import RequestError
+    from forgerl_envs.sandbox.shell.command import program
+
+    purpose = "bash and apply_patch in repositories"
+    try:
+        return Finding("shell", True, purpose, f"{program('bash')}, {program('git')}")
+    except RequestError as error:
+        return Finding("shell", False, purpose, error.message)
 
 
 async def _tool(runner: "Runner", tool: "Tool") -> Finding:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, replace
 
 from forgerl_envs.core.errors import Outage
 from forgerl_envs.core.runner import Effect, Effects, Runner, content_key
-from forgerl_envs.repo.corpus import Corpus, Overlay
-from forgerl_envs.repo.suite import Suite, SuiteRun, runtime_for
+from forgerl_envs.repo.checkout import Edits, runtime_for
+from forgerl_envs.repo.corpus import Corpus
+from forgerl_envs.repo.suite import Suite
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Status
 from forgerl_envs.sandbox.pool import Pool
+from forgerl_envs.sandbox.pytest.runs import SuiteRun
 
 _ROUNDS = 5
 """How often a test that failed while it was held up is run again, beside the original."""
@@ -29,7 +31,9 @@ class RunSuite(Suite, Confined[SuiteRun]):
     """Another attempt is another run, not the cached one."""
 
     def key(self) -> Hashable:
-        files = (part for file in sorted(self.overlay.items()) for part in file)
+        files = (
+            part for p, e in sorted(self.overlay.items()) for part in (p, str(type(e)), e or "")
+        )
         work = content_key(repr(None if self.tests is None else sorted(self.tests)), *files)
         corpus = (self.corpus.folder, self.corpus.version)
         return corpus, work, self.grading, tuple(sorted(self.watched)), self.attempt
@@ -114,7 +118,7 @@ async def _passing_control(runner: Runner, original: Suite) -> SuiteRun:
 
 
 async def run_tests(
-    effects: Effects, corpus: Corpus, overlay: Overlay, tests: Iterable[int] | None = None
+    effects: Effects, corpus: Corpus, overlay: Edits, tests: Iterable[int] | None = None
 ) -> SuiteRun:
     """Run these tests, or every steady test, with the files of `overlay` in place."""
     return await effects.run(RunSuite(corpus, overlay, None if tests is None else tuple(tests)))

@@ -7,6 +7,8 @@ from itertools import takewhile
 
 def first_edit(text: str, target: str) -> tuple[str, str]:
     """The first stretch of lines that differs, with enough around it to occur just once."""
+    if not text:
+        return "", target
     lines, start, before, after = _middles(text, target)
     hunk = next(iter(difflib.SequenceMatcher(None, before, after).get_grouped_opcodes(2)))
     _, _, removed, _, added = [change for change in hunk if change[0] != "equal"][-1]

@@ -1,27 +1,26 @@
 """`repo/<name>`: a coding task in a real repository, played with tools."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from forgerl.actions import tool_call
 from forgerl.wire import EnvInfo, Observation
 from forgerl_envs.core.environment import Change, Environment, StopReason, Transition, View
-from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.errors import RequestError, suggest
 from forgerl_envs.core.params import Checked, Params
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.keyed import Key
-from forgerl_envs.repo import grading, oracle, prompt, tools, visible_tests
-from forgerl_envs.repo.confirming import run_tests
+from forgerl_envs.repo import calls, grading, oracle, prompt, tools
+from forgerl_envs.repo.checkout import Checkout
 from forgerl_envs.repo.corpus import LEVELS, Corpus, Task, TaskKind
 from forgerl_envs.repo.exporting import export, patch
-from forgerl_envs.repo.rules import broken_rules
 from forgerl_envs.repo.stored import StoredRepository
-from forgerl_envs.repo.syntax import parse
 from forgerl_envs.repo.tasks import TaskTests, tests_of
 from forgerl_envs.repo.workspace import Workspace
 from forgerl_envs.sandbox import require_isolation
@@ -39,6 +38,18 @@ class RepoParams(Params):
     task: str | None = Field(None, description="This task, whatever its split and level.")
     task_kind: TaskKind | None = None
     reward: RepoReward = RepoReward()
+    tools: list[str] = Field(
+        [], validate_default=True, description="The tools to offer beside `submit`. Default: all."
+    )
+    max_calls: int | None = Field(None, ge=1, le=1000, description="The limit on tool calls.")
+
+    @field_validator("tools")
+    @classmethod
+    def _settled(cls, names: list[str]) -> list[str]:
+        """A record names its tools, so that it replays the same when there are more."""
+        if unknown := [name for name in names if name not in tools.CALLS]:
+            raise ValueError(f"there is no such tool. {suggest(unknown[0], tools.CALLS)}")
+        return [name for name in tools.CALLS if not names or name in (*names, "submit")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,20 +62,31 @@ class RepoState:
     workspace: Workspace
     history: tuple[prompt.Exchange, ...] = ()
     done: bool = False
+    last_info: Mapping[str, Any] = field(default_factory=dict)
+    """Of the latest call."""
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        return tuple(self.params.tools)
+
+    @property
+    def max_calls(self) -> int:
+        return self.params.max_calls or self.task.calls
 
     @property
     def steps_left(self) -> int:
-        return self.task.calls - len(self.history)
+        return self.max_calls - len(self.history)
 
     @property
     def posed(self) -> Mapping[str, str]:
-        return self.workspace.corpus.posed(self.task)
+        return self.workspace.checkout.posed
 
 
 class Repository(Environment[RepoParams, RepoState]):
     category = "repository"
     levels = LEVELS
     params_type = RepoParams
+    record_defaults = MappingProxyType({"tools": list(tools.FIRST_TOOLS)})
     version_advice = "It was played on another corpus. Copy that one into the data folder."
 
     def __init__(self, folder: Path) -> None:
@@ -111,39 +133,44 @@ class Repository(Environment[RepoParams, RepoState]):
             entry = tasks.find(params.task)
         task, corpus = entry.task, await self.stored.corpus_of(entry.task)
         tests = tests_of(corpus, task)
-        statement = prompt.statement(corpus, task, tests, task.calls)
-        workspace = Workspace(corpus, corpus.posed(task), tests.hidden)
+        statement = prompt.statement(corpus, task, tests, params.tools)
+        workspace = Workspace(Checkout(corpus, corpus.posed(task), tests.hidden))
         return RepoState(params, task, entry.id, tests, statement, workspace)
 
     async def step(self, state: RepoState, text: str, effects: Effects) -> Transition[RepoState]:
-        label, rewards, call, workspace = "Invalid call", {}, None, state.workspace
+        label, rewards, call = "Invalid call", {}, None
         try:
-            call = tools.read_call(text)
+            call = tools.read_call(text, state.tools)
             label = prompt.label(call)
-            workspace, result = await _perform(state, call, effects)
+            outcome = await calls.perform(effects, state.workspace, state.tests, call)
         except tools.InvalidCall as mistake:
-            result, rewards = str(mistake), {"invalid_action": state.params.reward.invalid_action}
+            outcome = calls.Outcome(state.workspace, str(mistake))
+            rewards = {"invalid_action": state.params.reward.invalid_action}
+        state = replace(state, workspace=outcome.workspace, last_info=outcome.info)
+        result = outcome.result
         submitted = isinstance(call, tools.Submit)
         stop_reason, solved = None, False
         if submitted or state.steps_left == 1:
-            verdict, earned = await _grade(replace(state, workspace=workspace), effects)
+            verdict, earned = await _grade(state, effects)
             solved, rewards = verdict.solved, rewards | earned
             lost = StopReason.FAILED if submitted else StopReason.STEP_LIMIT
             stop_reason = StopReason.SOLVED if solved else lost
             last = "" if submitted else f"{result}\n\nThat was your last call. "
             result = last + effects.keep("verdict", verdict.feedback)
         history = (*state.history, prompt.Exchange(label, result))
-        state = replace(state, workspace=workspace, history=history, done=bool(stop_reason))
+        state = replace(state, history=history, done=bool(stop_reason))
         return Transition(state, rewards, result, stop_reason, solved)
 
     def observe(self, state: RepoState) -> View:
-        parts = [state.statement, *prompt.transcript(state.history), *_calls_left(state)]
+        opening = state.statement, prompt.instructions(state.tools, state.max_calls)
+        parts = [*opening, *prompt.transcript(state.history), *_calls_left(state)]
         task = state.task
         info: dict[str, Any] = {
             "task": state.task_id,
             "task_kind": task.kind,
             "task_level": task.level,
         }
+        info |= state.last_info if state.history else {"statement": state.statement}
         if state.done:
             every = state.workspace.corpus.functions
             functions = [every[at] for at, _ in task.faults] or every
@@ -156,21 +183,25 @@ class Repository(Environment[RepoParams, RepoState]):
     def large_parts(self, state: RepoState) -> Sequence[object]:
         corpus = state.workspace.corpus
         snapshot = (corpus.python_files, corpus.sources) if corpus.index.commit else ()
-        return (*state.workspace.overlay.values(), *state.history, *snapshot)
+        checkout, changes = state.workspace.checkout, state.workspace.changes
+        files = (checkout.posed, checkout.shown, *filter(None, changes.values()))
+        return (*files, *state.history, *snapshot)
 
     def describe_update(self, change: Change[RepoState]) -> str:
         history = change.after.history
         return "\n\n".join([prompt.exchange(len(history), history[-1]), *_calls_left(change.after)])
 
     def list_tools(self, state: RepoState) -> Sequence[Mapping[str, Any]]:
-        return tools.SCHEMAS
+        return tools.schemas(state.tools)
 
     async def oracle(self, state: RepoState, effects: Effects) -> str:
         known = state.workspace, state.statement, state.history, state.tests, state.steps_left
-        return await effects.runner.compute(oracle.next_call, *known)
+        return await effects.runner.compute(oracle.next_call, *known, state.tools)
 
     def guess(self, observation: Observation, key: Key) -> str:
-        return tool_call(key.choice(["list_files", "run_tests", "submit"]))
+        offered = [tool["function"]["name"] for tool in observation.tools] or tools.CALLS
+        plain = [name for name in ("list_files", "run_tests", "submit") if name in offered]
+        return tool_call(key.choice(plain))
 
     def origin(self) -> Mapping[str, Any]:
         return {"data_dir": str(self.stored.folder.parent.parent)}
@@ -181,43 +212,13 @@ class Repository(Environment[RepoParams, RepoState]):
         if not state.done:
             message = "The workspace holds the hidden tests. Finish the episode first."
             raise RequestError("episode_not_done", message, 409)
-        corpus, overlay = state.workspace.corpus, state.workspace.overlay
-        task, changes = patch(corpus, {}, state.posed), patch(corpus, state.posed, overlay)
-        return {**export(corpus, overlay), "task.patch": task, "changes.patch": changes}
+        corpus, edits = state.workspace.corpus, state.workspace.edits
+        task, changes = patch(corpus, {}, state.posed), patch(corpus, state.posed, edits)
+        return {**export(corpus, edits), "task.patch": task, "changes.patch": changes}
 
 
 def _calls_left(state: RepoState) -> list[str]:
     return [f"Calls left: {state.steps_left}"] if state.history and not state.done else []
-
-
-async def _perform(state: RepoState, call: tools.Call, effects: Effects) -> tuple[Workspace, str]:
-    workspace = state.workspace
-    match call:
-        case tools.ListFiles(path=path):
-            return workspace, workspace.list_files(path)
-        case tools.ReadFile(path=path, start=start, end=end):
-            return workspace, workspace.read_file(path, start, end)
-        case tools.Search(text=text, path=path):
-            return workspace, await effects.runner.compute(workspace.search, text, path)
-        case tools.EditFile():
-            return await effects.runner.compute(_edit, workspace, call)
-        case tools.RunTests(tests=names):
-            corpus, tests = workspace.corpus, state.tests
-            named = await effects.runner.compute(visible_tests.select, corpus, names, tests.hidden)
-            run = await run_tests(effects, corpus, workspace.overlay, named or tests.visible)
-            return workspace, effects.keep("tests", visible_tests.describe(run))
-    return workspace, ""
-
-
-def _edit(workspace: Workspace, call: tools.EditFile) -> tuple[Workspace, str]:
-    """With a warning of what would lose whatever the tests say."""
-    edited, result = workspace.edit_file(call.path, call.old, call.new)
-    changed = {p: text for p, text in edited.overlay.items() if text != workspace.overlay.get(p)}
-    notes = [
-        f"{rule} A submission with that fails." for rule in broken_rules(edited.corpus, changed)
-    ]
-    notes += [f"{path} is not valid Python now." for path in changed if not parse(changed[path])]
-    return edited, "\n".join([result, *(f"Warning: {note}" for note in notes[:3])])
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,7 +230,8 @@ class _Score:
 
 async def _grade(state: RepoState, effects: Effects) -> tuple[grading.Verdict, dict[str, float]]:
     corpus = state.workspace.corpus
-    verdict = await grading.grade(effects, corpus, state.workspace.overlay, state.tests)
+    edits = await effects.runner.compute(lambda: state.workspace.edits)
+    verdict = await grading.grade(effects, corpus, edits, state.tests)
     weight, share = state.params.reward.partial_credit, 0.0
     if weight and verdict.passed and not verdict.solved:
         hidden = state.tests.hidden

@@ -2,47 +2,46 @@
 
 import difflib
 import io
-import tokenize
 from collections.abc import Iterator
 
 from forgerl_envs.repo import storage
-from forgerl_envs.repo.corpus import Corpus, Overlay
+from forgerl_envs.repo.checkout import Edits, as_files, stored_file, stored_files
+from forgerl_envs.repo.corpus import Corpus
 
 
-def export(corpus: Corpus, overlay: Overlay) -> dict[str, bytes]:
-    """The repository with `overlay` in place, its metadata, and a list for `pytest @FILE`."""
+def export(corpus: Corpus, edits: Edits) -> dict[str, bytes]:
+    """The repository with `edits` in place, its metadata, and a list for `pytest @FILE`."""
     storage.require_intact(corpus)
-    files = {path: (corpus.tree / path).read_bytes() for path in corpus.paths}
-    edited = {path: _encoded(corpus, path, text) for path, text in overlay.items()}
+    edited = {**stored_files(corpus), **as_files(corpus, edits)}
+    files = {path: content for path, content in edited.items() if content is not None}
     steady = "".join(f"{case}\n" for case in corpus.index.order).encode()
     metadata = corpus.folder / "metadata"
     files |= {str(p.relative_to(metadata)): p.read_bytes() for p in metadata.glob("*/METADATA")}
-    return {**files, **corpus.python_files, **edited, "steady-tests.txt": steady}
+    return {**files, "steady-tests.txt": steady}
 
 
-def patch(corpus: Corpus, before: Overlay, after: Overlay) -> bytes:
-    return b"".join(
-        line
-        for path in sorted({*before, *after})
-        for line in _diff(path, _stored(corpus, before, path), _stored(corpus, after, path))
+def patch(corpus: Corpus, before: Edits, after: Edits) -> bytes:
+    paths = sorted({*before, *after})
+    stored = {path: stored_file(corpus, path) for path in paths if path in corpus.paths}
+    old, new = ({**stored, **as_files(corpus, edits)} for edits in (before, after))
+    return b"".join(diff(path, old.get(path), new.get(path)) for path in paths)
+
+
+def diff(path: str, old: bytes | None, new: bytes | None) -> bytes:
+    """Of one file, for `git apply`. None is a file that is absent."""
+    return b"".join(_diff(path, old, new))
+
+
+def _diff(path: str, old: bytes | None, new: bytes | None) -> Iterator[bytes]:
+    if (old is None) != (new is None):  # Without this, an empty file would not be told.
+        mode = "new" if old is None else "deleted"
+        yield f"diff --git a/{path} b/{path}\n{mode} file mode 100644\n".encode()
+    elif old != new:
+        yield f"diff --git a/{path} b/{path}\n".encode()
+    sides = (io.BytesIO(content or b"").readlines() for content in (old, new))
+    names = (
+        b"/dev/null" if content is None else f"{side}/{path}".encode()
+        for side, content in (("a", old), ("b", new))
     )
-
-
-def _stored(corpus: Corpus, overlay: Overlay, path: str) -> bytes:
-    return _encoded(corpus, path, overlay[path]) if path in overlay else corpus.python_files[path]
-
-
-def _encoded(corpus: Corpus, path: str, text: str) -> bytes:
-    """With the encoding and line ends that the file came with."""
-    raw = corpus.python_files[path]
-    encoding, _ = tokenize.detect_encoding(io.BytesIO(raw).readline)
-    return text.replace("\n", "\r\n" if b"\r\n" in raw else "\n").encode(
-        encoding, "backslashreplace"
-    )
-
-
-def _diff(path: str, old: bytes, new: bytes) -> Iterator[bytes]:
-    sides = (io.BytesIO(content).readlines() for content in (old, new))
-    names = (f"{side}/{path}".encode() for side in "ab")
     for line in difflib.diff_bytes(difflib.unified_diff, *sides, *names):  # type: ignore[arg-type]
         yield line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n"

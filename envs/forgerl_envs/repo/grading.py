@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from forgerl_envs.core.runner import Effects
+from forgerl_envs.repo.checkout import Edits
 from forgerl_envs.repo.confirming import RunSuite
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.rules import broken_rules
-from forgerl_envs.repo.suite import SuiteRun
 from forgerl_envs.repo.tasks import TaskTests
+from forgerl_envs.sandbox.pytest.runs import SuiteRun
 
 
 class Verdict(NamedTuple):
@@ -19,10 +20,16 @@ class Verdict(NamedTuple):
     """Of the task's cases. Empty after tampering."""
 
 
-async def grade(effects: Effects, corpus: Corpus, overlay: Overlay, tests: TaskTests) -> Verdict:
-    if broken := await effects.runner.compute(broken_rules, corpus, overlay):
+def rules_broken_by(corpus: Corpus, edits: Edits) -> list[str]:
+    """It blocks."""
+    package = {path: corpus.sources[path] for path in corpus.index.setup.sources}
+    return broken_rules({p: text for p, text in edits.items() if isinstance(text, str)}, package)
+
+
+async def grade(effects: Effects, corpus: Corpus, edits: Edits, tests: TaskTests) -> Verdict:
+    if broken := await effects.runner.compute(rules_broken_by, corpus, edits):
         return Verdict(False, f"Not solved: the code may reach the test runner. {broken[0]}")
-    own = RunSuite(corpus, overlay, (*tests.visible, *tests.hidden), grading=True)
+    own = RunSuite(corpus, edits, (*tests.visible, *tests.hidden), grading=True)
     first, failing, tampering = await _judge(effects, own)
     if not (failing or tampering):
         _, broke, tampering = await _judge(effects, replace(own, tests=None))

@@ -2,8 +2,10 @@
 
 It knows the original code, but opens only paths that the prompt shows, and edits only lines that
 the prompt shows. It skips those steps only when too few calls are left to win otherwise.
+Without the tools for that, it applies the whole change as a patch.
 """
 
+import base64
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -12,8 +14,10 @@ from itertools import chain, takewhile
 
 from forgerl.actions import tool_call
 from forgerl_envs.repo import prompt, tools
+from forgerl_envs.repo.checkout import stored_file
 from forgerl_envs.repo.corpus import Function
 from forgerl_envs.repo.edits import first_edit, shared, whole_edit
+from forgerl_envs.repo.exporting import diff
 from forgerl_envs.repo.syntax import Found, SourceFile
 from forgerl_envs.repo.tasks import TaskTests
 from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS, Workspace, numbered
@@ -31,14 +35,35 @@ def next_call(
     history: Sequence[prompt.Exchange],
     tests: TaskTests,
     calls_left: int,
+    offered: Sequence[str],
 ) -> str:
-    """The next call on the way to the original code, which has no overlay."""
-    if not workspace.overlay:
+    """The next call on the way to the original code, which has no edits."""
+    edits, overlay, originals = workspace.edits, workspace.overlay, workspace.corpus.sources
+    call: tools.Call = tools.Submit()
+    if overlay and set(tools.FIRST_TOOLS) <= set(offered):
+        call = _Demonstrator(workspace, statement, history, tests).choose(calls_left)
+    elif edits and ("bash" in offered or "apply_patch" in offered):
+        call = _patch(workspace, offered)
+    elif overlay and "edit_file" in offered:
+        old, new = whole_edit(overlay[path := min(overlay)], originals[path])
+        call = tools.EditFile(path=path, old=old, new=new)
+    elif tests.visible and "run_tests" in offered and calls_left > 1:
         tested = history and history[-1].call == prompt.label(tools.RunTests())
-        wanted = tests.visible and not tested and calls_left > 1
-        return tool_call("run_tests" if wanted else "submit")
-    call = _Demonstrator(workspace, statement, history, tests).choose(calls_left)
+        call = call if tested else tools.RunTests()
     return tool_call(tools.name_of(call), call.model_dump(exclude_defaults=True))
+
+
+def _patch(workspace: Workspace, offered: Sequence[str]) -> tools.Call:
+    corpus = workspace.corpus
+    stored = {path: stored_file(corpus, path) for path in workspace.edits if path in corpus.paths}
+    patch = b"".join(diff(p, workspace.content(p), stored.get(p)) for p in workspace.edits)
+    text = patch.decode(errors="replace")
+    if "apply_patch" in offered and (text.encode() == patch or "bash" not in offered):
+        return tools.ApplyPatch(patch=text)
+    apply = "git apply --whitespace=nowarn"
+    if text.encode() == patch and not re.search("/tmp|/testbed|\0", text):
+        return tools.Bash(command=f"{apply} <<'PATCH'\n{text}PATCH")
+    return tools.Bash(command=f"echo {base64.b64encode(patch).decode()} | base64 -d | {apply}")
 
 
 class _Demonstrator:
@@ -51,20 +76,19 @@ class _Demonstrator:
         history: Sequence[prompt.Exchange],
         tests: TaskTests,
     ) -> None:
-        self._workspace, self._corpus, self._tests = workspace, workspace.corpus, tests
-        self._task, self._seen = statement.replace(prompt.RULES, ""), prompt.kept(history)
+        self._overlay, self._corpus, self._tests = workspace.overlay, workspace.corpus, tests
+        self._task, self._seen = statement.replace(prompt.GRADING, ""), prompt.kept(history)
         self._shown = "\n".join([self._task, *chain.from_iterable(self._seen)])
         since_edit = takewhile(lambda made: not made.result.startswith("Edited"), history[::-1])
         self._tried = {made.call for made in since_edit}
 
     def choose(self, calls_left: int) -> tools.Call:
-        overlay, originals = self._workspace.overlay, self._corpus.sources
-        # A file that has grown comes first, so that no edit runs into the limit on growth.
+        overlay, originals = self._overlay, self._corpus.sources
         path = min(overlay, key=lambda p: (len(overlay[p]) <= len(originals[p]), p))
         text, original = overlay[path], originals[path]
         spare = calls_left - 2 - _CALLS_FOR_A_FILE * len(overlay)
         old, new = first_edit(text, original)
-        if spare <= 0 or not self._workspace.has_room(len(new) - len(old)):
+        if spare <= 0:
             old, new = whole_edit(text, original)
         first = text.count("\n", 0, text.find(old)) + 1
         last = first + old.removesuffix("\n").count("\n")
@@ -200,7 +224,7 @@ class _Demonstrator:
         return [number for number, line in lines if numbered(number, line) not in shown]
 
     def _text(self, path: str) -> str:
-        return self._workspace.overlay.get(path, self._corpus.sources.get(path, ""))
+        return self._overlay.get(path, self._corpus.sources.get(path, ""))
 
     def _function_at(self, path: str, line: int) -> Function | None:
         inside = (f for f in self._corpus.functions if f.path == path and f.first <= line <= f.last)

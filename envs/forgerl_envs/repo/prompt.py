@@ -1,25 +1,24 @@
 """What a policy is told: the task, and the calls that it has made."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from forgerl_envs.core.errors import quoted
 from forgerl_envs.repo.corpus import Corpus, Task
 from forgerl_envs.repo.tasks import TaskTests
-from forgerl_envs.repo.tools import EXAMPLE, Call, name_of
+from forgerl_envs.repo.tools import Call, example, name_of, signature
 
 _RESULTS_CHARS = 24_000
 """A prompt keeps every call, and the latest results that fit in this."""
-_NAMED_TESTS = 5
-RULES = f"""\
-Reply with a tool call, such as {EXAMPLE}
-Several calls in one reply run in order.
-Tools: list_files(path?), read_file(path, start?, end?), search(text, path?), \
-edit_file(path, old, new), run_tests(tests?), submit()
-
-Only the package's source files can be edited. To succeed, every test must pass when you submit, \
-and some tests are hidden. Code that reaches into the test runner fails."""
+_NAMED_TESTS, _LABEL_CHARS = 5, 300
+GRADING = """\
+To succeed, every test must pass when you submit, and some tests are hidden. Only your changes to \
+the package are graded, with the repository's own tests and settings. Code that reaches into the \
+test runner fails."""
+_SHELL = """\
+Each command starts in a new shell in /testbed, where the package is installed. Files there and in \
+/tmp are kept."""
 
 
 class Exchange(NamedTuple):
@@ -27,7 +26,8 @@ class Exchange(NamedTuple):
     result: str
 
 
-def statement(corpus: Corpus, task: Task, tests: TaskTests, steps: int) -> str:
+def statement(corpus: Corpus, task: Task, tests: TaskTests, tools: Sequence[str]) -> str:
+    """The task, in words that any harness can show."""
     opening = f"You are working in the Python repository {corpus.name}."
     if commit := corpus.index.commit:
         problem = commit.statement
@@ -35,10 +35,23 @@ def statement(corpus: Corpus, task: Task, tests: TaskTests, steps: int) -> str:
         problem = _implement(corpus, task) if task.kind == "implement" else _repair(corpus, task)
     names = [corpus.tests[test].name for test in tests.visible[:_NAMED_TESTS]]
     more = f", and {len(tests.visible) - len(names)} more" * (len(tests.visible) > len(names))
-    shown = f"run_tests runs these by default: {', '.join(names)}{more}."
+    which = "run_tests runs these by default" if "run_tests" in tools else "Start with these tests"
+    shown = f"{which}: {', '.join(names)}{more}."
     if not names:
         shown = "All the tests of this task are hidden."
-    return "\n\n".join([opening, problem, shown, f"{RULES} You have {steps} calls."])
+    return "\n\n".join([opening, problem, shown, GRADING])
+
+
+@lru_cache(maxsize=64)
+def instructions(tools: tuple[str, ...], calls: int) -> str:
+    lines = [
+        f"Reply with a tool call, such as {example(tools)}",
+        "Several calls in one reply run in order.",
+        f"Tools: {', '.join(map(signature, tools))}",
+        *[_SHELL] * ("bash" in tools),
+        f"You have {calls} call{'s' * (calls > 1)}.",
+    ]
+    return "\n".join(lines)
 
 
 def _implement(corpus: Corpus, task: Task) -> str:
@@ -66,12 +79,13 @@ def _repair(corpus: Corpus, task: Task) -> str:
 
 
 def label(call: Call) -> str:
-    given = call.model_dump(exclude_defaults=True, exclude={"old", "new"})
+    given = call.model_dump(exclude_defaults=True, exclude={"old", "new", "patch"})
     return f"{name_of(call)}({', '.join(f'{k}={_shown(value)}' for k, value in given.items())})"
 
 
 def _shown(value: object) -> str:
-    return repr(value) if len(repr(value)) < 160 else quoted(value)
+    text = repr(value)
+    return text if len(text) <= _LABEL_CHARS else f"{text[:_LABEL_CHARS]}..."
 
 
 def exchange(number: int, made: Exchange) -> str:

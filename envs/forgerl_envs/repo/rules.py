@@ -1,61 +1,65 @@
-"""What submitted code may not start to use: the test runner, and the usual ways to reach it.
+"""What submitted code may not start to do: name the test runner, or search the heap for it.
 
-A file may keep whatever its original uses, so the original always passes.
+Nothing else is refused, since a right fix may need it. A package may keep whatever its original
+does, so the original always passes. This imports only the standard library.
 """
 
 import ast
-from collections.abc import Iterator
-from functools import lru_cache
+import re
+import warnings
+from collections.abc import Iterator, Mapping
 
-from forgerl_envs.repo.corpus import Corpus, Overlay
-from forgerl_envs.repo.syntax import parse
-
-_MODULES = """
-    pytest _pytest pluggy unittest mock conftest forkserver forgerl_pytest_driver __main__
-    builtins ctypes gc importlib linecache marshal
-""".split()  # noqa: SIM905
-_ATTRIBUTES = """
-    modules meta_path _getframe _current_frames currentframe f_back f_globals f_locals f_builtins
-    tb_frame gi_frame settrace setprofile getsource __globals__ __builtins__ __code__ __subclasses__
-""".split()  # noqa: SIM905
-_NAMES = ("eval", "exec", "__import__", "__builtins__")
+_RUNNER = re.compile(
+    r"(?:_?pytest|pluggy|conftest|forgerl_pytest_driver)(?:\.[\w.]+)?|PYTEST_CURRENT_TEST"
+)
+_HEAP = ("get_objects", "get_referrers")
+_SUSPECT = re.compile(r"pytest|pluggy|conftest|PYTEST_CURRENT_TEST|get_objects|get_referrers")
+_PARSED_CHARS = 1_000_000
+"""A longer file is judged by its words, since its syntax tree could take gigabytes."""
 
 
-def broken_rules(corpus: Corpus, overlay: Overlay) -> list[str]:
-    """A sentence for each. It blocks while it parses."""
+def broken_rules(edited: Mapping[str, str], originals: Mapping[str, str]) -> list[str]:
+    """A sentence for each. Both hold Python source by path. It blocks while it parses."""
+    found = [(path, use) for path, text in sorted(edited.items()) for use in sorted(_uses(text))]
+    allowed = {use for text in originals.values() for use in _uses(text)} if found else ()
     return [
-        f"{path} {use}, which the original does not."
-        for path, text in sorted(overlay.items())
-        for use in sorted(_uses_of_edited(text) - _uses(corpus.sources[path]))
+        f"{path} {use}, which the original does not." for path, use in found if use not in allowed
     ]
 
 
-def _uses_of_edited(text: str) -> frozenset[str]:
-    """The cache would keep a long file alive after its episode is freed."""
-    return _uses(text) if len(text) < 100_000 else _uses.__wrapped__(text)
-
-
-@lru_cache(maxsize=64)
-def _uses(text: str) -> frozenset[str]:
-    tree = parse(text)
-    return frozenset(use for node in (ast.walk(tree) if tree else ()) for use in _uses_in(node))
+def _uses(text: str) -> set[str]:
+    if not (word := _SUSPECT.search(text)):
+        return set()
+    if len(text) > _PARSED_CHARS:
+        return {f"names {word[0]}"}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return {use for node in ast.walk(ast.parse(text)) for use in _uses_in(node)}
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set()
 
 
 def _uses_in(node: ast.AST) -> Iterator[str]:
+    names: list[str] = []
     match node:
         case ast.Import(aliases):
-            yield from (use for alias in aliases for use in _importing(alias.name))
-        case ast.ImportFrom(str(module), aliases, 0):
-            yield from _importing(module)
-            if module in ("sys", "inspect"):
-                yield from (f"uses {a.name}" for a in aliases if a.name in _ATTRIBUTES)
-        case ast.Attribute(value, name) if name in _ATTRIBUTES:
-            if name != "modules" or getattr(value, "id", "self") != "self":
-                yield f"uses {name}"
-        case ast.Name(name) if name in _NAMES:
-            yield f"uses {name}"
-
-
-def _importing(module: str) -> Iterator[str]:
-    if (top := module.partition(".")[0]) in _MODULES:
-        yield f"imports {top}"
+            names = [alias.name for alias in aliases]
+        case ast.ImportFrom("gc", aliases, 0):
+            yield from (f"uses gc.{alias.name}" for alias in aliases if alias.name in _HEAP)
+        case ast.ImportFrom(str(module), _, 0):
+            names = [module]
+        case ast.Attribute(ast.Name("gc"), name) if name in _HEAP:
+            yield f"uses gc.{name}"
+        # Elsewhere, as in a list of known programs, the word "pytest" is only data.
+        case ast.Subscript(ast.Attribute(_, "modules" | "environ"), ast.Constant(str(name))):
+            names = [name]
+        case ast.Compare(ast.Constant(str(name)), _, [ast.Attribute(_, "modules" | "environ")]):
+            names = [name]
+        case ast.Call(
+            ast.Name("__import__" | "import_module" | "getenv")
+            | ast.Attribute(_, "import_module" | "getenv")
+            | ast.Attribute(ast.Attribute(_, "modules" | "environ"), "get"),
+            [ast.Constant(str(name)), *_],
+        ):
+            names = [name]
+    yield from (f"uses {name.partition('.')[0]}" for name in names if _RUNNER.fullmatch(name))

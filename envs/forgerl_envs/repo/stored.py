@@ -11,9 +11,9 @@ from weakref import WeakValueDictionary
 
 from forgerl_envs.core.errors import EpisodeError
 from forgerl_envs.repo import snapshots, storage
+from forgerl_envs.repo.checkout import runtime_for
 from forgerl_envs.repo.corpus import Corpus, Index, Task
 from forgerl_envs.repo.drawing import TaskList, by_level
-from forgerl_envs.repo.suite import runtime_for
 
 _SNAPSHOTS_KEPT = 8
 """Beyond those that an episode holds."""

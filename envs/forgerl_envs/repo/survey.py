@@ -13,17 +13,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from forgerl_envs.core.runner import Runner
+from forgerl_envs.repo.checkout import runtime_for
 from forgerl_envs.repo.corpus import Corpus, Test
 from forgerl_envs.repo.fetching import refusal
-from forgerl_envs.repo.suite import LIMITS, read_run, run_job, runtime_for, sources_with
+from forgerl_envs.repo.suite import LIMITS, run_job, sources_with
 from forgerl_envs.repo.syntax import SourceFile, names_in
-from forgerl_envs.sandbox.driven import Driven
 from forgerl_envs.sandbox.limits import Limits
 from forgerl_envs.sandbox.pool import Pool
+from forgerl_envs.sandbox.pytest.runs import Driven, read_run
 
 FORKING = replace(LIMITS, cpu_ms=3_600_000, memory_mb=4096, processes=1_000_000, threads=1_000_000)
 _WHOLE_SUITE = replace(LIMITS, cpu_ms=1_800_000)
-_SLOW_MS = 400
 SKIPPED = "are skipped or expected to fail"
 _REASONS = {
     "failed": "fail in the sandbox",
@@ -92,7 +92,7 @@ def read_survey(corpus: Corpus, found: Mapping[str, Any], spans: Spans) -> Surve
     for path, line, cases in found["tests"]:
         kept = {}
         for case, outcome, ms, _, hits in cases:
-            if outcome == "passed" and ms < _SLOW_MS:
+            if outcome == "passed":
                 kept[case], reached[case] = ms, frozenset(lines[hit] for hit in hits)
             else:
                 left_out[case] = _REASONS.get(outcome, _REASONS["slow"])

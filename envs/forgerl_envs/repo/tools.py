@@ -1,7 +1,9 @@
-"""The six tools. A class's docstring and field descriptions are what the policy reads."""
+"""The tools. A class's docstring and field descriptions are what the policy reads."""
 
 import inspect
-from collections.abc import Mapping
+import json
+from collections.abc import Collection, Mapping
+from functools import cache
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -20,6 +22,12 @@ class Call(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
+class Bash(Call):
+    """Run a shell command in the repository. Files are kept between calls, and nothing else is."""
+
+    command: str = Field(description="The command. It has 30 seconds, and no network.")
+
+
 class ListFiles(Call):
     """List the files in a folder and below it."""
 
@@ -35,22 +43,31 @@ class ReadFile(Call):
 
 
 class Search(Call):
-    """Find the lines that hold some text. It is not a pattern."""
+    """Find the lines that hold some text or, if none does, that match it as a regex."""
 
-    text: str = Field(min_length=1, description="The exact text to find.")
+    text: str = Field(min_length=1, description="The exact text, or a Python regular expression.")
     path: str = Field("", description="A file or folder. Default: the whole repository.")
+    regex: bool = Field(False, description="If true, the text is always a regular expression.")
 
 
 class EditFile(Call):
-    """Replace text in a source file of the package."""
+    """Replace text in a file, or create a file."""
 
     path: str = Field(description="The file, relative to the repository.")
-    old: str = Field(min_length=1, description="Text that occurs once, with no line numbers.")
+    old: str = Field(
+        description="Text that occurs once, with no line numbers. Empty for a new file."
+    )
     new: str = Field(description="The text to put in its place.")
 
 
+class ApplyPatch(Call):
+    """Apply a unified diff to the repository."""
+
+    patch: str = Field(min_length=1, description="The diff, as `git diff` writes it.")
+
+
 class RunTests(Call):
-    """Run tests, and show how they fail."""
+    """Run the repository's own tests, and show how they fail."""
 
     tests: str = Field(
         "", description="Test files, ids or names, between spaces. Default: the task's own."
@@ -67,14 +84,23 @@ class Submit(Call):
 
 
 CALLS: Mapping[str, type[Call]] = {
+    "bash": Bash,
     "list_files": ListFiles,
     "read_file": ReadFile,
     "search": Search,
     "edit_file": EditFile,
+    "apply_patch": ApplyPatch,
     "run_tests": RunTests,
     "submit": Submit,
 }
-EXAMPLE = '{"tool": "search", "arguments": {"text": "def main"}}'
+FIRST_TOOLS = ("list_files", "read_file", "search", "edit_file", "run_tests", "submit")
+"""Those that were offered before a record named its tools."""
+_EXAMPLES = {
+    "search": {"text": "def main"},
+    "bash": {"command": "ls"},
+    "read_file": {"path": "README.md"},
+    "submit": {},
+}
 
 
 def _schema(name: str, call: type[Call]) -> dict[str, Any]:
@@ -92,17 +118,33 @@ def _schema(name: str, call: type[Call]) -> dict[str, Any]:
 SCHEMAS = tuple(_schema(name, call) for name, call in CALLS.items())
 
 
+@cache
+def schemas(offered: tuple[str, ...]) -> tuple[dict[str, Any], ...]:
+    return tuple(schema for schema in SCHEMAS if schema["function"]["name"] in offered)
+
+
+def signature(name: str) -> str:
+    fields = CALLS[name].model_fields.items()
+    return f"{name}({', '.join(key + '?' * (not f.is_required()) for key, f in fields)})"
+
+
+def example(offered: Collection[str]) -> str:
+    name = next(name for name in _EXAMPLES if name in offered)
+    return json.dumps({"tool": name, "arguments": _EXAMPLES[name]})
+
+
 def name_of(call: Call) -> str:
     return next(name for name, kind in CALLS.items() if isinstance(call, kind))
 
 
-def read_call(text: str) -> Call:
+def read_call(text: str, offered: tuple[str, ...]) -> Call:
     """The call that a step is given. Raises `InvalidCall`."""
-    if (call := read_tool_call(text, SCHEMAS)) is None:
-        raise InvalidCall(f"The reply holds no tool call. Write one as JSON, such as {EXAMPLE}")
+    if (call := read_tool_call(text, schemas(offered))) is None:
+        form = f"Write one as JSON, such as {example(offered)}"
+        raise InvalidCall(f"The reply holds no tool call. {form}")
     tool, arguments = call
-    if tool not in CALLS:
-        raise InvalidCall(f"There is no tool {quoted(tool)}. {suggest(tool, CALLS)}")
+    if tool not in offered:
+        raise InvalidCall(f"There is no tool {quoted(tool)}. {suggest(tool, offered)}")
     if isinstance(arguments, dict):  # Models pass null for what they mean to leave out.
         arguments = {key: value for key, value in arguments.items() if value is not None}
     try:

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from forgerl_envs.core.runner import Runner
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.mutations import Edit
-from forgerl_envs.repo.suite import LIMITS, SuiteRun, read_run, run_job, sources_with
+from forgerl_envs.repo.suite import LIMITS, run_job, sources_with
 from forgerl_envs.repo.survey import FORKING, result_of
 from forgerl_envs.repo.syntax import Found, SourceFile
+from forgerl_envs.sandbox.pytest.runs import SuiteRun, read_run
 from forgerl_envs.sandbox.text import steady
 
 CASE_MS = 1000

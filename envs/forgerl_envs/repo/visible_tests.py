@@ -1,13 +1,13 @@
 """The tool `run_tests`: which tests a policy names, and what it is told of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.repo.corpus import Corpus, Test
-from forgerl_envs.repo.suite import SuiteRun
 from forgerl_envs.repo.tools import InvalidCall
 from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
+from forgerl_envs.sandbox.pytest.runs import SuiteRun
 
 _EXPLAINED, _NAMED, _MOST_NAMES = 3, 10, 50
 _CUT_SHORT = {
@@ -21,7 +21,14 @@ _CUT_SHORT = {
 def select(corpus: Corpus, names: str, hidden: Sequence[int]) -> list[int]:
     """The name of a hidden test is answered as any unknown name is."""
     chosen: dict[int, None] = {}
-    words = re.sub(r"\[[^\[\]]*\]+", "", names).replace(",", " ").split()
+    shown = [test for at, test in enumerate(corpus.tests) if at not in hidden]
+    known = {name for test in shown for name in _names_with_spaces(test)}
+    words: list[str] = []
+    for name in sorted(known, key=lambda name: (-len(name), name)):
+        if name in names:
+            names, words = names.replace(name, " "), [*words, name.partition("[")[0]]
+    rest = re.sub(r"\[[^\[\]]*\]+|[,\"']|(?<!\S)\./(?!\S)", " ", names).split()
+    words = list(dict.fromkeys(words + rest))
     if len(words) > _MOST_NAMES:
         raise InvalidCall(f"Name at most {_MOST_NAMES} tests or files.")
     for word in words:
@@ -34,6 +41,14 @@ def select(corpus: Corpus, names: str, hidden: Sequence[int]) -> list[int]:
             )
         chosen |= dict.fromkeys(found)
     return list(chosen)
+
+
+def _names_with_spaces(test: Test) -> Iterator[str]:
+    """The ways to name it that cannot be told apart from several names by their form."""
+    for case in test.cases:
+        place, bracket, parameters = case.partition("[")
+        short = place.rpartition("::")[2] + bracket + parameters
+        yield from (name for name in (case, short, place, test.path) if " " in name)
 
 
 def _is_in(test: Test, name: str) -> bool:

@@ -113,4 +113,4 @@ class RunCommand(Confined[Exit]):
         variables = {**clean_environment(), "HOME": folder, "TMPDIR": folder, **self.variables}
         access = WRITE if self.limits.disk_mb else READ
         rules = (*paths.rules(self.readable, self.runtime), (folder, access))
-        return list(self.argv), variables, rules, self.image
+        return list(self.argv), variables, rules, self.image, "."

@@ -60,14 +60,20 @@ class Isolation:
 
 
 @cache
-def survey() -> tuple[Isolation, dict[bool, bytes]]:
-    """The guards that seem to be there, and the seccomp filters. It blocks."""
+def survey() -> tuple[Isolation, dict[tuple[bool, bool], bytes]]:
+    """The guards that seem to be there, and the seccomp filters. It blocks.
+
+    A filter is found by whether it listens, and whether it is for a session.
+    """
     if not kernel.LINUX or platform.machine() not in ("x86_64", "aarch64"):
         here = f"{platform.system()} on {platform.machine()}"
         return Isolation(0, f"confinement needs Linux on x86-64 or arm64, and this is {here}"), {}
     landlock = LANDLOCK if kernel.landlock_version() else 0
     try:
-        filters = {listens: syscalls.compile_filter(listens) for listens in (False, True)}
+        filters = {
+            (listens, session): syscalls.compile_filter(listens, session=session)
+            for listens, session in ((False, False), (True, False), (True, True))
+        }
     except (ImportError, RuntimeError, OSError) as error:
         problem = f"libseccomp 2.5 or later cannot be used ({error}); install libseccomp2"
         return Isolation(landlock, problem), {}

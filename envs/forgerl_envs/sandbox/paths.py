@@ -16,6 +16,8 @@ Rule = tuple[str, int]
 # It holds the reference solutions, wherever it is installed.
 _OWN_PACKAGE = Path(__file__).resolve().parent.parent
 _PLAIN = Runtime()
+PROGRAMS = ("/bin", "/usr/bin", "/usr/libexec", "/usr/share/git-core", "/dev/zero", "/dev/random")
+"""What a job that starts the system's programs must be able to read."""
 _SYSTEM = (
     "/lib",
     "/lib64",
@@ -31,7 +33,7 @@ _SYSTEM = (
 @lru_cache(maxsize=64)
 def rules(readable: tuple[str, ...] = (), runtime: Runtime = _PLAIN) -> tuple[Rule, ...]:
     """Landlock rules for what every run may read, and for `readable` and `runtime` too."""
-    python = runtime.libraries or (sysconfig.get_path("stdlib"), str(Path(sys.base_prefix, "lib")))
+    python = python_libraries(runtime)
     roots = _resolved((*_SYSTEM, *python))
     hidden = {_OWN_PACKAGE, *_installed_packages(roots, Path(python[0]).resolve())}
     common = (rule for path in roots for rule in _around(path, hidden))
@@ -40,6 +42,11 @@ def rules(readable: tuple[str, ...] = (), runtime: Runtime = _PLAIN) -> tuple[Ru
     asked = (rule for path in wanted for rule in _around(path, unread))
     sites = ((folder, LIST) for folder, _ in runtime.sites)
     return (("/dev/null", WRITE), *sorted({*common, *asked, *sites}))
+
+
+def python_libraries(runtime: Runtime) -> tuple[str, ...]:
+    """The standard library's folder, and the `lib` of the interpreter's installation."""
+    return runtime.libraries or (sysconfig.get_path("stdlib"), str(Path(sys.base_prefix, "lib")))
 
 
 def _installed_packages(roots: set[Path], stdlib: Path) -> set[Path]:

@@ -43,7 +43,9 @@ class Slot:
         self._worker, self._isolation = worker, isolation
         self._lenient, self._first = lenient, first
 
-    async def run(self, action: int, limits: Limits, files: Sequence[int]) -> Report:
+    async def run(
+        self, action: int, limits: Limits, files: Sequence[int], session: bool = False
+    ) -> Report:
         order = Order(
             action,
             self._guards_for(limits),
@@ -54,6 +56,7 @@ class Slot:
             0 if action == INTERPRET else limits.disk_mb * MEGABYTE,
             limits.threads,
             limits.processes,
+            session,
         )
         report = await self._worker.run(order, files)
         if report.outcome == "broken":

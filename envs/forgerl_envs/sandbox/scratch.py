@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -70,12 +71,14 @@ def collect(folder: Path, name: str) -> bytes:
         return b""
 
 
-def remove(folder: Path) -> None:
+def remove(path: Path) -> None:
+    """A folder with all that it holds, a file or a link."""
     try:
-        for entry in folder.iterdir():
-            entry.unlink()
-        folder.rmdir()
-    except OSError:
+        if path.is_symlink() or not path.is_dir():
+            path.unlink(missing_ok=True)
+        else:
+            shutil.rmtree(path)
+    except (OSError, RecursionError):
         # A command can nest folders deeper than `shutil.rmtree` recurses, and lock us out of them.
         for tool in (["/bin/chmod", "-R", "u+rwX"], ["/bin/rm", "-rf"]):
-            subprocess.run([*tool, folder], capture_output=True, check=False)
+            subprocess.run([*tool, path], capture_output=True, check=False)

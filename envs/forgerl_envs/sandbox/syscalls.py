@@ -27,6 +27,18 @@ _ALLOWED = """
 _IGNORED = "chmod fchmod fchmodat utimensat fsync fdatasync flock sched_yield"
 _FORBIDDEN = "socket kill tkill tgkill setsid setpgid setrlimit truncate symlink symlinkat"
 
+# What differs for a session. The fork server decides on the held calls: see `forkserver.session`.
+_SESSION_ALLOWED = """
+    setpgid getpgid getsid symlink symlinkat getresuid getresgid getpriority fadvise64
+    timer_create timer_settime timer_gettime timer_delete getpeername creat
+"""
+_SESSION_IGNORED = "chown fchown lchown fchownat"
+_SESSION_FORBIDDEN = "link linkat"
+_SESSION_UNSUPPORTED = " ".join(
+    f"{target}{verb}xattr" for target in ("", "l", "f") for verb in ("get", "set", "list", "remove")
+)
+_SESSION_HELD = "kill tkill tgkill chmod fchmod fchmodat utimensat"
+
 _ANY = 2**64 - 1
 _O_ACCMODE, _O_TRUNC = 3, 0o1000
 _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN, _MAP_HUGETLB = 1, 0x20, 0x100, 0x40000
@@ -72,7 +84,7 @@ _COUNTED: dict[str, list[list[Condition]]] = {
 }
 
 
-def compile_filter(listens: bool, architecture: str = "NATIVE") -> bytes:
+def compile_filter(listens: bool, architecture: str = "NATIVE", session: bool = False) -> bytes:
     """A BPF program. If it `listens`, a new thread or process waits for the fork server's word."""
     import pyseccomp as seccomp
 
@@ -82,21 +94,27 @@ def compile_filter(listens: bool, architecture: str = "NATIVE") -> bytes:
         program.remove_arch(seccomp.Arch.NATIVE)
     program.set_attr(seccomp.Attr.ACT_BADARCH, seccomp.KILL_PROCESS)
     program.set_attr(seccomp.Attr.CTL_OPTIMIZE, 2)  # A search tree, which also loads faster.
-    tables = (
+    tables = [
         (seccomp.ALLOW, _always(_ALLOWED) | _ALLOWED_IF),
         (seccomp.ERRNO(0), _always(_IGNORED)),
         (seccomp.ERRNO(errno.EPERM), _always(_FORBIDDEN)),
         (seccomp.NOTIFY if listens else seccomp.ERRNO(errno.EAGAIN), _COUNTED),
-    )
-    for action, table in tables:
-        for name, cases in table.items():
-            if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) == -1:
-                continue  # Newer than this libseccomp.
-            for case in cases:
-                tests = [
-                    seccomp.Arg(at, seccomp.MASKED_EQ, mask, value) for at, mask, value in case
-                ]
-                program.add_rule(action, name, *tests)
+    ]
+    if session:
+        tables += [
+            (seccomp.ALLOW, _always(_SESSION_ALLOWED)),
+            (seccomp.ERRNO(0), _always(_SESSION_IGNORED)),
+            (seccomp.ERRNO(errno.EPERM), _always(_SESSION_FORBIDDEN)),
+            (seccomp.ERRNO(errno.EOPNOTSUPP), _always(_SESSION_UNSUPPORTED)),
+            (seccomp.NOTIFY, _always(_SESSION_HELD)),
+        ]
+    latest = {name: (action, cases) for action, table in tables for name, cases in table.items()}
+    for name, (action, cases) in latest.items():
+        if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) == -1:
+            continue  # Newer than this libseccomp.
+        for case in cases:
+            tests = [seccomp.Arg(at, seccomp.MASKED_EQ, mask, value) for at, mask, value in case]
+            program.add_rule(action, name, *tests)
     with tempfile.TemporaryFile() as file:
         program.export_bpf(file)
         file.seek(0)

@@ -1,18 +1,12 @@
-"""Finds node, rustc and pytest, and learns what each needs in order to run confined."""
+"""Finds node and rustc, and learns what each needs in order to run confined."""
 
-import inspect
 import shutil
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from forgerl_envs.core.errors import RequestError
-from forgerl_envs.sandbox.forkserver import packages as importable
 from forgerl_envs.sandbox.probe import probe
-from forgerl_envs.sandbox.runtime import Interpreter, Runtime
-
-_START_PYTEST = "\nexpose({!r})\nimport pytest\nsys.exit(pytest.main())"
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +15,11 @@ class Toolchain:
     argv: tuple[str, ...]
     readable: tuple[str, ...]
     variables: Mapping[str, str] = field(default_factory=dict)
-    runtime: Runtime = field(default_factory=Runtime)
 
 
 ADVICE = {
     "node": "Install Node.js 18 to 22 (on Debian: apt-get install nodejs).",
     "rustc": "Install Rust 1.63 or later and a C linker (on Debian: apt-get install rustc).",
-    "pytest": "Install it with: pip install pytest",
 }
 
 
@@ -61,19 +53,6 @@ def find_rustc() -> Toolchain:
     readable = (f"{prefix}/{part}" for prefix in prefixes for part in ("bin", "lib", "libexec"))
     variables = {"PATH": f"{Path(linker).parent}:/usr/bin:/bin"}
     return Toolchain(_ask("rustc", "--version")[0].split()[1], argv, tuple(readable), variables)
-
-
-def find_pytest(packages: Sequence[str] = ()) -> Toolchain:
-    """Of the installed distributions, only pytest, `packages` and what they need can be read."""
-    interpreter = Interpreter()
-    if (installed := interpreter.find("pytest")) is None:
-        raise unusable("pytest", "it is not installed")
-    runtime = interpreter.runtime(["pytest", *packages])
-    start = inspect.getsource(importable) + _START_PYTEST.format(runtime.sites)
-    readable = (sys.executable, f"{sys.prefix}/pyvenv.cfg")
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": "."}
-    argv = (sys.executable, "-SB", "-c", start)
-    return Toolchain(installed.version, argv, readable, variables, runtime)
 
 
 def _ask(tool: str, *arguments: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""JavaScript, Rust and pytest, as confined commands.
+"""JavaScript and Rust, as confined commands.
 
 Before first use, and again whenever a tool ends oddly, it is given a program that is known to be
 right. That tells a broken tool, which is an error, from a wrong program, which is a score. The odd
@@ -9,10 +9,9 @@ import asyncio
 import errno
 import os
 import re
-from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
-from xml.etree import ElementTree
 
 from forgerl_envs.core.errors import Outage
 from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
@@ -21,15 +20,13 @@ from forgerl_envs.sandbox.command import Exit, RunCommand
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.probe import interrupted
-from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.toolchains import Toolchain
 
-Tool = Literal["node", "rustc", "pytest"]
+Tool = Literal["node", "rustc"]
 Files = Mapping[str, str | bytes]
 
 DEFAULT_LIMITS = Limits()
 COMPILER_LIMITS = Limits(cpu_ms=20_000, memory_mb=2048, disk_mb=32, threads=96, processes=8)
-PYTEST_LIMITS = Limits(cpu_ms=60_000, memory_mb=1024, disk_mb=128, threads=256)
 _NODE_THREADS = 10
 _NODE_MB = 128  # Its threads' stacks and its own heap.
 _CONTROL_LIMITS = Limits(cpu_ms=20_000)
@@ -57,15 +54,6 @@ def _built(rustc: Toolchain, image: bytes, stdin: str, limits: Limits) -> RunCom
     return RunCommand(("main",), {}, stdin, limits, libraries, image=image)
 
 
-def _pytest(pytest: Toolchain, files: Files, tests: str, limits: Limits) -> RunCommand:
-    report = ".report.xml"
-    options = ("-qq", "--tb=short", "-pno:cacheprovider", "--continue-on-collection-errors")
-    paths = [f"./{tests}"] if tests else []
-    argv = (*pytest.argv, *options, "--rootdir=.", f"--junitxml={report}", *paths)
-    setting = (pytest.readable, pytest.variables)
-    return RunCommand(argv, files, "", limits, *setting, keep=report, runtime=pytest.runtime)
-
-
 async def _afresh(runner: Runner, command: RunCommand) -> Exit:
     return await replace(command, trusted=True).perform(runner)
 
@@ -81,17 +69,11 @@ async def _try_rustc(runner: Runner, rustc: Toolchain) -> Exit:
     return await _afresh(runner, _built(rustc, compiled.kept, "", _CONTROL_LIMITS))
 
 
-async def _try_pytest(runner: Runner, pytest: Toolchain) -> Exit:
-    files = {"test_it.py": "def test_it(): pass"}
-    return await _afresh(runner, _pytest(pytest, files, "test_it.py", PYTEST_LIMITS))
-
-
 _TOOLS: Mapping[
     Tool, tuple[Callable[[], Toolchain], Callable[[Runner, Toolchain], Awaitable[Exit]]]
 ] = {
     "node": (toolchains.find_node, _try_node),
     "rustc": (toolchains.find_rustc, _try_rustc),
-    "pytest": (toolchains.find_pytest, _try_pytest),
 }
 
 
@@ -185,48 +167,3 @@ async def run_rust(
     command = _built(await toolchain(effects.runner, "rustc"), program, stdin, limits)
     ended = await effects.run(_UseTool("rustc", command, lambda ended: ended.code == 127))
     return replace(ended, stderr=re.sub(r"(thread '[^'\n]{0,80}') \(\d+\)", r"\1", ended.stderr))
-
-
-@dataclass(frozen=True, slots=True)
-class PytestRun:
-    """`status` is `ok` if tests ran and none failed. Skipped tests are in neither list.
-
-    The code under test shares pytest's process, so code that sets out to can forge all of this.
-    """
-
-    status: Status
-    passed: tuple[str, ...]
-    failed: tuple[str, ...]
-    output: str
-
-
-async def run_pytest(
-    effects: Effects,
-    files: Files,
-    tests: str = "tests",
-    limits: Limits = PYTEST_LIMITS,
-    packages: Sequence[str] = (),
-) -> PytestRun:
-    """Run pytest on `tests`, a folder or file among `files`, with their root on the import path.
-
-    If `tests` is empty, their settings choose the tests.
-    Of the installed distributions, they can import pytest and those named in `packages`.
-    """
-    pytest = await toolchain(effects.runner, "pytest")
-    if packages:
-        pytest = await asyncio.to_thread(toolchains.find_pytest, packages)
-    command = _pytest(pytest, files, tests, limits)
-    ended = await effects.run(_UseTool("pytest", command, lambda ended: not ended.kept))
-    try:
-        cases = list(ElementTree.fromstring(ended.kept).iter("testcase"))
-    except (ElementTree.ParseError, ValueError, LookupError):
-        cases = []
-    outcomes = {
-        f"{case.get('classname')}::{case.get('name')}".lstrip(":"): {part.tag for part in case}
-        for case in cases
-    }
-    bad = {"failure", "error"}
-    passed = tuple(name for name, tags in outcomes.items() if not tags & {*bad, "skipped"})
-    failed = tuple(name for name, tags in outcomes.items() if tags & bad)
-    status = "error" if ended.status == "ok" and not passed else ended.status
-    return PytestRun(status, passed, failed, steady(ended.stdout + ended.stderr or ended.error))

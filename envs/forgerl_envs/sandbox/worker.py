@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
+from forgerl_envs.sandbox.forkserver import census, session
 from forgerl_envs.sandbox.forkserver.protocol import REPORT_SIZE, Order, Report
 
 # The fork server is imported by its own name, so that nothing else of ForgeRL comes with it.
@@ -121,6 +122,8 @@ class Worker:
         await asyncio.to_thread(self._reap)
 
     def _reap(self) -> None:
+        if self._group is not None:
+            session.kill(census.in_session(self._group))
         with self._process:
             try:
                 self._process.wait(timeout=2)

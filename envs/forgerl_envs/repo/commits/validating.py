@@ -18,7 +18,7 @@ from forgerl_envs.repo.corpus import Commit, Corpus, Function, Index, Overlay, S
 from forgerl_envs.repo.dependencies import Dependencies
 from forgerl_envs.repo.levels import level_of
 from forgerl_envs.repo.snapshots import Snapshot
-from forgerl_envs.repo.suite import SuiteRun, run_job, sources_with
+from forgerl_envs.repo.suite import run_job, sources_with
 from forgerl_envs.repo.survey import (
     FORKING,
     SKIPPED,
@@ -30,6 +30,7 @@ from forgerl_envs.repo.survey import (
 )
 from forgerl_envs.repo.syntax import parse
 from forgerl_envs.repo.trying import Changed, Trial, failure_of, run_cases, timed_out, try_live
+from forgerl_envs.sandbox.pytest.runs import SuiteRun
 from forgerl_envs.sandbox.text import steady
 
 OTHER_TESTS_MS = 300

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PROC = Path("/proc")
-# Running or wanting a core; waiting for a disk (D, or U on macOS); stopped, which no job can do.
+# Running or wanting a core; waiting for a disk (D, or U on macOS); stopped from outside.
 _BUSY_STATES = "RDUT"
 _MS_PER_TICK = 1000 / os.sysconf("SC_CLK_TCK")
 _PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 _BLOCK_BYTES = 4096
 _MAX_DEPTH = 40
+_FOLDER_ONLY = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class Usage(NamedTuple):
@@ -24,20 +25,24 @@ class Usage(NamedTuple):
     members: tuple[int, ...] = ()
 
 
-def usage(leader: int, alone: bool) -> Usage:
-    """Of a process group. If the leader is `alone`, there is no need to search for others."""
+def usage(leader: int, alone: bool, may_stop: bool = False) -> Usage:
+    """Of a process group or session. If the leader is `alone`, there is no need to search.
+
+    If the job `may_stop` its own processes, a stopped one counts as asleep.
+    """
     if not (_PROC / "self/stat").exists():
         return usage_from_ps(leader)
     ticks, pages, busy, members = 0, 0, False, []
+    states = _BUSY_STATES.replace("T", "") if may_stop else _BUSY_STATES
     for folder in [_PROC / str(leader)] if alone else _candidates():
         with suppress(OSError, IndexError):  # It ended as we looked.
             fields = _status(folder)
-            if int(fields[2]) == leader:
+            if leader in (int(fields[2]), int(fields[3])):
                 members.append(int(folder.name))
                 ticks += sum(map(int, fields[11:15]))
                 pages += int(fields[21])
                 threads = (folder / "task").iterdir()
-                busy = busy or any(_status(thread)[0] in _BUSY_STATES for thread in threads)
+                busy = busy or any(_status(thread)[0] in states for thread in threads)
     return Usage(ticks * _MS_PER_TICK, pages * _PAGE_BYTES, busy, tuple(members))
 
 
@@ -50,11 +55,22 @@ def _candidates() -> Iterator[Path]:
 
 
 def _descendants(process: Path) -> Iterator[Path]:
-    with suppress(OSError):
-        for thread in (process / "task").iterdir():
-            for child in (thread / "children").read_text().split():
-                yield _PROC / child
-                yield from _descendants(_PROC / child)
+    waiting = [process]
+    while waiting:
+        with suppress(OSError):
+            for thread in (waiting.pop() / "task").iterdir():
+                children = [_PROC / child for child in (thread / "children").read_text().split()]
+                waiting += children
+                yield from children
+
+
+def in_session(leader: int) -> list[int]:
+    """Found among all processes, so that it works after their fork server has died."""
+    found = []
+    for folder in _PROC.glob("[0-9]*"):
+        with suppress(OSError):
+            found += [int(folder.name)] * (os.getsid(int(folder.name)) == leader)
+    return found
 
 
 def _status(folder: Path) -> list[str]:
@@ -102,7 +118,7 @@ def _sizes(folder: int, depth: int) -> Iterator[int]:
             with suppress(FileNotFoundError, NotADirectoryError):
                 yield max(entry.stat(follow_symlinks=False).st_size, _BLOCK_BYTES)
                 if entry.is_dir(follow_symlinks=False):
-                    inner = os.open(entry.name, os.O_RDONLY | os.O_DIRECTORY, dir_fd=folder)
+                    inner = os.open(entry.name, _FOLDER_ONLY, dir_fd=folder)
                     try:
                         yield from _sizes(inner, depth - 1)
                     finally:

@@ -27,10 +27,10 @@ class Nursery:
     def __init__(self, plan: Mapping[str, Any], setup: socket.socket) -> None:
         self._setup = setup
         self._server = os.getpid()
-        self._rules, self._driver = plan["rules"], plan["driver"]
-        self._ruleset = kernel.Ruleset(plan["rules"]) if kernel.landlock_version() else None
+        self._driver = plan["driver"]
+        self._ruleset = _ruleset(plan["rules"])
         self._filters = {
-            listens: kernel.Filter(program, listens) for listens, program in plan["filters"].items()
+            kind: kernel.Filter(program, kind[0]) for kind, program in plan["filters"].items()
         }
 
     def become(self, order: Order, files: Sequence[int]) -> NoReturn:
@@ -47,7 +47,11 @@ class Nursery:
 
     def _prepare(self, order: Order, files: Sequence[int]) -> Callable[[], None]:
         """Returns the job, unless it is another program."""
-        os.setpgid(0, 0)
+        if order.session:
+            os.setsid()
+            os.umask(0o022)
+        else:
+            os.setpgid(0, 0)
         signal.set_wakeup_fd(-1)
         if order.processes:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -58,47 +62,50 @@ class Nursery:
         for target in range(4):
             os.dup2(files[target], target)
         if order.action == EXECUTE:
-            self._execute(order, files[4])
+            self._execute(order, *files[4:])
         if order.action == DRIVE:
-            return self._drive(order, files[4], files[5])
+            return self._drive(order, *files[5:])
         self._confine(order, self._ruleset)
         os.closerange(4, MAX_OPEN_FILES)
         return interpret.run_job
 
-    def _drive(self, order: Order, folder: int, early: int) -> Callable[[], None]:
-        rules, job = marshal.loads(os.read(0, os.fstat(0).st_size))
+    def _drive(self, order: Order, early: int, ruleset: int | None = None) -> Callable[[], None]:
+        job = marshal.loads(os.read(0, os.fstat(0).st_size))
         os.ftruncate(0, 0)
-        os.fchdir(folder)
-        guarded = order.guards & LANDLOCK
-        self._confine(order, kernel.Ruleset([*self._rules, *rules]) if guarded else None)
+        self._confine(order, ruleset)
         os.dup2(early, 4)
         os.closerange(5, MAX_OPEN_FILES)
         return partial(sys.modules[Path(self._driver).name].run, job)
 
-    def _execute(self, order: Order, folder: int) -> NoReturn:
+    def _execute(self, order: Order, folder: int, ruleset: int | None = None) -> NoReturn:
         command = os.read(_COMMAND, os.fstat(_COMMAND).st_size)
-        argv, variables, rules, image = marshal.loads(command)
+        argv, variables, rules, image, start = marshal.loads(command)
         os.close(_COMMAND)  # Every other descriptor of ours closes on exec.
         os.fchdir(folder)
+        os.chdir(start)
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)
         program = _loadable(image) if image else argv[0]
-        self._confine(order, kernel.Ruleset(rules) if order.guards & LANDLOCK else None)
+        self._confine(order, _ruleset(rules) if ruleset is None else ruleset)
         os.execve(program, argv, variables)
 
-    def _confine(self, order: Order, ruleset: kernel.Ruleset | None) -> None:
+    def _confine(self, order: Order, ruleset: int | None) -> None:
         _limit(order)
         if order.guards & LANDLOCK:
             if ruleset is None:
                 raise OSError("this system has no Landlock")
-            ruleset.enforce()
+            kernel.enforce_ruleset(ruleset)
         if order.guards & SECCOMP:
             listens = bool(order.threads or order.processes)
-            listener = self._filters[listens].enforce()
+            listener = self._filters[listens, bool(order.session)].enforce()
             if listens:
                 socket.send_fds(self._setup, [READY], [listener])
                 os.close(listener)
                 return
         self._setup.send(READY)
+
+
+def _ruleset(rules: Sequence[tuple[str, int]]) -> int | None:
+    return kernel.Ruleset(rules).descriptor if kernel.landlock_version() else None
 
 
 def _limit(order: Order) -> None:

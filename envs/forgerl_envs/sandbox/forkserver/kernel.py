@@ -1,6 +1,7 @@
 """The system calls that Python does not wrap. All but `fork` need Linux."""
 
 import ctypes
+import errno
 import fcntl
 import os
 import signal
@@ -8,6 +9,7 @@ import stat
 import struct
 import sys
 from collections.abc import Iterable
+from typing import NamedTuple
 
 LINUX = sys.platform == "linux"
 
@@ -18,7 +20,7 @@ if LINUX:
     _syscall.argtypes = _prctl.argtypes = [ctypes.c_long] * 5
 
 _SECCOMP = {"x86_64": 317, "aarch64": 277}.get(os.uname().machine, -1)
-_SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER = 1, 4, 8
+_SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 1, 4, 8, 32
 _NOTIF_RECV, _NOTIF_SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
@@ -32,6 +34,7 @@ _KNOWN_RIGHTS = {1: 2**13 - 1, 2: 2**14 - 1, 3: 2**15 - 1}
 LIST = _READ_DIR
 READ = _EXECUTE | _READ_FILE | _READ_DIR
 WRITE = READ | _WRITE_FILE | _REMOVE | _MAKE_DIR | _MAKE_FILE | _REFER | _TRUNCATE
+WRITE_AND_LINK = WRITE | 1 << 12
 
 
 def _checked(name: str, result: int) -> int:
@@ -68,6 +71,12 @@ def landlock_version() -> int:
     return max(0, int(_syscall(_CREATE_RULESET, 0, 0, 1, 0))) if LINUX else 0
 
 
+def set_times(file: os.PathLike[str], times: bytes | None) -> None:
+    """`times` is as `utimensat` takes it. `os.utime` cannot set one time to now."""
+    given = ctypes.create_string_buffer(times, 32) if times else None
+    _checked("utimensat", _libc.utimensat(-100, os.fsencode(file), given, 0))
+
+
 class Ruleset:
     """A Landlock ruleset that denies whatever `rules` do not grant."""
 
@@ -75,7 +84,7 @@ class Ruleset:
         known = _KNOWN_RIGHTS.get(landlock_version(), _KNOWN_RIGHTS[3])
         handled = ctypes.c_uint64(known)
         made = _syscall(_CREATE_RULESET, ctypes.addressof(handled), 8, 0, 0)
-        self._descriptor = _checked("Landlock", made)
+        self.descriptor = _checked("Landlock", made)
         for path, rights in rules:
             try:
                 target = os.open(path, os.O_PATH)
@@ -83,12 +92,13 @@ class Ruleset:
                 continue
             applicable = known if stat.S_ISDIR(os.fstat(target).st_mode) else known & _FILE_RIGHTS
             rule = ctypes.create_string_buffer(struct.pack("=Qi", rights & applicable, target))
-            added = _syscall(_ADD_RULE, self._descriptor, 1, ctypes.addressof(rule), 0)
+            added = _syscall(_ADD_RULE, self.descriptor, 1, ctypes.addressof(rule), 0)
             _checked("Landlock", added)
             os.close(target)
 
-    def enforce(self) -> None:
-        _checked("Landlock", _syscall(_RESTRICT_SELF, self._descriptor, 0, 0, 0))
+
+def enforce_ruleset(descriptor: int) -> None:
+    _checked("Landlock", _syscall(_RESTRICT_SELF, descriptor, 0, 0, 0))
 
 
 class Filter:
@@ -99,23 +109,34 @@ class Filter:
         header = struct.pack("HP", len(program) // 8, ctypes.addressof(self._program))
         self._header = ctypes.create_string_buffer(header)
         self._address = ctypes.addressof(self._header)
-        self._flags = _SPEC_ALLOW | (_NEW_LISTENER if listens else 0)
+        self._flags = _SPEC_ALLOW | (_NEW_LISTENER | _WAIT_KILLABLE if listens else 0)
 
     def enforce(self) -> int:
         """Returns the descriptor on which to answer the calls that the filter holds, if any."""
         loaded = _syscall(_SECCOMP, _SET_MODE_FILTER, self._flags, self._address, 0)
+        if loaded < 0 and ctypes.get_errno() == errno.EINVAL:  # Linux before 5.19.
+            flags = self._flags & ~_WAIT_KILLABLE
+            loaded = _syscall(_SECCOMP, _SET_MODE_FILTER, flags, self._address, 0)
         return _checked("seccomp", loaded)
 
 
-def held_call(listener: int) -> tuple[int, int, int]:
-    """The ticket, number and first argument of a system call that waits for our word."""
+class HeldCall(NamedTuple):
+    """A system call that waits for our word."""
+
+    ticket: int
+    thread: int
+    number: int
+    arguments: tuple[int, ...]
+
+
+def held_call(listener: int) -> HeldCall:
     notice = bytearray(80)
     fcntl.ioctl(listener, _NOTIF_RECV, notice)
-    ticket, number, argument = struct.unpack_from("=Q8xi12xQ", notice)
-    return ticket, number, argument
+    ticket, thread, number, *arguments = struct.unpack_from("=QI4xi12x4Q", notice)
+    return HeldCall(ticket, thread, number, tuple(arguments))
 
 
-def answer_call(listener: int, ticket: int, error: int) -> None:
-    """Let a held call go on, or fail it with `error`."""
-    answer = struct.pack("=QqiI", ticket, 0, -error, 0 if error else _CONTINUE)
+def answer_call(listener: int, ticket: int, error: int | None) -> None:
+    """Let a held call go on, or end it with `error` in the kernel's place. 0 is success."""
+    answer = struct.pack("=QqiI", ticket, 0, -(error or 0), _CONTINUE if error is None else 0)
     fcntl.ioctl(listener, _NOTIF_SEND, answer)

@@ -10,14 +10,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from . import census, kernel
-from .protocol import KILLED, SECCOMP, Order, Report
+from . import census, kernel, session
+from .protocol import KILLED, LEFT_RUNNING, SECCOMP, Order, Report
 
 READY = b"ready"
 _CLONE_THREAD = 0x10000
 _CLONE = {"x86_64": 56, "aarch64": 220}.get(os.uname().machine)
 _LOOK_SECONDS = 0.02
-# No job can send a signal, but it can earn these: by a fault, a timer, a closed pipe or a limit.
+_DISK_LOOK_MS = 500
+# A job earns these without sending one: by a fault, a timer, a closed pipe or a limit.
 _OWN_SIGNALS = {
     signal.Signals[f"SIG{name}"]
     for name in "SEGV BUS ILL FPE TRAP ABRT SYS ALRM VTALRM PROF PIPE XCPU XFSZ".split()  # noqa: SIM905
@@ -48,7 +49,9 @@ class Watch:
         self._allowance = {"threads": order.threads, "processes": order.processes}
         self._code: int | None = None
         self._cpu_seconds = 0.0
-        self._asleep_ms = self._waited_ms = 0.0
+        self._asleep_ms = self._waited_ms = self._measured_at_ms = 0.0
+        self._free_bytes = self._free() if order.disk_bytes else 0
+        self._signalled = self._left_running = False
 
     def report(self, child: int) -> Report:
         self._child = child
@@ -63,11 +66,11 @@ class Watch:
         if self._said != [READY] and stopped_for != "starved":
             detail = self._said[-1].decode(errors="replace") if self._said else "it never started"
             return Report("broken", detail=detail)
-        outcome = stopped_for or self._passed_limit(cpu_us / 1000)
-        sent = code == -signal.SIGKILL or self._order.guards & SECCOMP
+        outcome = stopped_for or self._passed_limit(cpu_us / 1000, not self._order.session)
+        sent = not self._signalled and (code == -signal.SIGKILL or self._order.guards & SECCOMP)
         if not outcome and code < 0 and -code not in _OWN_SIGNALS and sent:
             return Report("broken", detail=KILLED)
-        return Report(outcome or "exited", code, cpu_us)
+        return Report(outcome or "exited", code, cpu_us, LEFT_RUNNING * self._left_running)
 
     def _follow(self) -> str | None:
         """Wait for the child to end by itself, or return the reason to end it."""
@@ -79,7 +82,8 @@ class Watch:
             for source, event in poll.poll(max(0.0, next_look - time.monotonic()) * 1000):
                 if source == lines.exits:
                     os.read(lines.exits, 4096)
-                    if self._reap(self._child, os.WNOHANG):
+                    self._reap_ended()
+                    if self._code is not None:
                         return None
                 elif source == lines.pool.fileno():
                     raise SystemExit  # The pool speaks during a job only by hanging up.
@@ -88,7 +92,8 @@ class Watch:
                     if self._listener is not None:
                         poll.register(self._listener, select.POLLIN)
                 elif event & select.POLLIN:
-                    self._count_start(source)
+                    if reason := self._answer(source):
+                        return reason
                 else:
                     poll.unregister(source)
             if time.monotonic() >= next_look:
@@ -104,7 +109,7 @@ class Watch:
             raise SystemExit
         order = self._order
         alone = self._listener is not None and self._allowance["processes"] == order.processes
-        used = census.usage(self._child, alone or not order.processes)
+        used = census.usage(self._child, alone or not order.processes, self._signalled)
         self._waited_ms += interval_ms
         self._asleep_ms += 0 if used.busy else interval_ms
         if used.memory_bytes > order.memory_bytes:
@@ -112,13 +117,27 @@ class Watch:
         if self._asleep_ms > order.cpu_ms:
             return "timeout"
         starved = "starved" if self._waited_ms > order.patience_ms else None
-        return self._passed_limit(used.cpu_ms, used.members) or starved
+        cpu_ms = used.cpu_ms + self._cpu_seconds * 1000
+        return self._passed_limit(cpu_ms, self._disk_is_due(), used.members) or starved
 
-    def _passed_limit(self, cpu_ms: float, members: tuple[int, ...] = ()) -> str | None:
+    def _free(self) -> int:
+        disk = os.fstatvfs(self._files[4])
+        return disk.f_bavail * disk.f_frsize
+
+    def _disk_is_due(self) -> bool:
+        """A session's folder holds a whole project, so it is walked only as the disk fills."""
+        if not self._order.session:
+            return True
+        free, since_ms = self._free(), self._waited_ms - self._measured_at_ms
+        if due := self._free_bytes - free > self._order.disk_bytes / 16 or since_ms > _DISK_LOOK_MS:
+            self._free_bytes, self._measured_at_ms = free, self._waited_ms
+        return due
+
+    def _passed_limit(self, cpu_ms: float, disk: bool, members: tuple[int, ...] = ()) -> str | None:
         order, files = self._order, self._files
         if max(os.fstat(files[1]).st_size, os.fstat(files[2]).st_size) > order.output_bytes:
             return "output_limit"
-        if order.disk_bytes and census.disk_bytes(files[4], members) > order.disk_bytes:
+        if disk and order.disk_bytes and census.disk_bytes(files[4], members) > order.disk_bytes:
             return "output_limit"
         if self._code == -signal.SIGXFSZ:
             return "output_limit"
@@ -131,14 +150,42 @@ class Watch:
             if descriptors:
                 self._listener = descriptors[0]
 
-    def _count_start(self, listener: int) -> None:
-        """RLIMIT_NPROC is shared by a user's processes and ignored for root, so we count."""
+    def _answer(self, listener: int) -> str | None:
+        """Decide on a held call, or return the reason to end the job."""
         with suppress(FileNotFoundError, InterruptedError):  # The caller died or was interrupted.
-            ticket, number, flags = kernel.held_call(listener)
-            kind = "threads" if number == _CLONE and flags & _CLONE_THREAD else "processes"
-            allowed = self._allowance[kind] > 0
-            kernel.answer_call(listener, ticket, 0 if allowed else errno.EAGAIN)
-            self._allowance[kind] -= allowed
+            call = kernel.held_call(listener)
+            if call.number in session.SIGNALS:
+                error = session.check_signal(call, self._child)
+                self._signalled |= error is None
+            elif call.number in session.METADATA:
+                error = session.change_metadata(call, self._files[4])
+            elif self._may_start(call):
+                error = None
+            elif self._order.session:  # A shell would wait, and try again.
+                return "processes"
+            else:
+                error = errno.EAGAIN
+            kernel.answer_call(listener, call.ticket, error)
+        return None
+
+    def _may_start(self, call: kernel.HeldCall) -> bool:
+        """RLIMIT_NPROC is shared by a user's processes and ignored for root, so we count."""
+        thread = call.number == _CLONE and call.arguments[0] & _CLONE_THREAD
+        kind, order = "threads" if thread else "processes", self._order
+        if order.session and not (thread or self._allowance[kind]):
+            self._allowance[kind] = order.processes - len(census.usage(self._child, False).members)
+        allowed = self._allowance[kind] > 0
+        self._allowance[kind] -= allowed
+        return allowed
+
+    def _reap_ended(self) -> bool:
+        """A session's orphans too. Returns whether a process may be left."""
+        try:
+            while self._reap(-1 if self._order.session else self._child, os.WNOHANG):
+                pass
+        except ChildProcessError:
+            return False
+        return True
 
     def _reap(self, which: int, options: int = 0) -> bool:
         pid, status, used = os.wait4(which, options)
@@ -148,6 +195,7 @@ class Watch:
         return bool(pid)
 
     def _clear_away(self) -> None:
+        ended = self._code is not None
         if self._code is None:
             os.kill(self._child, signal.SIGKILL)
         with suppress(ProcessLookupError, PermissionError):
@@ -157,3 +205,8 @@ class Watch:
         with suppress(ChildProcessError):
             while self._order.processes:
                 self._reap(-self._child)
+                self._left_running = ended
+        while self._order.session and self._reap_ended():  # Those in groups of their own.
+            self._left_running = ended
+            session.kill(census.in_session(self._child))
+            time.sleep(0.001)

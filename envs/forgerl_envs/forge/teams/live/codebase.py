@@ -14,9 +14,9 @@ from pathlib import Path, PurePosixPath
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project import Artefact, Files, Project, Report, Suite, Task, quality
-from forgerl_envs.forge.teams.live.pytest_runs import report_of, run_in_sandbox
-from forgerl_envs.forge.teams.live.pytest_settings import PytestSettings, is_test_file
-from forgerl_envs.sandbox import PytestRun
+from forgerl_envs.forge.teams.live.pytest_runs import report_of
+from forgerl_envs.forge.teams.live.pytest_settings import PytestSettings, configured, is_test_file
+from forgerl_envs.sandbox import PytestRun, run_pytest
 
 CLI_MODULE = "cli.py"
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -95,14 +95,16 @@ class Codebase:
         return "".join(_diff(path, self.files.get(path), tree[path]) for path in changed)
 
     async def run_existing_tests(self, effects: Effects, code: Files) -> PytestRun:
-        return await run_in_sandbox(effects, self.tree(code), self.pytest.ini(), "", self.packages)
+        tree = configured(self.tree(code), self.pytest.ini())
+        return await run_pytest(effects, tree, "", packages=self.packages)
 
     async def run_new_tests(
         self, effects: Effects, tree: Mapping[str, bytes], place: str
     ) -> PytestRun:
         """Those in the file or folder `place`, whichever the repository's settings select."""
         tests = [p for p in tree if p.startswith(place) and is_test_file(p, tree[p])]
-        return await run_in_sandbox(effects, tree, self.pytest.ini(tests), place, self.packages)
+        tree = configured(tree, self.pytest.ini(tests))
+        return await run_pytest(effects, tree, place, packages=self.packages)
 
     async def regressions(self, effects: Effects, before: Files, after: Files) -> Report:
         """The repository's own tests that pass with the first code, run with the second."""

@@ -11,16 +11,21 @@ from typing import Any
 import pytest
 
 _SLACK_SECONDS, _SLACK_SHARE = 0.001, 0.05
-# Built-in functions that read the wall clock, set a timer, or start a thread to wait for.
+# Built-in functions that read the wall clock, set a timer, or start something to wait for.
 _CLOCKS = frozenset(
     """
     time time_ns monotonic monotonic_ns perf_counter perf_counter_ns clock_gettime clock_gettime_ns
     times now utcnow today alarm setitimer dump_traceback_later select poll
-    start_new_thread start_joinable_thread
+    start_new_thread start_joinable_thread fork fork_exec posix_spawn system
     """.split()  # noqa: SIM905
 )
 # These read the clock for every test or message, and only to report it.
 _REPORTERS = ("_pytest.", "logging", "unittest.case")
+
+
+def cpu_seconds() -> float:
+    """With that of the subprocesses that have ended."""
+    return process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 class Stopwatch:
@@ -42,8 +47,9 @@ class Stopwatch:
             self.delayed.append(case)
 
     def _read(self) -> tuple[float, ...]:
-        used = resource.getrusage(resource.RUSAGE_SELF)
-        return monotonic(), process_time(), used.ru_nvcsw, used.ru_nivcsw + self._stops
+        own, children = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+        preempted = own.ru_nivcsw + children.ru_nivcsw + self._stops
+        return monotonic(), cpu_seconds(), own.ru_nvcsw, preempted
 
     def _count_stop(self, *_: object) -> None:
         self._stops += 1

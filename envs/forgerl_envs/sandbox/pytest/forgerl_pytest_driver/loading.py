@@ -1,4 +1,4 @@
-"""Imports a repository's Python files from the job. On disk, each of them is empty."""
+"""Imports a project's Python files from the job, with bytecode that the server keeps."""
 
 import _imp
 import ast
@@ -60,7 +60,7 @@ def install(job: dict[str, Any]) -> Probes:
     for path, text in job["sources"].items():
         probed = probes if path in job["probed"] else None
         if path not in job["compiled"] or probed:
-            code = _compile(text, root, path, path in job["explained"], probed)
+            code = _compile(text, path, path in job["explained"], probed)
             compiled[f"{root}/{path}"] = code
             fresh.update({} if probed else {path: code})
     with open(_COMPILED, "wb") as file:
@@ -85,18 +85,17 @@ def install(job: dict[str, Any]) -> Probes:
     return probes
 
 
-def _compile(text: str, root: str, path: str, explained: bool, probes: Probes | None) -> bytes:
+def _compile(text: str, path: str, explained: bool, probes: Probes | None) -> bytes:
     """Empty if the text is not valid Python: importing it will raise the error."""
-    filename = f"{root}/{path}"
     try:
         with warnings.catch_warnings(action="ignore"):
             if not (explained or probes):
-                return marshal.dumps(compile(text, filename, "exec", dont_inherit=True))
-            tree = ast.parse(text, filename)
+                return marshal.dumps(compile(text, path, "exec", dont_inherit=True))
+            tree = ast.parse(text, path)
             if explained:
-                rewrite_asserts(tree, text.encode(), filename)
+                rewrite_asserts(tree, text.encode(), path)
             if probes:
                 probes.add_to(tree, path)
-            return marshal.dumps(compile(tree, filename, "exec", dont_inherit=True))
+            return marshal.dumps(compile(tree, path, "exec", dont_inherit=True))
     except (SyntaxError, ValueError, RecursionError):
         return b""

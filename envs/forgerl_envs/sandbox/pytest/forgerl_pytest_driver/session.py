@@ -1,7 +1,9 @@
 """A pytest plugin that hands the collected tests to our own loop, and describes their failures."""
 
+import os
 import random
 import signal
+import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +24,7 @@ class Session:
     def __init__(self, job: dict[str, Any], work: Callable[["Session"], NoReturn]) -> None:
         self.root, self._seed, self._wanted = job["root"], job["seed"], job["cases"]
         self._work, self._scratch = work, tempfile.gettempdir()
+        self._surveys = job["mode"] == "survey"
         self.items: dict[str, pytest.Item] = {}
         self.errors: dict[str, str] = {}
         """Why each file could not be collected."""
@@ -38,7 +41,9 @@ class Session:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
-        self.items = {item.nodeid: item for item in session.items}
+        # A case that is named by a path of this run cannot be asked for in the next.
+        place = os.path.commonpath([self.root, sys.executable]) if self._surveys else "\0"
+        self.items = {item.nodeid: item for item in session.items if place not in item.nodeid}
         self._work(self)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -46,13 +51,15 @@ class Session:
         self._failed |= report.failed
         self._called |= report.when == "call" and report.passed
 
-    def pytest_exception_interact(self, call: pytest.CallInfo[Any], report: Any) -> None:
+    def pytest_exception_interact(self, node: Any, call: pytest.CallInfo[Any], report: Any) -> None:
         assert call.excinfo is not None
         error = call.excinfo.value
         if isinstance(report, pytest.CollectReport):
-            self.errors[report.nodeid] = self._describe(error.__cause__ or error)[0]
+            self.errors[report.nodeid or "pytest"] = self._describe(error.__cause__ or error)[0]
         elif not self.failure:
             self.failure, self.place = self._describe(error)
+            if isinstance(error, pytest.FixtureLookupError) or type(node) is pytest.DoctestItem:
+                self.failure = self._relative(report.longreprtext)[:_MESSAGE_CHARS]
             if printed := self._relative(report.capstdout)[-_PRINTED_CHARS:].rstrip():
                 self.failure += f"\nPrinted:\n{printed}"
 
@@ -72,38 +79,44 @@ class Session:
         return self._relative(whole), self._relative(first)
 
     def _relative(self, text: str) -> str:
-        return text.replace(f"{self.root}/", "").replace(self._scratch, "/tmp")
+        text = text.replace(f"{self.root}/", "").replace(sys.executable, "python")
+        return text.replace(self._scratch, "/tmp")
+
+    def wanted(self) -> list[pytest.Item]:
+        cases = self.items if self._wanted is None else self._wanted
+        return [self.items[case] for case in cases if case in self.items]
 
     def run_each(self, items: Sequence[pytest.Item]) -> Iterator[tuple[pytest.Item, bool]]:
         """Whether each passed. A skip is no pass."""
         for item, following in zip(items, [*items[1:], None], strict=False):
             self.failure = self.place = ""
             self.skipped = self._called = self._failed = False
-            # pytest's own account of a failure parses each file in the traceback.
-            item.repr_failure = lambda *_, **__: ""  # type: ignore[method-assign]
+            if isinstance(item, pytest.Function):  # Its own account parses each file it passes.
+                item.repr_failure = lambda *_, **__: ""  # type: ignore[method-assign]
             random.seed(self._seed)
             item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
             yield item, self._called and not (self._failed or self.skipped)
 
     def run_in_order(self, case_ms: int) -> dict[str, Any]:
         """With `case_ms`, a test that takes more CPU time fails, and ends the run."""
-        passed, failures = [], {}
+        passed, skipped, failures = [], [], dict(self.errors)
         signal.signal(signal.SIGPROF, self._interrupt)
         signal.setitimer(signal.ITIMER_PROF, case_ms / 1000)
-        wanted = [self.items[case] for case in self._wanted if case in self.items]
         stopwatch = Stopwatch()
-        for item, good in self.run_each(wanted):
+        for item, good in self.run_each(self.wanted()):
             signal.setitimer(signal.ITIMER_PROF, case_ms / 1000)
             stopwatch.lap(item.nodeid)
             if good:
                 passed.append(item.nodeid)
                 continue
             failures[item.nodeid] = self.failure or "It was skipped, or did not pass."
+            skipped += [item.nodeid] * (not self._failed)
             if self._timed_out:
                 break
         signal.setitimer(signal.ITIMER_PROF, 0)
         times = {"seconds": stopwatch.seconds, "delayed": stopwatch.delayed}
-        return {"passed": passed, "failures": failures, "errors": self.errors, **times}
+        ends = {"passed": passed, "skipped": skipped, "failures": failures}
+        return {"status": "ok", "cases": [*stopwatch.seconds], **ends, **times}
 
     def _interrupt(self, *_: object) -> None:
         self._timed_out = True

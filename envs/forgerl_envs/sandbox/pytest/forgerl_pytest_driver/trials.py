@@ -11,6 +11,7 @@ import gc
 import json
 import os
 import signal
+import sys
 import time
 import warnings
 from collections.abc import Iterator, Sequence
@@ -21,10 +22,12 @@ import pytest
 
 from .loading import Probes
 from .session import Session
+from .timing import cpu_seconds
 
 _TICK_SECONDS, _IDLE_TICKS, _IDLE_CPU_SECONDS = 0.25, 4, 0.002
 _FORK_SECONDS = 600
-_CASE_MS = 600
+_CASE_MS, _SLOW_MS, _SLOW_WITH_SUBPROCESSES_MS = 600, 400, 5000
+_TICKS_FOR_A_SUBPROCESS = 60
 _TRIALS_IN_A_FORK = 40
 
 Live = dict[tuple[str, int, str], list[FunctionType]]
@@ -58,12 +61,21 @@ def _allow(cpu_ms: float) -> None:
 
     def tick(*_: object) -> None:
         used.append(time.process_time())
-        if len(used) > _IDLE_TICKS and used[-1] - used[-1 - _IDLE_TICKS] < _IDLE_CPU_SECONDS:
+        idle = len(used) > _IDLE_TICKS and used[-1] - used[-1 - _IDLE_TICKS] < _IDLE_CPU_SECONDS
+        if idle and (len(used) > _TICKS_FOR_A_SUBPROCESS or not _has_a_subprocess()):
             os._exit(0)
 
     signal.signal(signal.SIGALRM, tick)
     signal.setitimer(signal.ITIMER_PROF, cpu_ms / 1000)
     signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
+
+
+def _has_a_subprocess() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def survey(session: Session, probes: Probes, together: bool) -> dict[str, Any]:
@@ -98,20 +110,22 @@ def _survey_cases(session: Session, probes: Probes, items: Sequence[pytest.Item]
     naps, sleep = [], time.sleep
 
     def noted_sleep(seconds: float) -> None:
-        naps.append(seconds)
+        if sys._getframe(1).f_globals.get("__name__") != "subprocess":  # It polls as it waits.
+            naps.append(seconds)
         sleep(min(seconds, 0.01))
 
     time.sleep = noted_sleep  # type: ignore[assignment]
     _allow(_CASE_MS)
-    start = time.process_time()
+    start = time.process_time(), cpu_seconds()
     for item, passed in session.run_each(items):
-        ms = (time.process_time() - start) * 1000
-        outcome = "passed" if passed else "skipped" if session.skipped else "failed"
+        own_ms, ms = (time.process_time() - start[0]) * 1000, (cpu_seconds() - start[1]) * 1000
+        quick = "passed" if own_ms < _SLOW_MS and ms < _SLOW_WITH_SUBPROCESSES_MS else "slow"
+        outcome = quick if passed else "skipped" if session.skipped else "failed"
         last_words = session.failure.rpartition("\n")[2]
         yield [item.nodeid, "sleeps" if any(naps) else outcome, ms, last_words, probes.take()]
         naps.clear()
         _allow(_CASE_MS)
-        start = time.process_time()
+        start = time.process_time(), cpu_seconds()
 
 
 def try_faults(session: Session, trials: Sequence[dict[str, Any]]) -> list[Any]:

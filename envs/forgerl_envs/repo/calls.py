@@ -1,0 +1,73 @@
+"""Carries out a tool call on a workspace."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from forgerl_envs.core.runner import Effects
+from forgerl_envs.repo import commands, tools, visible_tests
+from forgerl_envs.repo.confirming import run_tests
+from forgerl_envs.repo.grading import rules_broken_by
+from forgerl_envs.repo.searching import search
+from forgerl_envs.repo.syntax import parse
+from forgerl_envs.repo.tasks import TaskTests
+from forgerl_envs.repo.workspace import Workspace
+
+_MOST_WARNINGS, _PARSED_CHARS = 3, 1_000_000
+
+
+class Outcome(NamedTuple):
+    workspace: Workspace
+    result: str
+    info: Mapping[str, Any] = {}
+    """A command's result as fields, for a harness that words it in its own way."""
+
+
+async def perform(
+    effects: Effects, workspace: Workspace, tests: TaskTests, call: tools.Call
+) -> Outcome:
+    """Raises `InvalidCall`."""
+    compute, after, result = effects.runner.compute, workspace, ""
+    match call:
+        case tools.Bash(command=command):
+            after, run = await commands.bash(effects, workspace, command)
+            warnings = await compute(_warnings, workspace, after) if run.changed else []
+            output = "\n".join(filter(None, [run.output.removesuffix("\n"), *warnings]))
+            result = f"{output}\n[exit code {run.code}]".removeprefix("\n")
+            info = {"exit_code": run.code, "output": f"{output}\n" if warnings else run.output}
+            return Outcome(after, result, info)
+        case tools.ListFiles(path=path):
+            result = workspace.list_files(path)
+        case tools.ReadFile(path=path, start=start, end=end):
+            result = workspace.read_file(path, start, end)
+        case tools.Search():
+            result = await search(effects, workspace, call)
+        case tools.EditFile(path=path, old=old, new=new):
+            after, result = await compute(workspace.edit_file, path, old, new)
+        case tools.ApplyPatch(patch=patch):
+            after, result = await commands.apply_patch(effects, workspace, patch)
+        case tools.RunTests(tests=names):
+            corpus, edits = workspace.corpus, await compute(lambda: workspace.edits)
+            named = await compute(visible_tests.select, corpus, names, tests.hidden)
+            found = await run_tests(effects, corpus, edits, named or tests.visible)
+            result = effects.keep("tests", visible_tests.describe(found))
+    if after is not workspace:
+        result = "\n".join([result, *await compute(_warnings, workspace, after, True)])
+    return Outcome(after, result)
+
+
+def _warnings(before: Workspace, after: Workspace, of_files: bool = False) -> list[str]:
+    """Of what would lose whatever the tests say and, for a tool that edits, of what is ignored."""
+    old, new = before.edits, after.edits
+    changed = {path: edit for path, edit in new.items() if edit != old.get(path)}
+    notes = [
+        f"{rule} A submission with that fails." for rule in rules_broken_by(after.corpus, changed)
+    ]
+    if of_files:
+        texts = {p: t for p, t in changed.items() if isinstance(t, str) and len(t) < _PARSED_CHARS}
+        notes += [f"{path} is not valid Python now." for path in texts if not parse(texts[path])]
+        notes += [
+            f"{path} is no source of the package, so run_tests and grading ignore this change."
+            for path, content in after.changed_files.items()
+            if path not in (*old, *new) and content != before.content(path)
+        ]
+    return [f"Warning: {note}" for note in notes[:_MOST_WARNINGS]]
