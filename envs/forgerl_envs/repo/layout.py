@@ -56,6 +56,11 @@ def is_test(path: str) -> bool:
     return bool(_TEST.fullmatch(path))
 
 
+def is_own_test(path: str) -> bool:
+    """Not one of an example or of the docs, which may need what the package's tests do not."""
+    return is_test(path) and not _NOT_THE_PACKAGE.fullmatch(path)
+
+
 def is_source(path: str) -> bool:
     return path.endswith(".py") and not (is_test(path) or _NOT_THE_PACKAGE.fullmatch(path))
 
@@ -94,7 +99,7 @@ def describe_package(files: Files, fallback: str, withheld: Container[str] = ())
         raise refusal(f"Its pyproject.toml cannot be read: {error}.") from None
     project = pyproject.get("project") or at(pyproject, "tool.poetry") or {}
     built = email.message_from_bytes(files.get("PKG-INFO", b""))
-    name = str(built["Name"] or project.get("name") or fallback)
+    name = str(built["Name"] or project.get("name") or _name_in_setup(files) or fallback)
     version = str(built["Version"] or project.get("version") or "0.0.0")
     info = "-".join(re.sub(r"[^\w.]+", "_", part) for part in (name, version))
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n".encode()
@@ -108,6 +113,12 @@ def describe_package(files: Files, fallback: str, withheld: Container[str] = ())
             numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
             generated[f"tree/{path}"] = _VERSION_FILE.format(version, numbers).encode()
     return Package(name, version, generated)
+
+
+def _name_in_setup(files: Files) -> str | None:
+    text = b"\n".join(files.get(name, b"") for name in ("setup.cfg", "setup.py")).decode("latin-1")
+    found = re.search(r"""(?am)^name *= *([\w.-]+)\s*$|\bname=["']([\w.-]+)["']""", text)
+    return found and (found[1] or found[2])
 
 
 def stored(files: Files, name: str, withheld: Container[str] = ()) -> dict[str, bytes]:

@@ -89,7 +89,8 @@ def _requirements(lines: Any) -> Iterator[Requirement]:
 
 def _declared(files: Files) -> Declared:
     for path, raw in sorted(files.items()):
-        if _LISTS.fullmatch(path) and not path.startswith(("doc", "example")):
+        compiled = path.endswith(".txt") and f"{path[:-4]}.in" in files
+        if _LISTS.fullmatch(path) and not (compiled or path.startswith(("doc", "example"))):
             # A bare requirements.txt may be of the package or of its developers.
             yield "test" if path == "requirements.txt" else path, _text(raw)
         elif reader := _READERS.get(path):

@@ -4,7 +4,7 @@ A test must catch the fault, and neither a stub nor a deletion may pass in the f
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, islice, zip_longest
 
@@ -32,6 +32,7 @@ _MIN_DOC_WORDS, _MIN_COPY_CHARS = 5, 80
 
 Advance = Callable[[int, int], None]
 """Told how many trials were just added, and how many just finished."""
+Running = Callable[[Sequence[Trial]], Awaitable[list[Outcome]]]
 Candidate = tuple[int, Edit]
 """A function's place in the corpus, and an edit of it."""
 
@@ -137,18 +138,35 @@ class Validator:
             _, file, found, _ = self.changed(at, edit)
             deletion = [] if edit.operator == STUB else [mutations.deletion(file, found, edit.line)]
             shortcuts[at, edit] = [(at, e) for e in (*mutations.fakes(file, found), *deletion)]
-        winning = dict.fromkeys(chain(*shortcuts.values()))
-        for run, amount, wanted in (
-            (self.run, _FEW, lambda each: self._line(*each) in self._cases),
-            (self.run, _MANY, lambda each: self._line(*each) in self._cases),
-            (self._run_imported, _FEW, lambda each: self._functions[each[0]].at_import),
-        ):
-            tried = list(filter(wanted, winning))
-            outcomes = await run([self._trial(*each, amount)._replace(enough=1) for each in tried])
-            for each, outcome in zip(tried, outcomes, strict=True):
+        hopeful = dict.fromkeys(chain(*shortcuts.values()))
+        await self._drop_losers(hopeful, list(hopeful), _FEW)
+        # A shortcut that wins is costly to confirm, and one is enough. So the first goes alone.
+        won: set[Candidate] = set()
+        for most in (1, None):
+            undecided = (some for some in shortcuts.values() if won.isdisjoint(some))
+            firsts = (islice(filter(hopeful.__contains__, some), most) for some in undecided)
+            tried = list(dict.fromkeys(chain(*firsts)))
+            await self._drop_losers(hopeful, tried, _MANY)
+            won.update(filter(hopeful.__contains__, tried))
+        return [each for each in candidates if won.isdisjoint(shortcuts[each])]
+
+    async def _drop_losers(
+        self, hopeful: dict[Candidate, None], tried: Sequence[Candidate], amount: tuple[int, int]
+    ) -> None:
+        """Remove those that fail a test. Only with `_MANY` is what runs at import tried in full."""
+
+        async def run_on(some: Sequence[Candidate], run: Running, amount: tuple[int, int]) -> None:
+            outcomes = await run([self._trial(*each, amount)._replace(enough=1) for each in some])
+            for each, outcome in zip(some, outcomes, strict=True):
                 if outcome != []:
-                    del winning[each]
-        return [each for each in candidates if winning.keys().isdisjoint(shortcuts[each])]
+                    del hopeful[each]
+
+        await run_on([each for each in tried if self._line(*each) in self._cases], self.run, amount)
+        if amount == _MANY:
+            imported = [
+                each for each in tried if each in hopeful and self._functions[each[0]].at_import
+            ]
+            await run_on(imported, self._run_imported, _FEW)
 
     def _note(self, before: Iterable[Candidate], after: Iterable[Candidate], reason: str) -> None:
         for at in sorted({at for at, _ in before} - {at for at, _ in after}):

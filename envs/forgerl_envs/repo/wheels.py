@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Collection, Sequence
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 
@@ -64,6 +65,10 @@ class Wheels:
                 new.rename(target)
         return target
 
+    @cached_property
+    def _index(self) -> str:
+        return index_url()
+
     def _resolve(self, requirements: Sequence[str], before: str | None) -> dict[str, str] | None:
         if not requirements:
             return {}
@@ -90,7 +95,7 @@ class Wheels:
         """None if no versions satisfy what `compile` was given."""
         # Bytecode that goes by the source's time would be stale in a copy of the repository.
         variables = {"UV_PYTHON_DOWNLOADS": "never", "PYC_INVALIDATION_MODE": "CHECKED_HASH"}
-        variables |= {"UV_DEFAULT_INDEX": index_url()} if index_url() else {}
+        variables |= {"UV_DEFAULT_INDEX": self._index} if self._index else {}
         fixed = "--quiet", "--only-binary=:all:", f"--python={sys.executable}"
         try:
             return subprocess.run(

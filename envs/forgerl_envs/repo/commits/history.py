@@ -45,7 +45,7 @@ class _Logged(NamedTuple):
     @property
     def is_candidate(self) -> bool:
         source = [lines for path, lines in self.lines.items() if layout.is_source(path)]
-        tests = any(layout.is_test(path) and path.endswith(".py") for path in self.lines)
+        tests = any(layout.is_own_test(path) and path.endswith(".py") for path in self.lines)
         small = 0 < len(source) <= MOST_FILES and sum(source) <= MOST_LINES
         return bool(self.parents) and tests and small
 

@@ -133,7 +133,7 @@ def _files(history: History, old: Tree, new: Tree) -> dict[str, bytes]:
 
     def is_needed(path: str) -> bool:
         in_package = layout.is_source(path) or path.startswith(folders)
-        return in_package or layout.is_test(path) or bool(_SETTINGS.fullmatch(path))
+        return in_package or layout.is_own_test(path) or bool(_SETTINGS.fullmatch(path))
 
     def is_small(path: str) -> bool:
         return not _BULKY.fullmatch(path) and old[path][1] < _BULKY_BYTES
@@ -163,7 +163,7 @@ def read_change(history: History, change: Change) -> Reading:
     was_python = layout.python_files(was)
     if not sources or any(p not in python or (p in was and p not in was_python) for p in sources):
         raise Unfit("change no Python source that can be read")
-    in_files = [_tests_in(path, raw) for path, raw in python.items() if layout.is_test(path)]
+    in_files = [_tests_in(path, raw) for path, raw in python.items() if layout.is_own_test(path)]
     tests = [test for found, _ in in_files for test in found]
     earlier = (
         t for p, raw in was_python.items() if layout.is_test(p) for t in _tests_in(p, raw)[0]

@@ -65,13 +65,17 @@ class ChangeValidator:
             raise Unfit(f"have tests that {_why_none_passes(reading, survey)}")
         if not before.keys() <= set(survey.corpus.index.setup.sources):
             raise Unfit("keep tests in a source file")
-        if not await self._failures(survey.corpus, before, own):
+        at_first = {
+            survey.corpus.tests[at].name for at in await self._failures(survey.corpus, before, own)
+        }
+        if not at_first:
             raise Unfit("have tests that pass before the change too")
         corpus = await self._steady(survey)
         own = _own(reading, corpus)
         near = sorted(range(len(corpus.tests)), key=_ranks(corpus, selected).__getitem__)
         tests = list(dict.fromkeys([*own, *near[: len(own) + _MOST_VISIBLE]]))
         failures = await self._failures(corpus, before, tests)
+        own = [at for at in own if at not in failures or corpus.tests[at].name in at_first]
         if not failures or not (await self._run(corpus, {}, tests)).all_passed:
             raise Unfit("have tests that are not steady")
         posing = await asyncio.to_thread(pose, reading, corpus, failures, own)
