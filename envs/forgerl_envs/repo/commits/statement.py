@@ -22,7 +22,7 @@ _NOISE = [
     r"(?<=\])\(https?://\S+\)|<?https?://[^\s)>`]+>?(?:`_+)?|<?[\w.+-]+@[\w-]+\.\w+>?",
     r"(?::|\{)(?:issue|pr|user|gh\w*)(?::|\})`[^`]*`,?",
     rf"^\W*(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see)\W*(?:{_REFERENCE}\W*)+$",
-    rf"(?:(?<=[(,] )|(?<=\())(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see)\W*{_REFERENCE}",
+    rf"(?:(?<=[(,.;] )|(?<=\())(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see)\W*{_REFERENCE}",
     rf"`?{_REFERENCE}`?_*|\b(?=[a-f]*\d)[0-9a-f]{{40}}\b",
     r"(?<!\w)(?<![\w`'\"])[(\[][\s,.#\[\]]*[)\]](?![`'\"])",
     r"^[\W_]+$",
@@ -30,6 +30,8 @@ _NOISE = [
 """Patches, trailers, links and references to an issue: they tell a policy nothing, or too much."""
 _FILLER = re.compile(r"(?i)fix\w*|bugs?|issues?|tests?|add\w*|update\w*|the|for|and|with|some|more")
 _EXPECTS = re.compile(r"(?:raises|warns|assert_?Raises\w*|assertWarns\w*)\(\s*([\w.]+)", re.I)
+_FIELD = re.compile(r"\{[\w!:.]*\}|%(?:\(\w+\))?[srd]")
+_MOST_FIELDS = 4
 _ASSERTION = re.compile(r"AssertionError|Failed|It was")
 
 
@@ -134,10 +136,15 @@ def _spelled_out(
         names |= (
             {n.attr for n in stored} | {getattr(t, "id", "") for t in assigned}
         ) & used - known
-        for text in sorted(filter(is_message, terms_of(each.statements()).texts)):
-            is_new = max(text.split("{}"), key=len) not in f"{each.before.text}\n{told}"
-            if is_new and any(part in text for part in sought):
-                constants.append(text)
+        for text in sorted(terms_of(each.statements()).texts):
+            pieces = _FIELD.split(text)
+            if is_message(text):
+                is_new = max(pieces, key=len) not in f"{each.before.text}\n{told}"
+                constants += [text] * (is_new and any(part in text for part in sought))
+            elif len(pieces) > 1 and any(pieces) and text not in each.before.text:
+                form = re.compile(".+".join(map(re.escape, pieces[:_MOST_FIELDS])))
+                if any(form.match(part[:100]) for part in sought):
+                    constants += {text} - terms_of([each.before.tree]).texts
     constants = list(dict.fromkeys(constants))
     if len(constants) > _MOST_CONSTANTS or any(len(text) > _MESSAGE_CHARS for text in constants):
         raise Unfit("have tests that demand too many texts to list")
