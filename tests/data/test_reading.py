@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 import xlsxwriter
 
+from forgerl_envs.audit import AuditFailure
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.data import load_dataset
 from forgerl_envs.data.reading import SAMPLE_ROWS
@@ -171,6 +172,20 @@ def test_options_are_shown_from_wherever_they_are_kept(load, start, wins, fields
     assert [line[3:] for line in lines if wins(line[0])] == ["tin"]
 
 
+@pytest.mark.parametrize(
+    ("options", "answers"),
+    [({"Erste": "tin", "Zweite": "wood"}, "AB"), ({"Auswahl": ["tin", "wood"]}, (0, 1))],
+)
+def test_answers_that_point_at_options_of_an_unknown_name_are_refused(load, wins, options, answers):
+    questions = zip(("Which is a metal?", "Which burns?"), answers, strict=True)
+    rows = [{"question": question, **options, "answer": one} for question, one in questions]
+    with pytest.raises(RequestError, match=f"options that no prompt shows.*{min(options)}"):
+        load(rows)
+    load(rows, columns={"choices": list(options)})
+    assert wins("tin", 0) and wins("wood", 1)
+    assert load(rows, columns={"choices": None}).judge.name != "choice"
+
+
 def test_a_right_answer_that_the_source_always_lists_first_gets_any_letter(load, wins):
     targets = {"choices": METALS, "labels": [1, 0, 0]}
     load([{"question": f"Metal {n}?", "mc1_targets": targets} for n in range(60)])
@@ -315,10 +330,14 @@ def test_rows_in_a_json_file_beside_the_splits_are_not_lost(tmp_path, count):
 
 
 def test_the_audit_accepts_a_solution_that_ends_in_no_explicit_answer(load, local):
-    proof = ["Suppose that 3 were enough. This contradicts Lemma 1."]
-    dataset = load([{"question": "The least n?", "solution": proof, "final_answer": ["4"]}])
-    check = dataset.audit_checks["references succeed"]
-    assert local.run(check(dataset, local.runner, None)).startswith("1 of 1 rows")
+    def audit(proof):
+        dataset = load([{"question": "The least n?", "solution": [proof], "final_answer": ["14"]}])
+        return local.run(dataset.audit_checks["references succeed"](dataset, local.runner, None))
+
+    assert audit("Suppose that 3 were enough. This contradicts Lemma 1.").startswith("1 of 1 rows")
+    assert audit("So the answer is $9+5=\\mathbf{1 4}$.").startswith("1 of 1 rows")
+    with pytest.raises(AuditFailure, match="its own solution fails"):
+        audit("So the answer is 15.")
 
 
 def test_a_run_first_shows_a_row_and_the_unused_columns_and_keeps_json_clean(tmp_path):

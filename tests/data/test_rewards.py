@@ -225,6 +225,7 @@ def test_a_table_of_prompts_alone_is_read(load):
     assert [dataset.table[row].prompt for row in (0, 1)] == ["Say hi.", "Wave; bow."]
 
 
+@pytest.mark.slow
 def test_the_audit_finds_a_judge_that_pays_junk(serve, judge, tmp_path):
     serve(MENTIONS, CITES)
     flags = [f"--llm-url={judge.url}", "--llm-model=grader"]

@@ -103,7 +103,8 @@ def _starter_set(repositories: Path) -> dict[str, Fetch]:
 
 def _read_instances(path: Path) -> Sequence[Mapping[str, str]]:
     from forgerl_envs.core.errors import RequestError
-    from forgerl_envs.data.formats import Fault, read_records
+    from forgerl_envs.data.formats import read_records
+    from forgerl_envs.data.record import Fault
     from forgerl_envs.repo.commits.instances import COLUMNS, check_rows
 
     rows = []

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from itertools import chain, islice
@@ -10,25 +10,21 @@ from typing import NamedTuple
 
 from forgerl_envs.core.errors import quoted, suggest
 from forgerl_envs.data.cells import BadRow, as_text
-from forgerl_envs.data.columns import Fields, flatten, fold, header_of
+from forgerl_envs.data.columns import fold, header_of
 from forgerl_envs.data.description import Description, refuse
 from forgerl_envs.data.judges import Judge, Row, choose_judge
 from forgerl_envs.data.levels import difficulty
+from forgerl_envs.data.omissions import check_conflicts, check_options
 from forgerl_envs.data.parts import SPLIT_NAMES, SPLITS, Part
 from forgerl_envs.data.record import Record
-from forgerl_envs.data.repeats import Conflict, Repeats, may_be_question, plain, telling_apart
+from forgerl_envs.data.repeats import Repeats, plain
 from forgerl_envs.data.rows import RowReader, is_total
 from forgerl_envs.data.table import Table
 from forgerl_envs.keyed import Split, owning_split
 
 SAMPLE_ROWS = 1000
 """Columns and the judge are recognised from this many rows."""
-CONFLICT_SHARE = 0.05
-"""If more rows than this contradict each other, the cause is no slip in a few labels."""
-TOLD_APART_SHARE = 0.01
-"""The same, where an unused column tells those rows apart."""
 _NAMED_FAULTS = 10
-_COMPARED_CONFLICTS = 20
 _LONGEST_TOTAL = 40
 
 log = logging.getLogger("forgerl.data")
@@ -101,7 +97,7 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
     left_out |= dict.fromkeys(repeats.leaks() if held_out else (), LeftOut.LEAK)
     if conflicts := repeats.conflicts(judge):
         left_out |= {row: LeftOut.CONFLICT for conflict in conflicts for row in conflict.rows}
-        _check_conflicts(conflicts, table, parts, columns, description)
+        check_conflicts(conflicts, table, parts, columns, description)
     if all(row in left_out or row not in table for row in range(len(table))):
         raise refuse(f"{parts[0].name} holds no row that can be used.")
     return Contents(table, judge, digest, has_solutions, left_out, columns)
@@ -115,9 +111,13 @@ def _choose_judge(
         with suppress(BadRow):  # It is named when all the rows are read.
             rows.append(reader.read(record))
     try:
-        return choose_judge(rows, description)
+        judge = choose_judge(rows, description)
     except BadRow as fault:
         raise refuse(f"{part.name}: {fault}.") from None
+    settled = description.judge or "choices" in description.columns.model_fields_set
+    if judge.name in ("math", "text") and not settled:
+        check_options(rows, reader.unused(), part.name)
+    return judge
 
 
 def _split(row: Row) -> Split:
@@ -144,51 +144,6 @@ def _check_rubric_columns(readers: Sequence[RowReader], description: Description
     for name in (name for reward in description.rewards for name in reward.columns):
         if fold(name) not in map(fold, names):
             raise refuse(f"`rewards` names the column {quoted(name)}. {suggest(name, names)}")
-
-
-def _check_conflicts(
-    conflicts: Sequence[Conflict],
-    table: Table,
-    parts: Sequence[Part],
-    columns: Mapping[str, Sequence[str]],
-    description: Description,
-) -> None:
-    """Refuses a source in which a part of the question seems to have been missed."""
-    count = sum(len(conflict.rows) for conflict in conflicts)
-    if description.skip_bad_rows or count <= TOLD_APART_SHARE * len(table):
-        return
-    compared = conflicts[:_COMPARED_CONFLICTS]
-    wanted = {row for conflict in compared for row in (conflict.one, conflict.other)}
-    fields = dict(_fields_of(wanted, parts, description))
-    code = [name for name in columns.get("solution", ()) if fold(name) == "code"]
-    differing = telling_apart(compared, fields, [*columns["unused"], *code])
-    likely = list(filter(may_be_question, differing))
-    named = description.columns.prompt is not None
-    if count <= CONFLICT_SHARE * len(table) and (named or not likely):
-        return
-    first, advice = conflicts[0], "Add what tells them apart to their prompts"
-    if missed := likely or differing:
-        listing = ", ".join([missed[0], *columns["prompt"]])
-        advice = (
-            f"They differ in {', '.join(map(quoted, missed))}. If that is part of the question, "
-            f"set `columns: {{prompt: [{listing}]}}` in a YAML description"
-        )
-    raise refuse(
-        f"{count:,} of {len(table):,} rows share a prompt with a row whose answer is different, "
-        f"such as {table.where(first.one)} and {table.where(first.other)}: "
-        f"{quoted(table[first.one].prompt)}. {advice}. To leave such rows out, set "
-        "`skip_bad_rows: true` in a description."
-    )
-
-
-def _fields_of(
-    rows: Collection[int], parts: Sequence[Part], description: Description
-) -> Iterator[tuple[int, Fields]]:
-    """Reads the source again, since the table keeps no unused column."""
-    records = chain.from_iterable(part.records(header_of(description.columns)) for part in parts)
-    for row, (_, record) in enumerate(islice(records, max(rows) + 1)):
-        if row in rows:
-            yield row, flatten(record)
 
 
 def _report(faults: Sequence[str], rows: int, description: Description) -> None:

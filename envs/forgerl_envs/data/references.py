@@ -1,6 +1,7 @@
 """The audit check of a data set: each row's own answer and solution must succeed."""
 
 import asyncio
+import re
 
 from forgerl_envs.answers import find_answer
 from forgerl_envs.audit import AuditFailure
@@ -10,6 +11,8 @@ from forgerl_envs.data.reading import Contents, LeftOut
 from forgerl_envs.data.table import Problem
 
 _LISTED = 100
+_MARKED = re.compile(r"####|\\boxed|<answer>")
+_NUMBER = re.compile(r"[*$]*-?\d[\d.,/]*[*$.]*")
 
 
 async def check_references(contents: Contents, runner: Runner) -> str:
@@ -52,5 +55,8 @@ async def _fault(problem: Problem, judge: Judge, runner: Runner) -> str | None:
 
 
 def _marks_answer(solution: str) -> bool:
+    """In a proof, "the answer is" may lead to anything. It counts only before a plain number."""
     found = find_answer(solution)
-    return bool(found and found.explicit)
+    if not (found and found.explicit):
+        return False
+    return bool(_MARKED.search(solution) or _NUMBER.fullmatch(found.text))

@@ -1,21 +1,14 @@
 """Finds rows that share a prompt: those whose answers differ, and those that cross splits."""
 
-import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from forgerl_envs.data.columns import Fields, fold
 from forgerl_envs.data.judges import Judge
 from forgerl_envs.data.table import Problem, Table
 
 _BUCKETS = 256
-_NO_PART_OF_A_QUESTION = re.compile(
-    r"(?i)(?:\b|_|(?-i:(?<=[a-z])(?=[A-Z])))"
-    r"(?:u?u?id|qid|idx|index|number|no|unnamed|url|source|license|author|date|topic|category|type|"
-    r"rationale|explanation|reasoning|solution|answer|response|generation)s?(?:\b|_)"
-)
 
 
 def plain(prompt: str) -> str:
@@ -74,19 +67,3 @@ class Repeats:
                 for code, row in zip(codes, bucket[1::2], strict=True):
                     rows[code].append(row)
                 yield from (group for group in rows.values() if len(group) > 1)
-
-
-def telling_apart(
-    conflicts: Sequence[Conflict], fields: Mapping[int, Fields], columns: Sequence[str]
-) -> list[str]:
-    """Those of `columns` that differ within most of the conflicts."""
-
-    def differs(name: str, conflict: Conflict) -> bool:
-        return fields[conflict.one].get(fold(name)) != fields[conflict.other].get(fold(name))
-
-    return [c for c in columns if 2 * sum(differs(c, one) for one in conflicts) > len(conflicts)]
-
-
-def may_be_question(column: str) -> bool:
-    """False for an id, a label or a worked solution, by its name."""
-    return not _NO_PART_OF_A_QUESTION.search(column)
