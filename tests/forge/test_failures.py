@@ -44,3 +44,13 @@ def test_tests_of_skipped_tasks_name_them_and_blame_no_fault(local):
 def test_nothing_is_explained_before_the_end_or_after_a_win(local):
     episode = local.reset("forge", level=1, seed=11)
     assert explained(local, episode) == explained(local, local.finish(episode)) == []
+
+
+def test_a_wrong_limit_is_shown_by_its_line_however_that_is_written(local):
+    """Here the limit is 3 where it should be 2, and its line holds another number."""
+    lost = local.play("forge", "heuristic", level=3, seed=4242, view="evidence")
+    causes = (cause for test in explained(local, lost) for cause in test.causes)
+    cause = next(cause for cause in causes if cause.path == "app/parts.py")
+    pairs = zip(cause.shipped.split("\n"), cause.fixed.split("\n"), strict=True)
+    changed = {n: pair for n, pair in enumerate(pairs, 1) if pair[0] != pair[1]}
+    assert [line.split(")) ")[1] for line in changed[20]] == ["> 2:", "> 1:"]

@@ -6,7 +6,9 @@ import sys
 import pytest
 
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge import Forge
+from forgerl_envs.forge.failures import failed_tests
 from repo_support import sample_data_dir
 
 pytestmark = pytest.mark.slow
@@ -39,6 +41,10 @@ def test_plain_pytest_agrees_with_the_verdict(local, start, flawless, tmp_path):
     assert won.success and any(": line " in step.text for step in won.steps)
     assert lost.stop_reason == "finalized" and not lost.success
     assert (plain_pytest(won, tmp_path / "won"), plain_pytest(lost, tmp_path / "lost")) == (0, 1)
+    tests = local.run(failed_tests(lost.state, Effects(local.runner)))
+    assert tests and all(test.causes for test in tests)
+    originals = won.state.code()
+    assert all(cause.fixed == originals[cause.path] for test in tests for cause in test.causes)
 
 
 @pytest.mark.parametrize("view", ["evidence", "full", "compact"])

@@ -241,6 +241,7 @@ def test_a_data_sets_row_and_a_repositorys_task_are_solved(visit, open_server):
     assert path in call(tab, "list_files")
     assert path in call(tab, "search", text=line)
     assert line in call(tab, "read_file", path=path, start="1")
+    assert line in call(tab, "bash", command=f"cd {path.rpartition('/')[0]}\ncat *.py")
     assert "failed" in call(tab, "run_tests").lower()
     call(tab, "edit_file", **edit)
     call(tab, "submit")

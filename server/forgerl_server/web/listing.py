@@ -21,7 +21,7 @@ class Line(NamedTuple):
 
 def highlighted(text: str, path: str) -> Markup:
     """Pygments escapes the text, and closes its tags at the end of each line."""
-    language = path.rpartition(".")[2]
+    language = path.partition("::")[0].rpartition(".")[2]  # `a.py::f` is a function of `a.py`.
     lexer = get_lexer_by_name(language if language in _LANGUAGES else "text", stripnl=False)
     return Markup(highlight(text, lexer, HtmlFormatter(nowrap=True, classprefix="t-")))
 
