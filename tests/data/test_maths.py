@@ -80,6 +80,13 @@ B | \text{(B)}
 $18 (= 36/2) | 18
 2 (x + 4) | 2x + 8
 5m | 5 metres
+6/2(1+2) + x | 9 + x
+1/2x | \frac{x}{2}
+\sqrt{3}/2 i | \frac{i\sqrt3}{2}
+v^2/2g | \frac{v^2}{2g}
+1/(x+1)(x+2) | \frac{1}{x^2+3x+2}
+x^2/2 \ln|x| | \frac{x^2 \ln(|x|)}{2}
+sin(x)^2 | 1 - \cos^2 x
 5 miles an hour | 5 mph
 5 dollars | $5 per hour
 """
@@ -135,6 +142,8 @@ on | no
 18 (9 * 3) | 18
 18 (9 * 2) | 324
 5m | 5
+6/2(1+2) | 1
+1/2x | \frac{1}{2x}
 5 m | 5 m/s
 5 miles | 5 mph
 """

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forgerl_envs.rg import grammar
 from forgerl_envs.rg.item import Item, Unreadable
+from forgerl_envs.rg.judges import reading
 from forgerl_envs.rg.rules import RULES
 
 
@@ -79,7 +79,8 @@ CASES = [
     ),
     (
         item("intermediate_integration", integrand="2*sin(x)*cos(x)", variable="x"),
-        ["sin(x)**2 + C", "-cos(x)^2", "-(1/2)\\cos 2x + 5", "\\sin^2(x) + C"],
+        ["sin(x)**2 + C", "-cos(x)^2", "-(1/2)\\cos 2x + 5", "\\sin^2(x) + C", "-1/2cos(2x)",
+         "sinxsinx", "E**log(Abs(sin(x))**2)"],
         ["sin(x)**2 + C*x", "cos(x)**2", "sin(x)**2 + x/10**20", "9**9**9**9", "exp(exp(exp(9)))"],
     ),
     (
@@ -245,10 +246,19 @@ def test_a_mahjong_run_counts_beside_a_pair():
     assert label(item("mahjong_puzzle", "Pass", rounds=rounds)) == "Chi"
 
 
-@pytest.mark.parametrize("text", ["(" * 50 + "1" + ")" * 50, "1" * 201, "2 3", "1+" * 20_000 + "1"])
-def test_the_grammar_refuses_what_is_past_its_limits(text):
+@pytest.mark.parametrize("text", ["9" * 5000, "2 3", "1+" * 20_000 + "1", "1/0"], ids=range(4))
+def test_arithmetic_past_the_limits_is_unreadable(text):
     with pytest.raises(Unreadable):
-        grammar.parse(text)
+        reading.exact_value(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [("6/2(1+2)", 9), ("(" * 2000 + "1" + ")" * 2000, 1), ("1+" * 2000 + "1", 2001)],
+    ids=range(3),
+)
+def test_tasks_read_arithmetic_as_data_sets_do(text, value):
+    assert reading.exact_value(text) == value
 
 
 SCRAPS = [*"0129()[]{}-+*/^.,:'\" \nxQ¬∧²", "sin", "log", "e", "fill A", "box_red", "٣", "\x00"]

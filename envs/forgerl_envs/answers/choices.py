@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from forgerl_envs.answers.explicit import Form, Marked, marked_answers
+from forgerl_envs.answers.explicit import Form, Marked, fields_as_tags, marked_answers
 from forgerl_envs.answers.markup import unwrap
 from forgerl_envs.answers.sentences import LONGEST_SENTENCE, NUMBERING, SENTENCE_END
 from forgerl_envs.answers.vocabulary import Vocabulary
@@ -19,7 +19,6 @@ _CORRECTS = re.compile(r"\b(?:actually|instead|wait|no|rather)\b", re.IGNORECASE
 _SPEECH = re.compile(r"\W{0,3}\w{1,20}\W{0,2}: ")
 _CLAUSE_END = re.compile(r"[,;，、；،]|(?<!thing) (?=but |and not )")
 _ASIDE = re.compile(r"\s\((?!\w{1,3}\))|\s[-–—]\s")
-_JSON_FIELD = re.compile(r"""["'](\w{1,12})["'] ?: ?["']?([^"'{}\n]{1,80})["']?""")
 
 
 class Statement(NamedTuple, Generic[T]):
@@ -48,8 +47,7 @@ class ChoiceReader(Generic[T]):
 
     def read(self, text: str) -> frozenset[T]:
         """`text` is a reply's `excerpt`."""
-        if "{" in text:
-            text = _JSON_FIELD.sub(self._as_label, text)
+        text = fields_as_tags(text, self.labels)
         for marked in marked_answers(text, self.labels, self.words):
             if marked.form is not Form.PHRASE or self.is_answer(marked):
                 return self.read_marked(marked)
@@ -105,10 +103,6 @@ class ChoiceReader(Generic[T]):
         """In "this move is safe", the label is only a word."""
         sentences = _sentences(phrase.content[: 2 * LONGEST_SENTENCE])
         return not sentences or bool(self.bare(unwrap(sentences[0])) or self.mentions(sentences[0]))
-
-    def _as_label(self, field: re.Match[str]) -> str:
-        labelled = field[1].lower() in (label.lower() for label in self.labels)
-        return f"<{field[1]}>{field[2]}</{field[1]}>" if labelled else field[0]
 
     def _statement(self, sentence: str) -> Statement[T]:
         if not sentence or len(sentence) > LONGEST_SENTENCE:

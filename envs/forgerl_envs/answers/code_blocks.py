@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from forgerl_envs.answers import without_thinking
 
-_FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+([\w+#.-]*+)[^`]*+")
+_FENCE = re.compile(r"(`{3,}+|~{3,}+)[ \t]*+([\w+#./-]*+)([^`]*+)")
+_COMMENTS = ("#", "//", "* ")
 _TAGS = re.compile(r"^[ \t]*<(?:answer|code|solution)>|</(?:answer|code|solution)>[ \t]*$", re.M)
 _IMPORT = re.compile(r"import \w|from [\w.]+ import |use \w+::|const .{1,200} = require\(")
 _INVISIBLE = {0xFEFF: None, 0x200B: None, 0xA0: " "}
@@ -45,14 +46,17 @@ RUST_SYNTAX = Syntax(
 
 
 class Block(NamedTuple):
+    """A fenced block. `tag` is its language in lower case, or empty."""
+
     tag: str
     code: str
+    closed: bool
 
 
 def extract(syntax: Syntax, reply: str, name: str = "solve") -> str | None:
     """The last piece of code that declares `name`, with what it needs from other blocks."""
-    text = _plain(reply)
-    blocks = list(_blocks(text))
+    text = _searched_text(reply)
+    blocks = list(fenced_blocks(text))
     tagged = [block.code for block in blocks if block.tag in ("", *syntax.tags)]
     for candidates in (tagged, [block.code for block in blocks], [_bare(syntax, text)]):
         solving = [code for code in candidates if name in syntax.declares.findall(code)]
@@ -63,10 +67,10 @@ def extract(syntax: Syntax, reply: str, name: str = "solve") -> str | None:
 
 def code_blocks(reply: str) -> list[Block]:
     """The fenced blocks outside a reply's reasoning, in order."""
-    return list(_blocks(_plain(reply)))
+    return list(fenced_blocks(_searched_text(reply)))
 
 
-def _plain(reply: str) -> str:
+def _searched_text(reply: str) -> str:
     """Code is looked for only at the end of a very long reply, which bounds the time to read it."""
     lines = without_thinking(reply)[-_MAX_CHARS:].replace("\r\n", "\n").rstrip().split("\n")
     text = "\n".join(lines[-_MAX_LINES:]).translate(_INVISIBLE)
@@ -74,23 +78,29 @@ def _plain(reply: str) -> str:
     return _TAGS.sub("", text.encode(errors="replace").decode())
 
 
-def _blocks(text: str) -> Iterator[Block]:
-    """A fence may open after words or close after code, and the last may never close."""
-    fence, tag, lines = "", "", list[str]()
+def fenced_blocks(text: str) -> Iterator[Block]:
+    """A fence may open after words or close after code, and the last may never close.
+
+    One in a comment, or indented in a docstring, belongs to the code.
+    """
+    fence, tag, lines, quotes = "", "", list[str](), 0
     for line in text.split("\n"):
         bare = line.strip()
         if not fence:
-            start = bare.find("```")
-            if opened := _FENCE.fullmatch(bare, max(start, 0)):
-                fence, tag, lines = opened[1], opened[2].lower(), []
-        elif bare.startswith(fence) or bare.endswith(fence):
+            start = max(bare.find("```"), 0)
+            if (opened := _FENCE.fullmatch(bare, start)) and not (start and opened[3]):
+                fence, tag, lines, quotes = opened[1], opened[2].lower(), [], 0
+            continue
+        quotes += line.count('"""')
+        quoted = bare.startswith(_COMMENTS) or (quotes % 2 and line.startswith("    "))
+        if not quoted and (bare.startswith(fence) or bare.endswith(fence)):
             last = [] if bare.startswith(fence) else [line.rstrip().rstrip(fence[0])]
-            yield Block(tag, _tidy([*lines, *last]))
+            yield Block(tag, _tidy([*lines, *last]), True)
             fence = ""
         else:
             lines.append(line)
     if fence:
-        yield Block(tag, _tidy(lines))
+        yield Block(tag, _tidy(lines), False)
 
 
 def _tidy(lines: list[str]) -> str:

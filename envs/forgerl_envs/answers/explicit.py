@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
+from forgerl_envs.answers.literals import json_fields
 from forgerl_envs.answers.markup import normalise
 from forgerl_envs.answers.reasoning import lower
 from forgerl_envs.answers.vocabulary import Vocabulary
@@ -94,6 +95,16 @@ def marked_answers(text: str, labels: tuple[str, ...], words: Vocabulary) -> Ite
             found = _labelled(text, mark, limit, marks, words)
         if found:
             yield found
+
+
+def fields_as_tags(text: str, labels: tuple[str, ...]) -> str:
+    """The reply with each JSON field that has one of the `labels` written as a tag."""
+    pieces, position = [], 0
+    for key, value, (start, end) in json_fields(text) if "{" in text else ():
+        if key in map(str.lower, labels):
+            pieces += [text[position:start], f"<{key}>{value}</{key}>"]
+            position = end
+    return "".join(pieces) + text[position:]
 
 
 def _marks(text: str, labels: tuple[str, ...], words: Vocabulary) -> list[_Mark]:

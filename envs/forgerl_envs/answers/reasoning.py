@@ -23,6 +23,7 @@ _BARE_ANALYSIS = re.compile(r"analysis[A-Z]")
 _FINAL = ("<|channel|>final<|message|>", "assistantfinal")
 _COMMENTARY = ("<|channel|>commentary", "assistantcommentary")
 _HEADER = re.compile("|".join(map(re.escape, (_ANALYSIS, *_FINAL))))
+_MESSAGE_TO_SELF = re.compile(r"to=self<\|message\|>.*?(?:<\|eom\|>|\Z)", re.DOTALL)  # Muse's.
 
 _CONTROL = re.compile(
     r"<(?:[|｜][\w▁]{1,24}[|｜]|/s|eos|pad|end_of_turn|turn\||seed:eos)>|\[\|endofturn\|\]"
@@ -37,6 +38,11 @@ def without_thinking(text: str, *, code: bool = False) -> str:
     A lone closing marker ends reasoning that the chat template opened. With `code`, the answer
     is source or JSON, and a marker in one of its fences, strings or comments stays in it.
     """
+    return without_marked_thinking(_MESSAGE_TO_SELF.sub("", text), code=code)
+
+
+def without_marked_thinking(text: str, *, code: bool = False) -> str:
+    """Drops what stands between `_MARKERS` or in a channel. `first_reader` depends on it."""
     header = _HEADER.search(text) if code else None
     if not (header and _is_quoted(text[: header.start()], header)):
         text = _final_channel(text)

@@ -29,9 +29,12 @@ _COMMANDS = {
     **{"div": "/", "lt": "<", "gt": ">", "langle": "(", "rangle": ")", "approx": "≈"},
     **{"%": "%", "$": "¤", "euro": "€", "pounds": "£", "lbrace": "\\{", "rbrace": "\\}"},
 }
-_NAMES = r"(?:arc)?(?:sin|cos|tan)h?|cot|sec(?= ?\(| [a-z]\b)|csc|ln|log|exp|sqrt|pi"
+_NAMES = (
+    r"(?:arc|a)?(?:sin|cos|tan)h?|cot|sec(?= ?\(|\^\S{1,3} ?[(xX]| [a-z]\b)|csc|ln|log|exp|sqrt|pi"
+    r"|[aA]bs(?=\()"
+)
 _TOKEN = r"\{(?:[^{}]|\{[^{}]*\})*\}|\\[a-z]+|[0-9a-zA-Z]"
-_DELIMITED = re.compile(r"(?<!\\)(\$\$?)(.+?)(?<!\\)\1(?!\d)", re.DOTALL)
+_DELIMITED = re.compile(r"(?<!\\)(\$\$?)(.{1,400}?)(?<!\\)\1(?!\d)", re.DOTALL)
 _GROUPED = re.compile(
     r"[(\[]|\\\{|[)\]]|\\\}|(?<![\d.])[1-9]\d{0,2}(?:,\d{3})+(?!\d)"
     r"|(?<![\d.])[1-9]\d?(?:,\d\d)+,\d{3}(?!\d)"  # As written in India.
@@ -51,6 +54,11 @@ def _repeating(number: re.Match[str]) -> str:
     whole, fixed, cycle = number[1] or "0", number[2], number[3]
     above = int(whole + fixed + cycle) - int(whole + fixed)
     return f"\\frac{{{above}}}{{{'9' * len(cycle)}{'0' * len(fixed)}}}"
+
+
+def _commands(names: re.Match[str]) -> str:
+    """Functions with no backslash, also when run together with `x`, as in `xsinx`."""
+    return re.sub(_NAMES, lambda name: f"\\{name[0].lower()}", names[0] + "(")[:-1]
 
 
 def _plain(text: str) -> str:
@@ -77,18 +85,18 @@ _RULES: tuple[tuple[str, _Replacement], ...] = (
     (r"^ ?([a-zA-Z]) ?≈", r"\1="),
     (r"(?<=[\w})]) ?≈ ?-?\d*\.\d+(?:\.{3}|\\l?dots)?", ""),
     (r"(?<=\d) (?=\d{3}(?![\d/]))", ""),
-    (r"(?<=[\w)}]) ?\*\* ?(?=[\w({-])", "^"),
-    (rf"(?<![\\a-zA-Z])({_NAMES})(?![a-zA-Z])", r"\\\1"),
+    (r"(?<=[\w)}\]|]) ?\*\* ?(?=[\w({-])", "^"),
+    (rf"(?<![\\a-zA-Z])(?:[xX]?(?:{_NAMES}))+[xX]?(?![a-zA-Z])", _commands),
     (r"(?i)(?<![\\a-z])(?:infinity|inf|oo)(?![a-z])", r"\\infty"),
     (r"(?<=[)\]]) ?[Uu] ?(?=[(\[])", r"\\cup"),
     (r"\+/-", r"\\pm "),
     (r"\|([^|]+)\|", r"\\lvert \1\\rvert "),
-    (r"\\sqrt ?\[([^\]]+)\]", r"\\sqrt_{\1}"),
+    (r"\\sqrt ?\[([^\]]{1,40})\]", r"\\sqrt_{\1}"),
     (r"(\\sqrt(?:_\{[^{}]+\})?) ?(\d+(?:\.\d+)?|[a-zA-Z]|\\pi)", r"\1{\2}"),
     (rf"\\frac ?({_TOKEN}) ?({_TOKEN})", lambda f: f"\\frac{_braced(f[1])}{_braced(f[2])}"),
-    (r"(?<![\d.^/_])(\d+) ?\\frac\{(\d+)\}\{(\d+)\}", _improper),
-    (r"(?<![\d.^/_])(\d+) (\d+)/(\d+)(?![\d.])", _improper),
-    (r"(?<!\d)(\d*)\.(\d*)\\overline\{(\d+)\}", _repeating),
+    (r"(?<![\d.^/_])(\d{1,400}) ?\\frac\{(\d{1,400})\}\{(\d{1,400})\}", _improper),
+    (r"(?<![\d.^/_])(\d{1,400}) (\d{1,400})/(\d{1,400})(?![\d.])", _improper),
+    (r"(?<!\d)(\d{0,400})\.(\d{0,400})\\overline\{(\d{1,400})\}", _repeating),
     (r"(?<![\d.^/])([\d.]+) ?[*x] ?10 ?\^ ?(?:\{([-+]?\d+)\}|([-+]?\d+))", r"\1e\2\3"),
 )
 _COMPILED = tuple((re.compile(pattern), replacement) for pattern, replacement in _RULES)

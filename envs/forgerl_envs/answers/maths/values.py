@@ -5,23 +5,23 @@ An expression in variables is held as its values at three fixed points.
 
 import math
 import operator
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache, partial, reduce
 from typing import Any, NamedTuple
 
 import mpmath
-from lark import Lark, LarkError, Token, Transformer, v_args
+from lark import Token, Transformer_NonRecursive, v_args
+from lark.exceptions import VisitError
 
+from forgerl_envs.answers.maths.syntax import Tree, parse
 from forgerl_envs.keyed import Key
 
 MAX_BITS = 12_000
 """Of any number along the way: about 3,600 digits."""
-_MAX_ARGUMENT = 1000
+_MAX_ARGUMENT = 10_000
 _POINTS = ((0.2, 0.9), (1.5, 4.0), (-3.0, -0.5))
 """The range of a variable's value at each point."""
-_WORD = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{4}")
 
 mp = mpmath.MPContext()
 mp.dps = 60
@@ -101,35 +101,39 @@ def _power(base: Number, exponent: Number) -> Number:
 
 
 def _factorial(number: Number) -> Number:
-    if isinstance(_small(number), Fraction) and number.denominator == 1:
+    if isinstance(_small(number, 1000), Fraction) and number.denominator == 1:
         return Fraction(math.factorial(int(number)))
     return mp.factorial(inexact(number))
 
 
 def _binomial(total: Number, chosen: Number) -> Number:
     if isinstance(total, Fraction) and total.denominator == chosen.denominator == 1:
-        return Fraction(math.comb(int(_small(total, 10_000)), int(chosen)))
+        return Fraction(math.comb(int(_small(total)), int(chosen)))
     return mp.binomial(inexact(_small(total)), inexact(_small(chosen)))
 
 
 def _arithmetic(function: Callable[[Number, Number], Number]) -> Callable[..., Scalar]:
-    def apply(self: object, left: Value, right: Value) -> Scalar:
-        result = combine(function, left, right, exact=True)
+    def apply(self: object, *operands: Scalar) -> Scalar:
+        result = reduce(partial(combine, function, exact=True), operands)
         return result._replace(unworked=result.unworked or isinstance(result.samples[0], Fraction))
 
     return apply
 
 
 @v_args(inline=True)
-class _Evaluator(Transformer[Token, Value]):
-    """One method for each rule of the grammar."""
+class _Evaluator(Transformer_NonRecursive[Token, Value]):
+    """One method for each rule of the grammar. With no `variables`, they take the fixed points."""
+
+    def __init__(self, variables: Mapping[str, Number] | None) -> None:
+        super().__init__(visit_tokens=False)
+        self._variables = variables
 
     add = _arithmetic(operator.add)
     subtract = _arithmetic(operator.sub)
     multiply = juxtapose = _arithmetic(operator.mul)
 
-    def start(self, items: tuple[Value, ...]) -> Value:
-        return items[0] if len(items) == 1 else Group("list", items)
+    def start(self, *items: Value) -> Group:
+        return Group("list", items)
 
     def items(self, *items: Value) -> tuple[Value, ...]:
         return items
@@ -149,8 +153,7 @@ class _Evaluator(Transformer[Token, Value]):
         return Group("set", items or ())
 
     def bracketed(self, opening: Token, items: tuple[Value, ...], closing: Token) -> Value:
-        kind = opening + closing
-        return items[0] if len(items) == 1 and kind in ("()", "[]") else Group(kind, items)
+        return Group(opening + closing, items)
 
     def row(self, *items: Value) -> Group:
         return Group("row", items)
@@ -170,6 +173,10 @@ class _Evaluator(Transformer[Token, Value]):
         name = letter.replace("{", "").replace("}", "")
         if constant := {"\\pi": +mp.pi, "e": +mp.e, "i": mp.j}.get(name):
             return Scalar((constant,))
+        if self._variables is not None:
+            if name not in self._variables:
+                raise ValueError(f"{name} has no value")
+            return Scalar((self._variables[name],))
         key = Key().fold("variable", name)
         samples = (low + (high - low) * key.fold(str(low)).uniform() for low, high in _POINTS)
         return Scalar(tuple(map(mp.mpf, samples)), name)
@@ -199,10 +206,10 @@ class _Evaluator(Transformer[Token, Value]):
     def base(self, value: Value) -> Value:
         return value
 
-    degree = base
+    degree = group = base
 
     def call(self, command: Token, base: Value | None, degree: Value | None, of: Value) -> Scalar:
-        name = command.removeprefix("\\").replace("arc", "a")
+        name = command.removeprefix("\\").replace("arc", "a").replace("abs", "fabs")
         if isinstance(degree, Scalar) and degree.samples == (-1,) and name not in ("ln", "log"):
             name, degree = f"a{name}", None
         if name == "log":
@@ -210,27 +217,32 @@ class _Evaluator(Transformer[Token, Value]):
         elif base or not hasattr(mp, name):
             raise ValueError(f"no function {name}")
         else:
-            result = combine(lambda x: getattr(mp, name)(x if name == "ln" else _small(x)), of)
+            limit = math.inf if name in ("ln", "fabs") else _MAX_ARGUMENT
+            result = combine(lambda x: getattr(mp, name)(_small(x, limit)), of)
         return self.raise_to(result, degree) if degree else result
-
-
-@cache
-def _parser() -> Lark:
-    return Lark.open("grammar.lark", rel_to=__file__, parser="lalr", transformer=_Evaluator())
 
 
 @lru_cache(maxsize=1024)
 def evaluate(expression: str) -> Value | None:
-    """None for words, for what the grammar lacks, and for numbers past `MAX_BITS`."""
-    if _WORD.search(expression):
-        return None
+    """The value of a `tidy` expression. None if it has none, or a number past `MAX_BITS`."""
     if "\\pm" in expression:
         return _both_signs(expression)
+    return (tree := parse(expression)) and _value_of(tree, None)
+
+
+def value_at(tree: Tree, variables: Mapping[str, Number]) -> Number | None:
+    """The number that an expression comes to, given all its variables. None as for `evaluate`."""
+    value = _value_of(tree, variables)
+    return value.samples[0] if isinstance(value, Scalar) else None
+
+
+def _value_of(tree: Tree, variables: Mapping[str, Number] | None) -> Value | None:
     try:
-        value: Any = _parser().parse(expression)
-    except (LarkError, ArithmeticError, ValueError):
-        return None
-    return value if isinstance(value, Scalar | Group) else None
+        return _Evaluator(variables).transform(tree)
+    except VisitError as error:
+        if isinstance(error.orig_exc, ArithmeticError | ValueError):
+            return None
+        raise
 
 
 def _both_signs(expression: str) -> Value | None:

@@ -1,20 +1,14 @@
 """A tool call, and how its arguments get the types that the tool's schema declares."""
 
-import ast
-import json
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from forgerl.actions import spelling
+from forgerl_envs.answers.literals import CONSTANTS, read_data
 
 Schema = Mapping[str, Any]
 """A function in OpenAI's form: `{"type": "function", "function": {"name": ..., ...}}`."""
 
-MAX_PYTHON_CHARS = 100_000
-_MAX_DEPTH = 64
-_DECODER = json.JSONDecoder(strict=False)  # Models leave raw line breaks in strings.
-_CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 _JSON_TYPES: Mapping[type, str] = {
     str: "string",
     bool: "boolean",
@@ -37,69 +31,14 @@ class Untyped(str):
     """An argument in a form that writes text and other values alike, with no quotes."""
 
 
-def decode_json(text: str, start: int) -> tuple[Any, int]:
-    """The JSON value at `start`, and where it ends. Raises `ValueError`."""
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-    except RecursionError:
-        raise ValueError("nested too deeply") from None
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(_MAX_DEPTH):
-        groups = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [item for group in groups for item in group if type(item) in (dict, list)]
-        if not level:
-            return value, end
-    raise ValueError("nested too deeply")
-
-
-def parse_python(source: str) -> list[ast.expr]:
-    """The expressions that make up the source. Nothing is run. Raises `ValueError`."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            body = ast.parse(source).body
-    except (SyntaxError, RecursionError, MemoryError) as error:
-        raise ValueError("not Python") from error
-    expressions = [statement.value for statement in body if isinstance(statement, ast.Expr)]
-    if len(expressions) < len(body):
-        raise ValueError("not only expressions")
-    return expressions
-
-
-def python_value(node: ast.expr) -> Any:
-    """A literal as JSON data. It may spell its constants as JSON does. Raises `ValueError`."""
-    match node:
-        case ast.Name(name) if name.lower() in _CONSTANTS:
-            return _CONSTANTS[name.lower()]
-        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-            return [python_value(item) for item in items]
-        case ast.Dict(keys, values):
-            pairs = zip(keys, values, strict=True)
-            return {spelling(python_value(k)): python_value(v) for k, v in pairs if k is not None}
-        case ast.Constant(int(value)) if value.bit_length() > 10_000:
-            raise ValueError("too long to write in decimal")
-        case ast.Constant(str() | int() | float() | None as value):
-            return value
-        case ast.UnaryOp(ast.USub(), ast.Constant(int() | float()) as number):
-            return -python_value(number)
-    raise ValueError("not a literal")
-
-
 def literal(text: str) -> Any:
     """The value that the text spells in JSON or in Python. Any other text is itself."""
     source = text.strip()
-    if source.lower() in _CONSTANTS:
-        return _CONSTANTS[source.lower()]
     try:
-        value, end = decode_json(source, 0)
-        return value if end == len(source) else str(text)
-    except ValueError:
-        if not source.startswith(("[", "{", "(")) or len(source) > MAX_PYTHON_CHARS:
-            return str(text)
-    try:
-        (node,) = parse_python(source)
-        return python_value(node)
+        value = read_data(source) if source[:1] in '[{("-0123456789' else source
     except ValueError:
         return str(text)
+    return CONSTANTS.get(source.lower(), str(text)) if value is source else value
 
 
 def typed(value: Any, schema: Any) -> Any:

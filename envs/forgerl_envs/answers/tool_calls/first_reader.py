@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from forgerl.actions import spelling
-from forgerl_envs.answers import without_thinking
+from forgerl_envs.answers.reasoning import without_marked_thinking
 from forgerl_envs.answers.tool_calls.calls import Schema, ToolCall
 
 _NAME_KEYS = ("tool", "name", "tool_name")
@@ -43,7 +43,7 @@ def _calls(text: str, tools: Sequence[Schema] = ()) -> list[ToolCall]:
     # A call's own arguments may hold anything, reasoning markers too.
     if whole := _whole_json_call(text):
         return [whole]
-    text = without_thinking(text).strip()
+    text = without_marked_thinking(text).strip()
     return [*_xml_calls(text, functions)] or _python_calls(text, functions) or [*_json_calls(text)]
 
 

@@ -6,15 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-from forgerl_envs.answers.tool_calls.calls import (
-    MAX_PYTHON_CHARS,
-    ToolCall,
-    Untyped,
-    decode_json,
-    literal,
-    parse_python,
-    python_value,
-)
+from forgerl_envs.answers.literals import MAX_PYTHON_CHARS, decode_json, parse_python, python_value
+from forgerl_envs.answers.tool_calls.calls import ToolCall, Untyped, literal
 
 Read = tuple[list[ToolCall], int]
 """The calls that begin at one place, and where they end."""
@@ -204,13 +197,13 @@ def _bare_python_calls(source: Source, name: str, start: int) -> Read:
 
 
 def _call_nodes(code: str) -> list[ast.expr]:
-    try:
-        nodes = parse_python(code)
-    except ValueError:
-        if not code.startswith("["):
-            raise
+    tree = parse_python(code)
+    if not tree and code.startswith("["):
         # LFM2.5's templates put text between quotes without escaping it.
-        nodes = parse_python(_UNESCAPED.sub(lambda text: repr(text[1]), code))
+        tree = parse_python(_UNESCAPED.sub(lambda text: repr(text[1]), code))
+    nodes = [line.value for line in tree.body if isinstance(line, ast.Expr)] if tree else []
+    if not tree or len(nodes) < len(tree.body):
+        raise ValueError("not only expressions")
     return [n for node in nodes for n in (node.elts if isinstance(node, ast.List) else [node])]
 
 

@@ -23,7 +23,6 @@ _NAMED = re.compile(r'"(?:name|tool)":\s?"([\w.-]{1,64})"')
 _AS_ARGUMENTS = re.compile(r'"(?:arguments|parameters|args|input)"\s*:\s*\Z')
 _WORD = re.compile(r"\w")
 _PLACEHOLDER = re.compile(r"\0(\d+)\0")
-_MUSE_REASONING = re.compile(r"to=self<\|message\|>.*?(?:<\|eom\|>|\Z)", re.DOTALL)
 
 
 class Decided(str):
@@ -121,7 +120,7 @@ def _outside_reasoning(text: str, found: Sequence[_Found]) -> list[_Found]:
     for number, each in enumerate(found):
         parts += [text[position : each.start].replace("\0", ""), f"\0{number}\0"]
         position = each.end
-    hidden = _MUSE_REASONING.sub("", "".join(parts) + text[position:].replace("\0", ""))
+    hidden = "".join(parts) + text[position:].replace("\0", "")
     kept = set(map(int, _PLACEHOLDER.findall(without_thinking(hidden))))
     return [each for number, each in enumerate(found) if number in kept or each.form.addressed]
 

@@ -2,10 +2,10 @@
 
 import ast
 import builtins
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from forgerl_envs.answers.literals import parse_python
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.data.cells import BadRow, as_structure, as_text
 from forgerl_envs.data.judges.judge import Row
@@ -45,7 +45,7 @@ def read_tests(row: Row) -> tuple[Tests, str]:
     setup = [line for value in row.all("setup") for line in _listed(as_structure(value))]
     lines = [as_text(item, "test") for item in items]
     source = "\n".join([*(as_text(line, "setup") for line in setup), *lines])
-    tree = parse(source)
+    tree = parse_python(source)
     if tree is None:
         raise BadRow("its tests are not valid Python")
     if "assert" not in source and "raise" not in source:
@@ -53,17 +53,9 @@ def read_tests(row: Row) -> tuple[Tests, str]:
     name = as_text(row.get("entry_point"), "entry point").strip() or _called(tree, row)
     if not name:
         raise BadRow("its tests call no function by name, and it has no `entry_point`")
-    if parse(name) is None:
+    if parse_python(name) is None:
         raise BadRow(f"its entry point {quoted(name)} is not a Python name")
     return Tests(source, name, _stub(row.prompt, name)), _hint(row.prompt, name, lines)
-
-
-def parse(source: str) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):  # Invalid escapes are common in tests.
-        try:
-            return ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            return None
 
 
 def _listed(value: Any) -> list[Any]:
@@ -114,7 +106,7 @@ def _stub(prompt: str, name: str) -> str:
     """A signature with no docstring has no body yet."""
     if f"def {name}(" not in prompt:
         return ""
-    return next((stub for stub in (prompt, f"{prompt}\n    pass") if parse(stub)), "")
+    return next((stub for stub in (prompt, f"{prompt}\n    pass") if parse_python(stub)), "")
 
 
 def _hint(prompt: str, name: str, tests: list[str]) -> str:

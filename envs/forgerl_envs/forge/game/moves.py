@@ -1,6 +1,5 @@
 """The manager's moves, and the reader that finds one in a reply."""
 
-import json
 import re
 from collections.abc import Collection
 from enum import StrEnum
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from forgerl_envs.answers import ChoiceReader, excerpt, unwrap, vocabulary
 from forgerl_envs.answers.explicit import Form, Marked, marked_answers
+from forgerl_envs.answers.literals import json_fields
 
 MAX_NOTE = 2000
 """A longer note is cut to this many characters."""
@@ -70,7 +70,6 @@ _INSPECT = re.compile(
 )
 _INSPECTION = re.compile(rf"\binspect (?:the )?(?:file )?[`'\"*]{{0,2}}({_PATH})", _FLAGS)
 _OBJECT = re.compile(r'\{(?:[^{}"\\]|"(?:[^"\\]|\\.)*+")*+\}')
-_FIELD = re.compile(r"""["'](\w{1,10})["']\s{0,8}:\s{0,8}("(?:[^"\\]|\\.)*+"|'[^']*+'|\d{1,6})""")
 _MENTION = re.compile(
     rf"(?<![^\W_])(?<![\w][/.])({'|'.join(_BARE)})(?![^\W_]|\.\w|/)|\b(?:task |t)(\d{{1,6}})\b",
     _FLAGS,
@@ -197,17 +196,10 @@ def _noted(order: Order, more: str) -> Order:
 
 def _fields(body: str) -> dict[str, str]:
     """A JSON object's fields, with the one that holds its move as `move`."""
-    fields = {name.lower(): _unquoted(value) for name, value in _FIELD.findall(body)}
+    fields = {name: value.strip() for name, value, _ in json_fields(body)}
     said = next(filter(None, map(fields.get, ("action", "move", "answer", "text"))), None)
     return fields | {"move": said} if said else {}
 
 
 def _task_id(number: str | None) -> str | None:
     return f"T{int(number)}" if number else None
-
-
-def _unquoted(value: str) -> str:
-    try:
-        return str(json.loads(value, strict=False))
-    except ValueError:
-        return value[1:-1]

@@ -1,23 +1,22 @@
-"""Answers that are an expression. Each is read by `grammar`, and none reaches sympy."""
+"""Answers that are an expression. Each is read by `answers.maths`, and none reaches sympy."""
 
 import re
+from collections import Counter
 from fractions import Fraction
 from itertools import islice
 from math import trunc
-from typing import Any
 
+from forgerl_envs.answers.maths.syntax import PRODUCT, Tree, operands, subtrees
+from forgerl_envs.answers.maths.values import Number, inexact, mp, value_at
 from forgerl_envs.keyed import Key
-from forgerl_envs.rg import grammar
-from forgerl_envs.rg.grammar import Node
 from forgerl_envs.rg.item import Item, Unreadable
 from forgerl_envs.rg.judges import reading
 from forgerl_envs.rg.judges.values import rounds_to
 
 MAX_ANTIDERIVATIVE_CHARS = 2000
-MAX_ARGUMENT = 10_000
-"""Of a function or an exponent, so that no tower of powers is ever worked out."""
 
-_OPERATORS = {"+": "+", "*": "*", "-": "-", "1/": "/"}
+_OPERATORS = {"add": "+", "subtract": "-", "negate": "-", "divide": "/"}
+_OPERATORS |= {"multiply": "*", "juxtapose": "*", "group": "", "numeral": ""}
 _POINTS = 5
 _Monomial = frozenset[tuple[str, Fraction]]
 
@@ -25,15 +24,15 @@ _Monomial = frozenset[tuple[str, Fraction]]
 def target(answer: str, item: Item) -> bool:
     """Each given number once, joined by the allowed operators."""
     wanted: int = item.facts.get("target", 24)
-    tree = grammar.parse(re.sub(rf"= ?{wanted}\Z", "", answer).replace("x", "*"))
-    used = [node.number for node in tree.walk() if node.kind == "number"]
-    signs = {_OPERATORS[node.kind] for node in tree.walk() if node.kind in _OPERATORS}
-    # Only `puzzle24` names its operators. Subtraction and division are parsed as + and *.
-    allowed = set(item.config.operators if item.task == "puzzle24" else "+-*/")
+    tree = reading.expression(re.sub(rf"= ?{wanted}\Z", "", answer).replace("x", "*"))
+    used = [reading.numeral(node) for node in tree.find_data("numeral")]
+    signs = {_OPERATORS.get(node.data, "?") for node in tree.iter_subtrees()}
+    # Only `puzzle24` names its operators. Subtraction implies addition, and division likewise.
+    allowed = {"", *(item.config.operators if item.task == "puzzle24" else "+-*/")}
     allowed |= {implied for sign, implied in ("-+", "/*") if sign in allowed}
-    if sorted(used) != sorted(item.facts["numbers"]) or not signs <= allowed:
+    if Counter(used) != Counter(item.facts["numbers"]) or not signs <= allowed:
         return False
-    return grammar.exact_value(tree) == wanted
+    return bool(value_at(tree, {}) == wanted)
 
 
 def expanded(answer: str, item: Item) -> bool:
@@ -46,30 +45,35 @@ def is_a_product(item: Item) -> bool:
 
 def _polynomial(text: str) -> dict[_Monomial, Fraction]:
     """A sum of unlike terms. One with a product or like terms left in it is not simplified."""
-    tree, terms = grammar.parse(text), {}
-    for term in tree.parts if tree.kind == "+" else [tree]:
-        sign, coefficients, powers = 1, [], dict[str, Fraction]()
-        factors = [term]
-        while factors:
-            match factors.pop():
-                case Node("*" | "-", parts) as node:
-                    sign = -sign if node.kind == "-" else sign
-                    factors += parts
-                case Node("number", number=number):
-                    coefficients.append(number)
-                case Node("name", name=name) if name not in powers:
-                    powers[name] = Fraction(1)
-                case Node("^", (Node("name", name=name), Node("number") as n)) if (
-                    name not in powers
-                ):
-                    powers[name] = n.number
-                case _:
-                    raise Unreadable
-        monomial = frozenset((name, power) for name, power in powers.items() if power)
-        if monomial in terms or len(coefficients) > 1:
+    terms = dict[_Monomial, Fraction]()
+    waiting = [(1, operands(reading.expression(text), "group")[0])]
+    while waiting:
+        sign, node = waiting.pop()
+        if node.data in ("add", "subtract"):
+            signs = (sign, -sign if node.data == "subtract" else sign)
+            waiting += zip(signs, subtrees(node), strict=True)
+            continue
+        monomial, coefficient = _term(node)
+        if monomial in terms:
             raise Unreadable
-        terms[monomial] = sign * (coefficients[0] if coefficients else Fraction(1))
+        terms[monomial] = sign * coefficient
     return {monomial: coefficient for monomial, coefficient in terms.items() if coefficient}
+
+
+def _term(term: Tree) -> tuple[_Monomial, Fraction]:
+    """At most one number, times powers of different letters."""
+    coefficient, powers = None, dict[str, Fraction]()
+    for factor in operands(term, "negate", *PRODUCT):
+        base, power = reading.as_power(factor)
+        if factor.data == "numeral" and coefficient is None:
+            coefficient = reading.numeral(factor)
+        elif base.data == "variable" and (letter := str(base.children[0])) not in powers:
+            powers[letter] = power
+        else:
+            raise Unreadable
+    sign = Fraction(-1) ** len([*term.find_data("negate")])
+    monomial = frozenset((letter, power) for letter, power in powers.items() if power)
+    return monomial, sign if coefficient is None else sign * coefficient
 
 
 def roots(answer: str, item: Item) -> bool:
@@ -99,28 +103,28 @@ def _real_roots(item: Item) -> list[Fraction]:
 
 def antiderivative(answer: str, item: Item) -> bool:
     """Its slope is the integrand, to 30 digits, at points that depend on the answer's own text."""
-    import mpmath
-
     if len(answer) > MAX_ANTIDERIVATIVE_CHARS:
         return False
     name = item.facts["variable"]
-    given, integrand = grammar.parse(answer), grammar.parse(item.facts["integrand"])
-    with mpmath.workdps(100):
-        step = mpmath.mpf(10) ** -30
-        constants = {"pi": mpmath.pi, "e": mpmath.e, "E": mpmath.e, "I": mpmath.j}
-        constants |= dict.fromkeys("CcK", mpmath.euler)
+    given, integrand = reading.expression(answer), reading.expression(item.facts["integrand"])
+    with mp.workdps(100):
+        step = mp.mpf(10) ** -30
+        constants = {"E": +mp.e, "I": mp.j, **dict.fromkeys("CcK", +mp.euler)}
 
-        def value(tree: Node, x: Any) -> Any:
-            return _evaluate(tree, constants | {name.swapcase(): x, name: x}, mpmath)
+        def value(tree: Tree, x: Number) -> Number:
+            found = value_at(tree, constants | {name.swapcase(): x, name: x})
+            if found is None or not mp.isfinite(inexact(found)):
+                raise Unreadable
+            return inexact(found)
 
-        luck = Key().fold(answer)
+        key = Key().fold(answer)
         # Positive points first, near and far, and only where the integrand is real.
         scales = (0.3, 0.3, 1, 3, 12, 0.3, 12, -0.3, -1, -3, -12, -12, -24, -24, 24, 24, 99, -99)
-        points = (mpmath.mpf(s) * (1 + luck.fold(i).uniform()) / 2 for i, s in enumerate(scales))
+        points = (mp.mpf(s) * (1 + key.fold(i).uniform()) / 2 for i, s in enumerate(scales))
         heights = ((x, value(integrand, x)) for x in points)
-        real = list(islice(((x, y) for x, y in heights if not mpmath.im(y)), _POINTS))
+        real = list(islice(((x, y) for x, y in heights if not mp.im(y)), _POINTS))
         return bool(real) and all(
-            mpmath.almosteq((value(given, x + step) - value(given, x - step)) / step / 2, y, step)
+            mp.almosteq((value(given, x + step) - value(given, x - step)) / step / 2, y, step)
             for x, y in real
         )
 
@@ -133,27 +137,3 @@ def integral_label(item: Item) -> str:
 
     integrand = sympy.sympify(item.facts["integrand"])  # The library's text, not a reply.
     return f"{sympy.integrate(integrand, sympy.Symbol(item.facts['variable']))} + C"
-
-
-def _evaluate(node: Node, names: dict[str, Any], mpmath: Any) -> Any:
-    if node.kind == "number":
-        return mpmath.mpf(node.number.numerator) / node.number.denominator
-    if node.kind == "name":
-        if node.name not in names:
-            raise Unreadable
-        return names[node.name]
-    parts = [_evaluate(part, names, mpmath) for part in node.parts]
-    if node.kind in ("+", "*"):
-        return mpmath.fprod(parts) if node.kind == "*" else mpmath.fsum(parts)
-    if node.kind == "-":
-        return -parts[0]
-    if node.kind not in ("1/", "log", "sqrt", "fabs") and not abs(parts[-1]) <= MAX_ARGUMENT:
-        raise Unreadable
-    try:
-        operate = {"1/": lambda x: 1 / x, "^": mpmath.power}.get(node.kind)
-        result = (operate or getattr(mpmath, node.kind))(*parts)
-    except (ZeroDivisionError, ValueError):
-        raise Unreadable from None
-    if not mpmath.isfinite(result) or (result and abs(mpmath.mag(result)) > 10 * MAX_ARGUMENT):
-        raise Unreadable
-    return result

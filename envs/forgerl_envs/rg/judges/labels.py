@@ -9,8 +9,8 @@ from functools import cache
 from random import Random
 from typing import Any
 
-from forgerl_envs.rg import grammar
 from forgerl_envs.rg.item import Item, Unreadable
+from forgerl_envs.rg.judges import reading
 
 _KIN = {"niece": ("nephew", "niece"), "in-law": ("son-in-law", "daughter-in-law")}
 _WHOLE_ANSWERS = {21, 51, 70, 88}
@@ -20,7 +20,7 @@ _WHOLE_ANSWERS = {21, 51, 70, 88}
 def arithmetic(item: Item) -> str:
     """The library divides with `//`, and without brackets it works from left to right."""
     try:
-        return str(grammar.exact_value(grammar.parse(item.facts["expression"])))
+        return str(reading.exact_value(item.facts["expression"]))
     except Unreadable:
         return item.answer
 

@@ -1,15 +1,17 @@
-"""Numbers, lists, grids and JSON in an answer. What is not one raises `Unreadable`."""
+"""Numbers, lists, grids, JSON and expressions in an answer. What is not one raises `Unreadable`."""
 
-import ast
-import json
 import re
 from fractions import Fraction
 from typing import Any
 
 from forgerl_envs.answers import read_number
+from forgerl_envs.answers.literals import read_data
+from forgerl_envs.answers.maths.notation import tidy
+from forgerl_envs.answers.maths.syntax import Tree, operands, parse, subtrees
+from forgerl_envs.answers.maths.values import value_at
 from forgerl_envs.rg.item import Unreadable
 
-MAX_NESTING = 40
+MAX_EXPRESSION_CHARS = 30_000
 
 _NAMED = re.compile(r"(?:[A-Za-z_]{1,12} ?)?(?:=|≈) ?")
 _UNITS = (
@@ -21,8 +23,6 @@ _SEPARATORS = re.compile(r"""->|[\s,;|→\[\]()'"“”‘’]+""")
 _ROW_BREAK = re.compile(r"\n|\] ?,? ?\[|;")
 _TABLE_RULE = re.compile(r"[\s|:+=-]*")
 _NUMBERING = re.compile(r"^[ \t]*(?:\d{1,5}[.)]|[-*•]) +", re.MULTILINE)
-_BRACKET = re.compile(r"[\[\]{}()]")
-_LITERALS = {"true": True, "false": False, "null": None}
 
 
 def number(text: str, fractions: bool = False) -> Fraction:
@@ -76,18 +76,9 @@ def whole_numbers(grid: list[list[str]], height: int, width: int) -> list[list[i
 
 def data(text: str) -> Any:
     """JSON, or the same written as Python literals. It is parsed, never run."""
-    depth = 0
-    for bracket in _BRACKET.finditer(text):
-        depth = max(0, depth + (1 if bracket[0] in "[{(" else -1))
-        if depth > MAX_NESTING:
-            raise Unreadable
     try:
-        return json.loads(text, object_pairs_hook=_object)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        return _literal(ast.parse(text, mode="eval").body)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return read_data(text)
+    except ValueError:
         raise Unreadable from None
 
 
@@ -97,25 +88,31 @@ def list_of(kind: type, value: Any) -> list[Any]:
     return value
 
 
-def _object(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
-    made = {str(key): value for key, value in pairs}
-    if len(made) != len(pairs):  # Two values for one key are two answers.
+def expression(text: str) -> Tree:
+    """`log` is the natural logarithm, as in the library's questions."""
+    if len(text) > MAX_EXPRESSION_CHARS:
         raise Unreadable
-    return made
+    if (tree := parse(tidy(re.sub("log(?!_)", "ln", text)))) is None:
+        raise Unreadable
+    return tree
 
 
-def _literal(node: ast.expr | None) -> Any:
-    match node:
-        case ast.Constant(value=int() as value) if value.bit_length() > 4000:
-            raise Unreadable  # Written in hexadecimal, it has passed Python's limit on digits.
-        case ast.Constant(value=None | int() | float() | str() as value):
-            return value
-        case ast.UnaryOp(ast.USub(), ast.Constant(value=int() | float()) as operand):
-            return -_literal(operand)
-        case ast.Name(name) if name in _LITERALS:
-            return _LITERALS[name]
-        case ast.List(members) | ast.Tuple(members):
-            return list(map(_literal, members))
-        case ast.Dict(keys, values):
-            return _object([(_literal(k), _literal(v)) for k, v in zip(keys, values, strict=True)])
-    raise Unreadable
+def exact_value(text: str) -> Fraction:
+    """The result of arithmetic on rational numbers."""
+    if not isinstance(value := value_at(expression(text), {}), Fraction):
+        raise Unreadable
+    return value
+
+
+def numeral(tree: Tree) -> Fraction:
+    if operands(tree, "group")[0].data != "numeral" or (value := value_at(tree, {})) is None:
+        raise Unreadable
+    return Fraction(value)
+
+
+def as_power(factor: Tree) -> tuple[Tree, Fraction]:
+    """A factor's base, and its exponent, which must be a numeral."""
+    if factor.data != "raise_to":
+        return factor, Fraction(1)
+    base, exponent = subtrees(factor)
+    return operands(base, "group")[0], numeral(exponent)

@@ -7,7 +7,7 @@ from fractions import Fraction
 from math import floor, log10
 
 from forgerl_envs.answers import normalise, unwrap
-from forgerl_envs.rg import grammar
+from forgerl_envs.answers.maths.syntax import PRODUCT, operands
 from forgerl_envs.rg.item import Item, Unreadable
 from forgerl_envs.rg.judges import reading
 
@@ -98,15 +98,11 @@ def lowest_terms(answer: str, item: Item) -> bool:
 
 def prime_factors(answer: str, item: Item) -> bool:
     product = re.sub(r"[xX,]", "*", answer.removeprefix(f"{item.facts['number']} ="))
-    tree, found = grammar.parse(product), Counter[Fraction]()
-    for factor in tree.parts if tree.kind == "*" else [tree]:
-        base, power = factor.parts if factor.kind == "^" else (factor, None)
-        if base.kind != "number" or (power and power.kind != "number"):
-            return False
-        times = power.number if power else Fraction(1)
+    found = Counter[Fraction]()
+    for base, times in map(reading.as_power, operands(reading.expression(product), *PRODUCT)):
         if times % 1 or not times:
             return False
-        found[base.number] += int(times)
+        found[reading.numeral(base)] += int(times)
     return found == Counter(item.facts["factors"])
 
 
@@ -193,7 +189,7 @@ def decimal_label(item: Item) -> str:
 
 
 def _decimal_exact(item: Item) -> Fraction:
-    return grammar.exact_value(grammar.parse(item.question.split("\n")[1].removesuffix("= ?")))
+    return reading.exact_value(item.question.split("\n")[1].removesuffix("= ?"))
 
 
 def extreme(answer: str, item: Item) -> bool:

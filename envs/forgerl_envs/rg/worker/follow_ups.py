@@ -9,8 +9,8 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from forgerl_envs.rg import grammar
 from forgerl_envs.rg.item import Item
+from forgerl_envs.rg.judges import reading
 
 FollowUp = Callable[[Item, Random], Item | None]
 
@@ -26,7 +26,7 @@ def _rewritten(item: Item, old: str, new: str, answer: object, **facts: Any) -> 
 
 
 def _with_expression(item: Item, expression: str) -> Item:
-    value = grammar.exact_value(grammar.parse(expression))
+    value = reading.exact_value(expression)
     answer = f"{Decimal(value.numerator) / value.denominator:f}" if value % 1 else value
     return _rewritten(item, item.facts["expression"], expression, answer, expression=expression)
 
