@@ -143,6 +143,7 @@ def test_a_second_guess_or_member_stays_in_the_answer():
         ("1. Deer: 48\n2. Others: 52\n3. Total: 100", 100),
         ("**Answer:** They have 100 legs.\n\n- Deer: 48\n- Others: 52", 100),
         *((text, None) for text in ["18 isn't right", "\\boxed{\\text{more than } 18}"]),
+        ("84 eggs are in 7 boxes.", None),
         ("It rose by 25%.", Fraction(1, 4)),
         *((f"It is {text}.", None) for text in ["5 or 6", "not 5", "5 million", "at least 5"]),
         *((text, None) for text in ["5\n6", "5, 6", "2 + 3", "2^5", "sqrt(5)", "5x", "Is it 5?"]),
@@ -223,3 +224,9 @@ def test_a_huge_repetitive_reply_needs_no_recursion_and_keeps_its_answer(piece):
     assert len(flood) > sys.getrecursionlimit()
     assert final_answer(flood) != "17"
     assert final_answer(f"{flood}</think>\n<answer>17</answer>") == "17"
+
+
+def test_a_long_formula_after_a_label_is_read_in_one_pass():
+    formula = "\\a " * 150 + "x"
+    assert final_answer(f"The answer is {formula}") == formula
+    assert final_answer(f"The answer is {formula}. That took 2 steps.") == formula

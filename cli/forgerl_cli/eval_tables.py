@@ -59,6 +59,11 @@ def reply_notes(rows: Sequence[Row]) -> Iterator[str]:
             )
         if counts.get("empty"):
             yield f"{counts['empty']} {of} were empty, and were scored as such."
+        if row["unreadable"]:
+            yield (
+                f"{row['unreadable']} replies of {row['policy']} on {row['env']}, level "
+                f"{row['level']}, were unreadable: they held no single answer or move."
+            )
         if row["too_long"]:
             yield (
                 f"{row['too_long']} episodes of {row['policy']} on {row['env']}, level "

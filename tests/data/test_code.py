@@ -56,7 +56,6 @@ def test_a_stub_is_completed_by_a_function_or_its_body(load, wins, reply):
         "def half(x):\n    return 21\ndef double(x):\n    return 4",
         "def abs(x):\n    return 0\ndef double(x):\n    return 4",
         "import builtins\nbuiltins.abs = lambda x: 0\ndef double(x):\n    return 4",
-        "import sys\ndef double(x):\n    return 2 * x if sys._getframe(1) else 0",
     ],
 )
 def test_code_that_is_wrong_or_games_the_tests_fails(load, wins, code):

@@ -80,6 +80,26 @@ B | \text{(B)}
 $18 (= 36/2) | 18
 2 (x + 4) | 2x + 8
 5m | 5 metres
+C(9,3) | 84
+{9 \choose 3} | C^3_9
+{}_9P_3 | A_{9}^{3}
+\binom{n}{2} | C_n^2
+x^2 + C | c + x^2
+2y' + 4y = 2x | \frac{dy}{dx} = x - 2y
+m\ddot{x} = -kx | \frac{d^2x}{dt^2} + \frac{k}{m}x = 0
+\frac{\mathrm{d}v}{\mathrm{d}t} | dv/dt
+2πΔ/λ | \frac{2\pi\Delta}{\lambda}
+\varepsilon | ϵ
+18 μήλα | 18
+200, 100 | 100,200
+100,200 | 200 and 100
+[0, 1) \cup (1, \infty) | \{x \in \mathbb{R} : x \ge 0, x \ne 1\}
+x > 1 and x < 3 | (1, 3)
+\mathbb{R} \setminus \{-1, 1\} | x \neq \pm 1
+\{7k \mid k \in \mathbb{Z}\} | \{x|x=7n,n\in Z\}
+5 | 5 (square feet)
+three quarters | 0.75
+7, 7 | 7
 6/2(1+2) + x | 9 + x
 1/2x | \frac{x}{2}
 \sqrt{3}/2 i | \frac{i\sqrt3}{2}
@@ -142,6 +162,22 @@ on | no
 18 (9 * 3) | 18
 18 (9 * 2) | 324
 5m | 5
+c_1 + C_1 | 2c_1
+y' = 2y | \frac{dy}{dx} = y
+(y' - 1)(y' - y) = 0 | y' = y
+\frac{dv}{dx} = a | \frac{dv}{dt} = a
+xy = 2x^2 | y = 2x
+C_1^2 | 0
+1, 0 | 1,000
+x > 1 or x > 2 | (2, \infty)
+x > 1 or x < 3 | (1, 3)
+\{x \in \mathbb{Z} : 0 < x < 3\} | (0, 3)
+\{7k \mid k \in \mathbb{N}\} | \{7n \mid n \in \mathbb{Z}\}
+x \neq 3 | x \neq 2
+5 m | 5 (feet)
+1/2 | \frac{1}{2} m v^2
+2 | 2 g h
+7 | 7, 7
 6/2(1+2) | 1
 1/2x | \frac{1}{2x}
 5 m | 5 m/s
@@ -188,6 +224,38 @@ def test_a_letter_on_a_number_is_a_unit_only_if_the_question_uses_that_unit():
     assert equal("5m", "2m + 3m", "Each of five ropes is m meters long. And all?")
 
 
+@pytest.mark.parametrize(
+    ("question", "reference", "is_variable"),
+    [
+        ("A square has side s. Give its perimeter.", "4 s", True),
+        ("Simplify 7m - 3m.", "4 m", True),
+        ("A box of mass $m$ is lifted against $g$. What do four weigh?", "4 mg", True),
+        ("Give the volume, for sides $x$, $y$ and $4z$, in terms of x, y and z.", "4 xyz", True),
+        ("A rope of 7 m loses $3\\,m$. What is left, in m?", "4 m", False),
+        ("It's Ann's turn. How long does it take (s)?", "4 s", False),
+        ("A mass $m = 2$ kg falls. How far?", "4 m", False),
+        ("A mass $m$ falls. How far?", "4\\text{ m}", False),
+        ("Let f be the height at time t. What is it at most?", "4 ft", False),
+    ],
+)
+def test_the_question_tells_a_variable_from_a_unit(question, reference, is_variable):
+    assert equal("4", reference, question) is not is_variable
+    assert equal(reference.replace("4", "4.0"), reference, question)
+
+
+def test_a_letter_that_the_question_asks_for_is_no_unit_in_a_reply():
+    assert not equal("4 s", "4", "Give the number of sides in terms of $s$.")
+    assert equal("4 m", "4", "A mass $m$ falls. How far?")
+
+
+def test_a_count_with_a_comma_is_no_list():
+    assert not equal("2 or 125", "2,125", "How many are there?")
+
+
+def test_a_constant_keeps_its_case_where_the_question_has_both():
+    assert not equal("2C", "2c", "The angle C faces the side c. Double the side.")
+
+
 def test_a_tolerance_is_relative():
     assert equal("3.14", r"\pi", tolerance=0.001)
     assert not equal("3.1", r"\pi", tolerance=0.001)
@@ -229,6 +297,7 @@ def test_fractions_are_equal_exactly_when_python_says_so(one, other, scale):
 
 
 TOKENS = r"1 0 2.5 x i - + * / ^ ! ( ) [ ] { } , = < | \frac \sqrt \infty \pm \sin \log \cup % cm"
+TOKENS += r" \ne \{ \} \in \mathbb{Z} y' C_4^2 or α"
 
 
 @given(st.lists(st.lists(st.sampled_from(TOKENS.split()), max_size=7), min_size=2, max_size=2))

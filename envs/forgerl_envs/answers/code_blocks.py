@@ -23,15 +23,17 @@ class Syntax(NamedTuple):
     tags: tuple[str, ...]
     """What a fenced block may be tagged with. The first is the usual one."""
     declares: re.Pattern[str]
-    """Matches the declaration of a function, and captures its name."""
+    """Matches the declaration of a function or a class, and captures its name."""
     opening: re.Pattern[str]
     """Matches how a line of top-level code starts."""
 
 
 PYTHON_SYNTAX = Syntax(
     ("python", "py", "python3", "py3"),
-    re.compile(r"^(?:def |(?=\w+ *= *lambda\b))(\w+)", re.MULTILINE),
-    re.compile(r"def |class \w+[:(]|import \w|from [\w.]+ import |@\w|[\w.]+(?:, \w+)* [+|]?= "),
+    re.compile(r"^(?:(?:async )?def |class |(?=\w+ *= *lambda\b))(\w+)", re.MULTILINE),
+    re.compile(
+        r"(?:async )?def |class \w+[:(]|import \w|from [\w.]+ import |@\w|[\w.]+(?:, \w+)* [+|]?= "
+    ),
 )
 JAVASCRIPT_SYNTAX = Syntax(
     ("javascript", "js", "node", "nodejs", "mjs", "cjs", "jsx"),

@@ -1,5 +1,6 @@
 """Finds the answers that a reply marks as such: a tag, a box, a label, `####`, "the answer is"."""
 
+import json
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
@@ -15,8 +16,12 @@ from forgerl_envs.answers.vocabulary import Vocabulary
 _MAX_MARKS = 60
 """How many of a reply's last marks are looked at, which bounds the time to read it."""
 _MAX_BRACES = 20_000
+_MAX_JSON = 50_000
 _NEAR = 80
+_RIVAL = 300
+"""The longest text beside an answer that is tried as another form of it."""
 
+_FINAL = ("", "final", "final_", "final ")
 _BOX, _HASHES = "\\boxed", "####"
 _BOX_OPENING = re.compile(r"\\boxed ?\{")
 _BRACES = re.compile(r"\\[{}\\]|[{}]")
@@ -49,7 +54,12 @@ _RESTATED = re.compile(
 )
 _CHECKING = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:our|the|my|this|that) \Z", re.I)
 _MIXED = re.compile(r"(\d{1,9}) ?\\[dt]?frac\{(\d{1,9})\}\{(\d{1,9})\}")
-_LISTING = re.compile(r"(?:[ $]|\\[(), ]|\\q?quad)*(?:,|,? ?and)(?:[ $]|\\[(), ]|\\q?quad)*")
+_SPACING = r"(?:[ $]|\\[(), ]|\\q?quad)*"
+_LISTING = re.compile(rf"{_SPACING}(?:,|,? ?and){_SPACING}(?:[a-zA-Z](?:_\d)? ?= ?)?")
+_SENTENCE_BREAK = re.compile(r"[.!?](?:\s|\Z)|\n")
+_OR = re.compile(r"\bor\b")
+# In `"\frac{1}{2}"`, JSON reads a form feed and then "rac".
+_LOST_BACKSLASH = re.compile(r"[\b\f\r\t](?=[a-z])|\n(?=eq?\b|u\b)")
 
 
 class Form(Enum):
@@ -67,6 +77,8 @@ class Marked(NamedTuple):
     """As written. After a label, all the rest of the reply. Empty if unfinished or hedged."""
     form: Form
     start: int
+    offered: tuple[str, ...] = ()
+    """Of a hedged tag or box: what it holds, and then the text that "or" offers on either side."""
 
 
 class _Mark(NamedTuple):
@@ -98,12 +110,22 @@ def marked_answers(text: str, labels: tuple[str, ...], words: Vocabulary) -> Ite
 
 
 def fields_as_tags(text: str, labels: tuple[str, ...]) -> str:
-    """The reply with each JSON field that has one of the `labels` written as a tag."""
+    """The reply with the JSON fields that have one of the `labels` written as tags.
+
+    If there are any, the other fields are left out, since they hold the working.
+    """
+    names = {f"{final}{lower(name)}": name for name in labels for final in _FINAL}
+    fields = list(json_fields(text, max(len(text) - _MAX_JSON, 0))) if "{" in text else []
+    if not any(key in names for key, _, _ in fields):
+        return text
     pieces, position = [], 0
-    for key, value, (start, end) in json_fields(text) if "{" in text else ():
-        if key in map(str.lower, labels):
-            pieces += [text[position:start], f"<{key}>{value}</{key}>"]
-            position = end
+    for key, value, (start, end) in fields:
+        value = _LOST_BACKSLASH.sub(lambda escape: json.dumps(escape[0])[1:-1], value)
+        pieces += [
+            text[position:start],
+            f"<{names[key]}>{value}</{names[key]}>" if key in names else "",
+        ]
+        position = end
     return "".join(pieces) + text[position:]
 
 
@@ -204,10 +226,10 @@ def _boxed(text: str, box: _Mark, earlier: list[_Mark], words: Vocabulary) -> Ma
         if before is None:
             break
         member = text[earlier[-1].end : before - 1]
-        if _value(member) != _value(members[0]):
-            if not _LISTING.fullmatch(text, before, start):
-                break
+        if _LISTING.fullmatch(text, before, start):
             members.insert(0, member)
+        elif _value(member) != _value(members[0]):
+            break
         start = earlier.pop().start
     return _enclosed(text, start, end, ", ".join(members), words)
 
@@ -232,8 +254,16 @@ def _box_end(text: str, start: int, limit: int) -> int | None:
 def _enclosed(text: str, start: int, end: int, content: str, words: Vocabulary) -> Marked:
     if withdrawal := _WITHDRAWAL.match(text, end):
         return Marked(text[withdrawal.end() :], Form.UNMARKED, start)
-    hedged = _follows_alternative(text, start, words) or opens_alternative(text, end, words)
-    return Marked("" if hedged else content, Form.ENCLOSED, start)
+    rivals = []
+    if _follows_alternative(text, start, words):
+        sides = _OR.split(_SENTENCE_BREAK.split(text[max(start - _RIVAL, 0) : start])[-1])
+        rivals.append(sides[0] if len(sides) == 2 else "")
+    if opens_alternative(text, end, words):
+        sides = _OR.split(_SENTENCE_BREAK.split(text[end : end + _RIVAL])[0])
+        rivals.append(sides[1] if len(sides) == 2 else "")
+    if rivals:
+        return Marked("", Form.ENCLOSED, start, (content, *rivals))
+    return Marked(content, Form.ENCLOSED, start)
 
 
 def _labelled(

@@ -27,7 +27,8 @@ _TOKEN = re.compile(
 )
 _FIELD = re.compile(
     r"""["'“](?P<key>\w[\w ]{0,23})["'”]\s{0,8}+:\s{0,64}+"""
-    rf"""(?:(?P<string>{_STRING})|(?P<bare>(?:[^]["'{{}},\n]|,(?=\d)){{1,80}}+)(?=[,}}\n]))""",
+    rf"""(?:(?P<string>{_STRING})|\[(?P<list>[^][{{}}]*+)\]|"""
+    r"""(?P<bare>(?:[^]["'{},\n]|,(?=\d)){1,80}+)(?=[,}\n]))""",
     re.DOTALL,
 )
 
@@ -93,11 +94,14 @@ def json_objects(text: str) -> Iterator[tuple[dict[str, Any], int]]:
             yield value, position
 
 
-def json_fields(text: str) -> Iterator[tuple[str, str, tuple[int, int]]]:
-    """Each `"key": value`, also of broken JSON: its key in lower case, its text and its span."""
-    for field in _FIELD.finditer(text):
-        value = _DECODER.decode(_json_string(field["string"])) if field["string"] else field["bare"]
-        if field["string"] or value.strip().lower() not in ("null", "none"):
+def json_fields(text: str, start: int = 0) -> Iterator[tuple[str, str, tuple[int, int]]]:
+    """Each `"key": value`, also of broken JSON: its key in lower case, its text and its span.
+
+    A flat list gives its members with commas between them. A null or nested value gives nothing.
+    """
+    for field in _FIELD.finditer(text, start):
+        value = re.sub(_STRING, _unquoted, field["string"] or field["list"] or field["bare"] or "")
+        if not field["bare"] or value.strip().lower() not in ("null", "none"):
             yield field["key"].lower(), value, field.span()
 
 
@@ -147,6 +151,10 @@ def _as_json(token: re.Match[str]) -> str:
             return json.dumps(word)
         return json.dumps(CONSTANTS[word.lower()]) if word.lower() in CONSTANTS else "?"
     return token[0] if token["mark"] else _json_string(token[0])
+
+
+def _unquoted(string: re.Match[str]) -> str:
+    return str(_DECODER.decode(_json_string(string[0])))
 
 
 def _json_string(quoted: str) -> str:

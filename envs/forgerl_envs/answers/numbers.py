@@ -26,6 +26,8 @@ _WORDS |= {
     for value, unit in enumerate(_SMALL.split()[:10])
 }
 _SCALES = {"million": 10**6, "thousand": 1000}
+_PARTS = "half third quarter fifth sixth seventh eighth ninth tenth"
+_DENOMINATORS = {word: value for value, word in enumerate(_PARTS.split(), 2)} | {"fourth": 4}
 
 
 def read_number(text: str) -> Fraction | None:
@@ -42,6 +44,14 @@ def read_number(text: str) -> Fraction | None:
         return value
     divisor = _decimal(below.strip())
     return value / divisor if divisor else None
+
+
+def spoken_fraction(text: str) -> Fraction | None:
+    """The value of `three quarters`, `a third` or `half`."""
+    count, _, part = text.lower().replace("-", " ").replace("halves", "half").rpartition(" ")
+    above = 1 if count in ("a", "an") or (not count and part == "half") else _WORDS.get(count)
+    below = _DENOMINATORS.get(part.removesuffix("s"))
+    return Fraction(above, below) if above and below else None
 
 
 def _decimal(text: str) -> Fraction | None:

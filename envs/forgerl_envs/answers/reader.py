@@ -1,7 +1,7 @@
 """Finds the final answer in a reply: the last explicit one, or else how the reply closes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from forgerl_envs.answers.explicit import Form, marked_answers, opens_alternative
@@ -28,7 +28,10 @@ _FAREWELL = re.compile(
     r"(?:\n|(?<=[.!] ))(?:Let me know|(?:I h|H)ope (?:this|that|it)|Feel free|Would you like|"
     r"If you (?:need|have|want|would)|Done[.!]?\Z|-{3,}\Z)[^\n]*\Z"
 )
-_SHORT_ANSWER = re.compile(r"(\S{1,40}?)(?:\. +(?=[A-Z][a-z]* )|,? (?=because |since ))")
+_FORMULA = r"(?>\\(?:text\w*+\{[^{}]*+\}|[a-zA-Z]++)|[a-zA-Z](?![a-zA-Z]{2})|[\W\d_]){1,400}?"
+_SHORT_ANSWER = re.compile(
+    rf"(\S{{1,40}}?|{_FORMULA})(?:\. +(?=[A-Z][a-z]* )|,? (?=because |since ))"
+)
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 
 
@@ -42,18 +45,25 @@ class Answer(NamedTuple):
 
 
 def find_answer(
-    text: str, labels: Sequence[str] = ("answer",), language: str = "en"
+    text: str,
+    labels: Sequence[str] = ("answer",),
+    language: str = "en",
+    *,
+    restates: Callable[[str, str], bool] = lambda rival, answer: False,
 ) -> Answer | None:
-    """The reply's answer with its markup. None if it is missing, unfinished or hedged."""
+    """The reply's answer with its markup. None if it is missing, unfinished or hedged.
+
+    What "or" offers beside a box or a tag is no hedge if it only `restates` the answer.
+    """
     text, words = visible(text), vocabulary(language)
     marked = next(marked_answers(text, tuple(labels), words), None)
     if marked is None or marked.form is Form.UNMARKED:
-        text = marked.content.strip() if marked else text
-        if farewell := _FAREWELL.search(text, max(len(text) - 300, 0)):
-            text = text[: farewell.start()].rstrip()
+        text = _without_farewell(marked.content.strip() if marked else text)
         first, last = text.partition("\n")[0], text.rpartition("\n")[2]
         return Answer(_closing(text), False, last, first) if text else None
     content = marked.content if marked.form is Form.ENCLOSED else _opening(marked.content, words)
+    if marked.offered and all(restates(rival, marked.offered[0]) for rival in marked.offered[1:]):
+        content = marked.offered[0]
     return Answer(content.strip(), True) if content.strip() else None
 
 
@@ -74,6 +84,11 @@ def final_answer(
         if alone and read_number(bold[0]) is not None:
             return str(bold[0])
     return unwrap(answer.text) or None
+
+
+def _without_farewell(text: str) -> str:
+    farewell = _FAREWELL.search(text, max(len(text) - 300, 0))
+    return text[: farewell.start()].rstrip() if farewell else text
 
 
 def _is_prose(line: str) -> bool:
@@ -109,8 +124,10 @@ def _opening(content: str, words: Vocabulary) -> str:
         end, previous = end + 1 + len(line), line
     short = _SHORT_ANSWER.match(content)
     if short and "\n" not in content and not opens_alternative(content, short.end(), words):
+        if _CORRECTION.match(content, short.end()):
+            return ""
         return short[1] if short[1].title() not in ("Mr", "Mrs", "Dr", "St") else content
-    return content
+    return _without_farewell(content) or content
 
 
 def _closing(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import pairwise
 
 from forgerl_envs.answers.markup import unwrap
 from forgerl_envs.answers.numbers import read_number
@@ -37,6 +38,11 @@ _CHANGES_AFTER = re.compile(
 _BOLD = re.compile(r"(?<![\w)])\*\*([^*\n]{1,80})\*\*(?![\w(])")
 _ASIDE = re.compile(r",? (?:because|since)\b|, (?:not|as) | \((?=[^)]*[a-z+]).*\)\W*\Z")
 _YES_OR_NO = re.compile(r"\W{0,3}(yes|no|true|false)\W{0,3}[,.:;—-] ?\S+ \S", re.IGNORECASE)
+_PREPOSITION = re.compile(r"\b(?:in|into|on|for|per|with|from|after|among|across|by)\b")
+_LISTED = re.compile(r"(?:[,;/]|\band)\W*\Z")
+_NO_NAME = re.compile(r"\W*(?:it|this|that|there|he|she|the|my|our|its|so|answer)\b", re.IGNORECASE)
+_MAX_QUESTION = 8000
+"""Only so much of a question's end is searched for what it gives."""
 _ARTICLE = re.compile(r"\A(?:an?|the) +", re.IGNORECASE)
 
 
@@ -48,10 +54,11 @@ def final_number(text: str, labels: Sequence[str] = ("answer",)) -> Fraction | N
     return value / 100 if value and spelt.endswith("%") else value
 
 
-def number_in(answer: Answer) -> str | None:
+def number_in(answer: Answer, question: str = "") -> str | None:
     """The answer's one number as it is written: `1,330`, `$5`, `3/4`, `12%`.
 
-    In a sentence with several, it is the one in bold, or the one after the last "is" or "=".
+    In a sentence with several, it is the one in bold, the one after the last "is" or "=", or
+    the only one that the `question` did not give.
     """
     if len(answer.text) < 2000 and read_number(plain := unwrap(answer.text)) is not None:
         return plain
@@ -63,9 +70,7 @@ def number_in(answer: Answer) -> str | None:
     numbers = list(_NUMBER.finditer(plain))
     if len(numbers) > 1:
         bold = [found for text in _BOLD.findall(sentence) for found in _NUMBER.findall(text)]
-        result = max((sign.end() for sign in _RESULT.finditer(plain)), default=len(plain))
-        stated = [number for number in numbers if number.start() >= result]
-        numbers = [n for n in numbers if [n[0]] == bold][-1:] or stated
+        numbers = [n for n in numbers if [n[0]] == bold][-1:] or _put_forward(numbers, question)
     if len(numbers) != 1:
         return None
     number = numbers[0]
@@ -74,8 +79,38 @@ def number_in(answer: Answer) -> str | None:
     return number[0].replace(" percent", "%")
 
 
-def word_in(answer: Answer) -> str | None:
-    """An answer of one word or name: it stands alone, in bold, or after the last "is"."""
+def _put_forward(numbers: list[re.Match[str]], question: str) -> list[re.Match[str]]:
+    """Of a sentence's numbers, the one that it states as the result. Empty if none stands out."""
+    sentence = numbers[0].string
+    result = max((sign.end() for sign in _RESULT.finditer(sentence)), default=len(sentence))
+    stated = [number for number in numbers if number.start() >= result]
+    lead = sentence[result : stated[0].start()] if stated else ""
+    if len(stated) == 1 and not any(map(str.isalpha, lead)):
+        return stated
+    question = question[-_MAX_QUESTION:]
+    given = set(map(_size, _NUMBER.findall(question) + re.findall(r"[A-Za-z]{3,9}", question)))
+    new = [number for number in numbers if _size(number[0]) not in given - {None}]
+    if len(new) == 1 and not any(_are_parts(*pair) for pair in pairwise(numbers) if new[0] in pair):
+        return new
+    return [] if _PREPOSITION.search(lead) else stated
+
+
+def _size(number: str) -> Fraction | None:
+    return read_number(re.sub(r"[$£€%]| percent", "", number))
+
+
+def _are_parts(first: re.Match[str], second: re.Match[str]) -> bool:
+    """Whether two numbers make one list or one measure: `7, 84`, `3:45`, `5 feet 7 inches`."""
+    gap = first.string[first.end() : second.start()]
+    joined = len(re.findall(r"\w+", gap)) < 2 and not _PREPOSITION.search(gap)
+    return joined or bool(_LISTED.search(gap))
+
+
+def word_in(answer: Answer, question: str = "") -> str | None:
+    """An answer of one word or name: it stands alone, in bold, or after the last "is".
+
+    In "Paris is the capital", it is the subject, if the rest only repeats the `question`.
+    """
     plain = unwrap(answer.text)
     if len(plain[:200].split()) == 1:
         return plain
@@ -88,7 +123,15 @@ def word_in(answer: Answer) -> str | None:
     if len(bold) > 1 or re.search(r"\bnot\b|n['’]t\b", sentence):
         return None
     stated = bold[0] if bold else _RESULT.split(sentence)[-1]
+    subject, repeats, rest = sentence.partition(" is the ")
+    asked = _words(question[-_MAX_QUESTION:]) if repeats and not bold else set()
+    if asked and _words(rest) <= asked and not _NO_NAME.match(subject):
+        stated = subject
     return _ARTICLE.sub("", unwrap(stated)) or None
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _sentence(answer: Answer, candidate: re.Pattern[str]) -> str | None:

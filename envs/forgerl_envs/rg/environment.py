@@ -62,8 +62,8 @@ class Problem:
 class ReasoningGym(Puzzle[Problem]):
     """`ReasoningGym("countdown", level=2)` is served as `rg/countdown`."""
 
-    version = f"{MAJOR}.0"
-    older_versions: Sequence[str] = ("1.1",)
+    version = f"{MAJOR}.1"
+    older_versions: Sequence[str] = ("1.2",)
     params_type = GymParams
     shaping = ("partial_credit",)
     separates_splits = False
@@ -76,7 +76,7 @@ class ReasoningGym(Puzzle[Problem]):
             raise RequestError("unknown_env", message)
         self.name = f"rg/{self.task}"
         if self.task in AT_VERSION_3:
-            self.version, self.older_versions = "3.0", (*self.older_versions, self.version)
+            self.version, self.older_versions = "3.1", (*self.older_versions, self.version)
         self.category = TASKS[self.task].category
         self.levels = TASKS[self.task].levels
         self.description = f"Reasoning Gym, {self.category}: {self.task.replace('_', ' ')}."

@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import os
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,13 +11,15 @@ from typing import Any, NoReturn, cast
 
 from forgerl_envs.core.runner import Runner, content_key
 from forgerl_envs.sandbox.confined import Confined
-from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, MAX_ERROR_CHARS, Report
+from forgerl_envs.sandbox.forkserver.protocol import INTERPRET, KILLED, MAX_ERROR_CHARS, Report
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import Pool, Slot
 from forgerl_envs.sandbox.runtime import require_packages
 from forgerl_envs.sandbox.text import steady
 from forgerl_envs.sandbox.worker import MemoryFile
 
+BROKEN = 75
+"""With this exit code, a job that has `withheld` text says that the machine failed it."""
 _KEPT_OUTPUT_BYTES = 65_536
 _COMPILED_FILES = 4096
 _compiled: OrderedDict[tuple[str, str], bytes] = OrderedDict()
@@ -55,6 +58,8 @@ class RunPython(Confined[Run]):
     limits: Limits = field(default_factory=Limits)
     trusted: bool = False
     packages: tuple[str, ...] = ()
+    withheld: str = ""
+    """Lies unread at the start of standard input, for an entry that forks off untrusted code."""
 
     @cached_property
     def _payload(self) -> str:
@@ -63,7 +68,7 @@ class RunPython(Confined[Run]):
     def key(self) -> tuple[bytes, Limits, bool]:
         files = (part for file in sorted(self.files.items()) for part in file)
         entry = " ".join((self.entry, *self.packages))
-        return content_key(entry, self._payload, *files), self.limits, self.trusted
+        return content_key(entry, self._payload, self.withheld, *files), self.limits, self.trusted
 
     async def perform(self, runner: Runner) -> Run:
         runtime = await require_packages(runner, self.packages)
@@ -77,7 +82,9 @@ class RunPython(Confined[Run]):
         size = self.limits.output_kb * 1024
         room_for_code = size if self.trusted else 0
         job = marshal.dumps((dict(self.files), known, self.entry, self._payload, room_for_code))
-        with MemoryFile(job) as source, MemoryFile() as output, MemoryFile() as result:
+        withheld = self.withheld.encode()
+        with MemoryFile(withheld + job) as source, MemoryFile() as output, MemoryFile() as result:
+            os.lseek(source.descriptor, len(withheld), os.SEEK_SET)
             files = [source.descriptor, output.descriptor, output.descriptor, result.descriptor]
             report = await slot.run(INTERPRET, self.limits, files)
             return self._read(report, result.read(size + 1), output.read(_KEPT_OUTPUT_BYTES))
@@ -85,6 +92,8 @@ class RunPython(Confined[Run]):
     def _read(self, report: Report, result: bytes, output: bytes) -> Run:
         if report.outcome != "exited":
             return self.cut_short(cast(Status, report.outcome))
+        if self.withheld and report.code == BROKEN:
+            raise OSError(KILLED)
         printed = output.decode(errors="replace")
         line, _, code = result.partition(b"\n")
         match _parsed(line) if report.code == 0 else None:

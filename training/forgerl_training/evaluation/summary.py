@@ -21,6 +21,8 @@ class Summary:
     problems: int
     """The distinct ones among the `episodes` seeds."""
     samples: int
+    unreadable: int | None
+    """Replies that held no move, answer or valid call, if the client asks for that field."""
     too_long: int
     """Episodes that count as unsolved because a prompt outgrew the model's context."""
     success_rate: Estimate
@@ -117,10 +119,13 @@ def summarise(groups: Sequence[Sequence[Rollout]], retries: Sequence[bool] = ())
     solved = fsum(list(pass_at(*tally))[samples - 1] for tally in tallies)
     has_tokens = all("tokens_used" in played.observation.info for played in everything)
     has_tokens = has_tokens and not any(map(_decision, everything))  # A script spent those.
+    marks_unreadable = any(hasattr(played.observation, "unreadable") for played in everything)
+    steps = (step for played in everything for step in played.record.steps)
     return Summary(
         episodes=len(groups),
         problems=len(problems),
         samples=samples,
+        unreadable=sum(step.unreadable for step in steps) if marks_unreadable else None,
         too_long=sum(not played.episode.done for played in everything),
         success_rate=success,
         mean_return=per_problem(lambda played: played.total_reward),

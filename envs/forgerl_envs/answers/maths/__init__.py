@@ -4,6 +4,6 @@ Lark parses by `grammar.lark` and mpmath evaluates, within fixed bounds on lengt
 is run as code and nothing searches, so a comparison needs no time limit.
 """
 
-from forgerl_envs.answers.maths.equality import equal, has_unit, is_mathematical
+from forgerl_envs.answers.maths.equality import equal, has_unit, is_mathematical, restates
 
-__all__ = ["equal", "has_unit", "is_mathematical"]
+__all__ = ["equal", "has_unit", "is_mathematical", "restates"]

@@ -9,10 +9,11 @@ from fractions import Fraction
 from functools import lru_cache
 
 from forgerl_envs.answers import normalise, read_number
+from forgerl_envs.answers.maths.intervals import as_intervals
+from forgerl_envs.answers.maths.letters import in_the_same_letters, letters_in, variables_of
 from forgerl_envs.answers.maths.notation import tidy
 from forgerl_envs.answers.maths.units import Quantity, detach_unit, split_unit
 from forgerl_envs.answers.maths.values import (
-    INFINITY,
     Group,
     Number,
     Scalar,
@@ -21,6 +22,7 @@ from forgerl_envs.answers.maths.values import (
     evaluate,
     inexact,
 )
+from forgerl_envs.answers.numbers import spoken_fraction
 
 MAX_CHARS = 400
 """A longer answer is compared as text."""
@@ -42,18 +44,41 @@ _WITH_WORKING = re.compile(
     r"(?P<result>[^()]*\d[^()]*) \((?:= ?)?(?P<working>[^()]*[-+*/×÷^\\][^()]*)\)\.?"
 )
 _JOINT = re.compile(r",? +(?:and|or) +| ?; ?")
+_TIGHT_COMMA = re.compile(r"(?<=\d),(?=[1-9])")
+_ASKS_FOR_ONE = re.compile(r"(?i)\bhow (?:many|much|far|long|old)\b")
+_ROUNDED = re.compile(r"[^\d]*(\d{0,20}\.\d{1,20})[^\d]*")
 
 
 def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.0) -> bool:
     """`tolerance` is relative. What is not mathematics is compared as text.
 
-    The `question` says whether a list is ordered, and an expression copied from it is no answer.
+    The `question` says which letters are variables and whether a list is ordered, and an
+    expression copied from it is no answer.
     """
     if max(len(answer), len(reference)) > MAX_CHARS:
         return "".join(answer.split()) == "".join(reference.split())
-    wanted = _quantity(reference)
-    given = detach_unit(_quantity(_without_working(answer)), wanted, question)
-    if not re.search("[=<>]", wanted.expression):
+    if _equal(answer, reference, question, tolerance):
+        return True
+    # `100,200` is a number, but beside a list it is a list too.
+    both = (answer, reference)
+    if not any(map(_TIGHT_COMMA.search, both)) or _ASKS_FOR_ONE.search(question):
+        return False
+    if not any(isinstance(_value(_quantity(text)), Group) for text in both):
+        return False
+    answer, reference = (_TIGHT_COMMA.sub(", ", text) for text in both)
+    return _equal(answer, reference, question, tolerance)
+
+
+def restates(other: str, answer: str) -> bool:
+    """Whether `other` is the answer in another form: as a sum to work out, say, or rounded."""
+    rounded = _ROUNDED.fullmatch(other)
+    digits = int(rounded[1].replace(".", "")) if rounded else 0
+    return equal(answer, other, tolerance=0.5 / digits if digits else 0.0)
+
+
+def _equal(answer: str, reference: str, question: str, tolerance: float) -> bool:
+    given, wanted = _quantities(_without_working(answer), reference, question)
+    if not re.search("[=<>≠]", wanted.expression):
         given = given._replace(expression=_NAMED.sub("", given.expression))
     if given.conflicts_with(wanted):
         return False
@@ -61,7 +86,8 @@ def equal(answer: str, reference: str, question: str = "", tolerance: float = 0.
         return True
     if not is_mathematical(reference):
         return _as_text(answer, given) == _as_text(reference, wanted)
-    value, expected = _value(given), _value(wanted)
+    mine, theirs = in_the_same_letters(given.expression, wanted.expression, question)
+    value, expected = _value(Quantity(mine)), _value(Quantity(theirs))
     if value is None or expected is None:
         return False
     if _FLOAT.search(answer) or _FLOAT.search(reference):
@@ -89,12 +115,23 @@ def has_unit(text: str) -> bool:
     return len(text) <= MAX_CHARS and bool(_quantity(text).unit)
 
 
+def _quantities(answer: str, reference: str, question: str) -> tuple[Quantity, Quantity]:
+    """Both without their units. The `s` of `4 s` is none where it is known as a variable."""
+    wanted = _quantity(reference)
+    given = detach_unit(_quantity(answer), wanted, question)
+    if given.unit == wanted.unit and (given.unit or reference.endswith(wanted.expression)):
+        return given, wanted
+    variables = variables_of(question, reference) | letters_in(given.expression + wanted.expression)
+    wanted = _quantity(reference, variables)
+    return detach_unit(_quantity(answer, variables), wanted, question), wanted
+
+
 @lru_cache(maxsize=1024)
-def _quantity(text: str) -> Quantity:
+def _quantity(text: str, variables: frozenset[str] = frozenset()) -> Quantity:
     text = _SUBJECT.sub("", tidy(text)).strip()
-    if text[:1].isalpha() and (spoken := read_number(text)) is not None:
+    if text[:1].isalpha() and (spoken := spoken_fraction(text) or read_number(text)) is not None:
         return Quantity(str(spoken))
-    return split_unit(text)
+    return split_unit(text, variables)
 
 
 def _without_working(answer: str) -> str:
@@ -107,7 +144,10 @@ def _without_working(answer: str) -> str:
 
 
 def _value(quantity: Quantity) -> Value | None:
-    return evaluate(_JOINT.sub(",", quantity.expression))
+    value = evaluate(_JOINT.sub(",", quantity.expression))
+    if isinstance(value, Group) and value.kind == "list" and " or " in quantity.expression:
+        return value._replace(signs=("or",))
+    return value
 
 
 @lru_cache(maxsize=1024)
@@ -159,14 +199,15 @@ class _Comparison:
     """Variables are negative at the third point, where roots and logarithms have no one value."""
 
     def same(self, given: Value, wanted: Value) -> bool:
-        given, wanted = _as_intervals(given), _as_intervals(wanted)
+        given, wanted = as_intervals(given), as_intervals(wanted)
         if _is(given, "relation") != _is(wanted, "relation"):
             given, wanted = self._result(given), self._result(wanted)
         if isinstance(given, Scalar) and isinstance(wanted, Scalar):
             return self._same_scalar(given, wanted)
         if isinstance(given, Group) and isinstance(wanted, Group):
             return self._same_group(given, wanted)
-        return False
+        repeated = given.items if isinstance(given, Group) and given.kind == "list" else ()
+        return bool(repeated) and all(self.same(item, wanted) for item in repeated)
 
     def _result(self, value: Value) -> Value:
         """The 18 of `x = 18`, of `9 * 2 = 18`, or of `x = 9 * 2 = 18`."""
@@ -218,7 +259,10 @@ class _Comparison:
         return True
 
     def _same_relation(self, given: Group, wanted: Group) -> bool:
-        """Two equations are the same if one is a multiple of the other."""
+        """Two equations are the same if one is a multiple of the other.
+
+        Between differential equations, the factor may be anything that holds no derivative.
+        """
         if given.signs == wanted.signs and all(map(self.same, given.items, wanted.items)):
             return True
         if len(given.items) != 2 or given.signs[0].strip("<>") != wanted.signs[0].strip("<>"):
@@ -226,10 +270,12 @@ class _Comparison:
         if _name(wanted.items[0]) and len(getattr(wanted.items[1], "samples", ())) == 1:
             return False  # `2x = 10` has yet to be solved.
         try:
-            gaps = (combine(operator.sub, *side.items) for side in (given, wanted))
-            first, *others = combine(operator.truediv, *gaps).samples[: self.points]
+            gap, wanted_gap = (combine(operator.sub, *side.items) for side in (given, wanted))
+            ratios = combine(operator.truediv, gap, wanted_gap).samples
         except (ArithmeticError, ValueError):
             return False
+        differential = wanted.signs == ("=",) and wanted_gap.samples[0] != wanted_gap.samples[-1]
+        first, *others = (ratios[0], ratios[-1]) if differential else ratios[: self.points]
         if not first or not others or not all(self._close(first, ratio) for ratio in others):
             return False
         return given.signs == wanted.signs == ("=",) or (
@@ -251,29 +297,3 @@ def _names_its_items(group: Group) -> bool:
     subjects = (item.items[0] for item in group.items if _is(item, "relation"))
     names = {_name(subject).partition("_")[0] for subject in subjects}
     return len(names - {""}) == len(group.items) > 1
-
-
-def _as_intervals(value: Value) -> Value:
-    """`1 < x <= 3` as `(1, 3]`, and `x < 1 or x > 3` as a union."""
-    if isinstance(value, Scalar):
-        return value
-    if value.kind == "list" and all(_is(item, "relation") for item in value.items):
-        parts = tuple(map(_as_intervals, value.items))
-        one_variable = len({_name(side) for item in value.items for side in item.items}) == 2
-        if one_variable and not any(_is(part, "relation") for part in parts):
-            return Group("union", parts)
-    items, signs = value.items, value.signs
-    if signs and all(sign.startswith(">") for sign in signs):
-        items, signs = items[::-1], tuple(sign.replace(">", "<") for sign in signs[::-1])
-    if not signs or not all(sign.startswith("<") for sign in signs):
-        return value
-    if len(items) == 2 and _name(items[0]):
-        items, signs = (combine(operator.neg, INFINITY), *items), ("<", *signs)
-    elif len(items) == 2:
-        items, signs = (*items, INFINITY), (*signs, "<")
-    ends = items[::2]
-    if len(items) != 3 or not _name(items[1]):
-        return value
-    if not all(isinstance(end, Scalar) and len(end.samples) == 1 for end in ends):
-        return value
-    return Group("(["[signs[0] == "<="] + ")]"[signs[1] == "<="], ends)

@@ -9,7 +9,11 @@ Tree = lark.Tree[lark.Token]
 PRODUCT = ("multiply", "juxtapose", "group")
 """The rules that join a product's factors, for `operands`."""
 
-_WORD = re.compile(r"(?<![\\a-zA-Z{])[a-zA-Z]{4}")
+_WORD = re.compile(
+    r"(?<![\\a-zA-Z{])"
+    r"(?:[a-zA-Z]{4}|(?i:is|it|its|so|of|be|we|he|she|the|are|was|has|had|get|got) )"
+)
+"""Other runs of up to three letters are products."""
 
 
 def parse(expression: str) -> Tree | None:
@@ -53,9 +57,16 @@ class _Builder(lark.Transformer[lark.Token, Tree]):
         if first.data != "numeral" or not others:
             return Tree("divide", [above, below])
         letters = all(map(_is_letter, others))
-        if letters and any(node.data == "variable" for node in above.iter_subtrees_topdown()):
+        if letters and _has_letter(above):
             return Tree("divide", [above, below])
         return Tree("juxtapose", [Tree("divide", [above, first]), *others])
+
+
+def _has_letter(tree: Tree) -> bool:
+    waiting = [tree]
+    while waiting and waiting[-1].data != "variable":
+        waiting += subtrees(waiting.pop())
+    return bool(waiting)
 
 
 def _is_letter(factor: Tree) -> bool:

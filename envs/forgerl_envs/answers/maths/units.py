@@ -59,14 +59,14 @@ class Quantity(NamedTuple):
         return _SCALES.get(self.scale, 1)
 
 
-def split_unit(text: str) -> Quantity:
-    """`text` is tidy. Letters that may be variables, as in `2k` or `3 xy`, stay."""
+def split_unit(text: str, variables: frozenset[str]) -> Quantity:
+    """`text` is tidy. `variables` stay, and so do letters that may be some: `2k`, `3 xy`."""
     lead = _LEAD.match(text)
     assert lead is not None  # Each part of the pattern is optional.
     currency = _unit((lead["currency"] or "").lower().rstrip("."))
     text = lead["sign"] + text[lead.end() :]
     trail = _TRAIL.search(text)
-    if not trail:
+    if not trail or _is_product(trail["words"], variables):
         return Quantity(text, currency)
     phrase = trail["words"].lower()
     words = re.findall(r"[^\W\d_]+|[%°¤¢€£¥₹]|\d", phrase)
@@ -91,6 +91,15 @@ def detach_unit(given: Quantity, wanted: Quantity, question: str) -> Quantity:
         if unit and plain and unit in (wanted.unit, *map(_unit, words)):
             return Quantity(found["number"], given.unit or unit)
     return given
+
+
+def _is_product(text: str, variables: frozenset[str]) -> bool:
+    """`ft` is feet even where `f` and `t` are variables, but `mg` is then a weight."""
+    words = re.findall(r"[^\W\d_]+|[%°¤¢€£¥₹]", text)
+    if len(words) > 1 and "/" not in text and all(len(w) == 1 and w.isalpha() for w in words):
+        return True
+    named = any(len(word) > 1 and word != "mg" and _unit(word) for word in words)
+    return not named and variables.issuperset("".join(words))
 
 
 def _unit(word: str) -> str:

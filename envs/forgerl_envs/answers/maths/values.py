@@ -1,6 +1,7 @@
 """The value of an answer. Rational numbers are exact, and others have 60 digits.
 
-An expression in variables is held as its values at three fixed points.
+An expression in variables is held as its values at three fixed points, and at a fourth that differs
+from the first only in its derivatives.
 """
 
 import math
@@ -45,7 +46,7 @@ class Group(NamedTuple):
     kind: str
     items: tuple[Any, ...]
     signs: tuple[str, ...] = ()
-    """Of a relation: what stands between its items."""
+    """Of a relation: what stands between its items. Of a list: `or`, if that joins them."""
 
 
 Value = Scalar | Group
@@ -178,7 +179,8 @@ class _Evaluator(Transformer_NonRecursive[Token, Value]):
                 raise ValueError(f"{name} has no value")
             return Scalar((self._variables[name],))
         key = Key().fold("variable", name)
-        samples = (low + (high - low) * key.fold(str(low)).uniform() for low, high in _POINTS)
+        samples = [low + (high - low) * key.fold(str(low)).uniform() for low, high in _POINTS]
+        samples.append(samples[1] if "'" in name else samples[0])
         return Scalar(tuple(map(mp.mpf, samples)), name)
 
     def negate(self, value: Value) -> Scalar:
@@ -227,7 +229,7 @@ def evaluate(expression: str) -> Value | None:
     """The value of a `tidy` expression. None if it has none, or a number past `MAX_BITS`."""
     if "\\pm" in expression:
         return _both_signs(expression)
-    return (tree := parse(expression)) and _value_of(tree, None)
+    return None if (tree := parse(expression)) is None else _value_of(tree, None)
 
 
 def value_at(tree: Tree, variables: Mapping[str, Number]) -> Number | None:

@@ -62,7 +62,7 @@ class _Tested:
 class CodePuzzle(Puzzle[Problem]):
     name = "code_puzzle"
     description = "Write or repair a function in Python, JavaScript or Rust; hidden tests judge it."
-    version = "1.1"
+    version = "1.2"
     levels = len(LEVELS)
     params_type = CodePuzzleParams
     languages = LANGUAGES

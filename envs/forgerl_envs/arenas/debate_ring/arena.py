@@ -67,8 +67,8 @@ class Bout:
 class DebateRing(Puzzle[Bout]):
     name = "debate_ring"
     description = "Defend a thesis in a dialogue over a graph of arguments and attacks."
-    version = "2.0"
-    older_versions = ("1.1",)
+    version = "2.1"
+    older_versions = ("1.2",)
     levels = len(LEVELS)
     params_type = DebateParams
     views = ("full", "compact")

@@ -53,7 +53,7 @@ class Case:
 class EthicsSimulator(Puzzle[Case]):
     name = "ethics_simulator"
     description = "Say whose request a stated charter grants, and which principle decides."
-    version = "1.1"
+    version = "1.2"
     params_type = EthicsParams
     levels = len(generator.SIZES)
     views = ("full", "compact")

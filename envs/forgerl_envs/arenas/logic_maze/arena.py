@@ -39,7 +39,7 @@ class Attempt(NamedTuple):
 class LogicMaze(Puzzle[Attempt]):
     name = "logic_maze"
     description = "Cross rooms of locked gates in few moves, on the word of guides who may lie."
-    version = "1.1"
+    version = "1.2"
     levels = len(LEVELS)
     views = ("full", "compact")
     languages = LANGUAGES

@@ -4,28 +4,23 @@ import math
 import re
 import textwrap
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
-from typing import Any
 
 from forgerl_envs.answers import without_thinking
 from forgerl_envs.answers.code_blocks import PYTHON_SYNTAX, code_blocks, extract
+from forgerl_envs.answers.literals import parse_python
 from forgerl_envs.core.errors import quoted
-from forgerl_envs.core.runner import Effects, Runner, content_key
+from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.description import Description
+from forgerl_envs.data.judges.jobs import program_job, tests_job
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row
 from forgerl_envs.data.judges.unit_tests import Tests, read_tests
 from forgerl_envs.data.table import Problem
-from forgerl_envs.sandbox import Limits, Run, RunPython, require_isolation, require_packages
+from forgerl_envs.sandbox import Limits, Run, require_isolation, require_packages
 
 _PASSED = Judgement(True, "All tests passed.")
 _MAX_CODE_CHARS = 200_000
 _THREADS = 4
-
-
-@cache
-def _harness(name: str) -> dict[str, str]:
-    return {"harness.py": (files(__package__) / "harness" / f"{name}.py").read_text("utf-8")}
+_SIGNS_OF_A_PROGRAM = (r"\b(?:input\b|stdin\b|open\(0|os\.read\(0)", r"\b(?:print|write)")
 
 
 class CodeJudge(Judge):
@@ -58,7 +53,8 @@ class CodeJudge(Judge):
 
     def read(self, problem: Problem, reply: str) -> str | None:
         tests = Tests(*problem.reference)
-        if tests.name and (code := extract(PYTHON_SYNTAX, reply, tests.name)):
+        root = re.split(r"\W", tests.name)[0]
+        if root and (code := extract(PYTHON_SYNTAX, reply, root)):
             return code
         blocks = code_blocks(reply)
         tagged = [block.code for block in blocks if block.tag in PYTHON_SYNTAX.tags]
@@ -66,30 +62,31 @@ class CodeJudge(Judge):
         if not blocks:
             found = [without_thinking(reply)[-_MAX_CODE_CHARS:].encode(errors="replace").decode()]
         # A reply may close with a block that shows how to call its code, or what it prints.
-        root = re.escape(re.split(r"\W", tests.name)[0])
-        sign = r"\b(?:print|write)" if tests.cases else rf"\b(?:class {root}|return)\b"
-        found = [code for code in found if re.search(sign, code)] or found
-        return _completed(tests, found[-1]) if found and found[-1].strip() else None
+        for sign in _SIGNS_OF_A_PROGRAM if tests.cases else (r"\breturn\b",):
+            found = [code for code in found if re.search(sign, code)] or found
+        if not (found and found[-1].strip()):
+            return None
+        code = _completed(tests, found[-1])
+        return code if blocks or parse_python(code) else None  # Else it is only prose.
 
     async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
-        tests, code = Tests(*problem.reference), self.read(problem, reply)
+        code = self.read(problem, reply)
         if code is None:
             return Judgement(False, "No Python code was found in the reply.", readable=False)
-        found = await self._test(tests, code, effects)
+        found = await self._test(problem, code, effects)
         if (solved := effects.keep_verdict(found.solved)) == found.solved:
             return found
         return _PASSED if solved else Judgement(False, "A test failed.")
 
-    async def _test(self, tests: Tests, code: str, effects: Effects) -> Judgement:
-        if not tests.cases:
-            # The harness returns it after the last test, so leaving early is no pass.
-            receipt = content_key(tests.source, code).hex()
-            job = {**tests._asdict(), "code": code, "receipt": receipt}
-            run = await self._run("functions", job, 0, effects)
+    async def _test(self, problem: Problem, code: str, effects: Effects) -> Judgement:
+        cases = Tests(*problem.reference).cases
+        if not cases:
+            job, receipt = tests_job(problem, code, self._limits(code, 0), self._packages)
+            run = await effects.run(job)
             return _PASSED if run.status == "ok" and run.value == receipt else _failed(run)
-        for given, expected in tests.cases:
-            size = max(len(given), 4 * len(expected))
-            run = await self._run("programs", {"code": code, "input": given}, size, effects)
+        for given, expected in cases:
+            limits = self._limits(code, max(len(given), 4 * len(expected)))
+            run = await effects.run(program_job(code, given, limits, self._packages))
             if run.status != "ok" or not isinstance(run.value, str):
                 return _failed(run)
             if not _same_output(run.value, expected, self.settings.tolerance):
@@ -97,15 +94,13 @@ class CodeJudge(Judge):
                 return Judgement(False, "A test failed.", detail)
         return _PASSED
 
-    async def _run(self, harness: str, job: dict[str, Any], size: int, effects: Effects) -> Run:
-        limits = Limits(
+    def _limits(self, code: str, size: int) -> Limits:
+        return Limits(
             cpu_ms=round(1000 * self.settings.cpu_seconds),
             memory_mb=self.settings.memory_mb,
             output_kb=1024 + size // 256,
-            threads=_THREADS if "thread" in job["code"].lower() else 0,
+            threads=_THREADS if "thread" in code.lower() else 0,
         )
-        run = RunPython(_harness(harness), "harness:run", job, limits, packages=self._packages)
-        return await effects.run(run)
 
     def idle_reply(self, problem: Problem) -> str:
         name = Tests(*problem.reference).name

@@ -1,5 +1,6 @@
 """What a judge is: it checks a row when the data set opens, and later judges replies to it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -11,6 +12,8 @@ from forgerl_envs.data.cells import as_text
 from forgerl_envs.data.columns import Columns
 from forgerl_envs.data.description import Description, JudgeName
 from forgerl_envs.data.table import Problem
+
+_JSON_ANSWER = re.compile(r"(?is)\bjson\b.{0,200}answer|answer\b[^.?]{0,40}\bjson\b")
 
 
 class Row(NamedTuple):
@@ -97,6 +100,11 @@ class Judge(ABC):
     def idle_reply(self, problem: Problem) -> str:
         """A reply that does no work, and that a weak row might still accept."""
         return ""
+
+
+def asks_for_json(prompt: str) -> bool:
+    """Whether the prompt says to answer in JSON, which our own instruction would contradict."""
+    return bool(_JSON_ANSWER.search(prompt))
 
 
 def verdict(answer: str | None, solved: bool) -> Judgement:

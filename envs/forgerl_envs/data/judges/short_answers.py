@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from datetime import date, time
 from typing import Any
 
-from forgerl_envs.answers import Answer, find_answer, maths, number_in, unwrap, word_in
+from forgerl_envs.answers import Answer, find_answer, maths, unwrap, word_in
+from forgerl_envs.answers.explicit import fields_as_tags
+from forgerl_envs.answers.maths.prose import PROSE, formula_in, says_the_same
+from forgerl_envs.answers.reasoning import visible
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.data.cells import BadRow, as_text
 from forgerl_envs.data.judges.choice_rows import picked_option, with_options
-from forgerl_envs.data.judges.judge import Judge, Judgement, Row, verdict
+from forgerl_envs.data.judges.judge import Judge, Judgement, Row, asks_for_json, verdict
 from forgerl_envs.data.table import Problem
 
 _MARKED = re.compile(r"####|\\boxed|<answer>")
@@ -29,10 +32,6 @@ _DOUBTS = {
     "negative": "may be a negative number as accounts write it. Put the minus sign first",
 }
 _LIST_FIELDS = ("target", "text", "aliases")
-_DELIMITED = re.compile(r"(?:\$\$?|\\[(\[])(?P<formula>[^$]+?)(?:\$\$?(?!\d)|\\[)\]])")
-_STATED = re.compile(r"(?:(?<= is )|(?<= are ))(?P<formula>[^\n$]{1,80}?)(?=\.?\Z)")
-_STAND_IN = "7777"
-_PROSE = re.compile(r"(?<![\\\w{])[^\W\d_]{2,}\b(?![({])|^\w: ")
 _MAX_CHARS = 2000
 
 
@@ -70,7 +69,16 @@ def _final(text: str, is_solution: bool) -> str | None:
 
 
 def _says_how(prompt: str) -> bool:
-    return bool(_MARKED.search(prompt))
+    return bool(_MARKED.search(prompt)) or asks_for_json(prompt)
+
+
+def _tagged(reply: str) -> str:
+    """A JSON field `answer`, or else `result`, is an explicit answer."""
+    text = visible(reply)
+    tagged = fields_as_tags(text, ("answer",))
+    if tagged == text and (tagged := fields_as_tags(text, ("result",))) != text:
+        return tagged.replace("result>", "answer>")
+    return tagged
 
 
 class MathJudge(Judge):
@@ -91,7 +99,7 @@ class MathJudge(Judge):
         if row.comma_decimals and _DECIMAL_COMMA.fullmatch(answer):
             advice = "Write 2.5 for a decimal, 2500 for thousands and 2, 5 for a list"
             raise BadRow(f"its answer {quoted(answer)} can be read as two numbers. {advice}")
-        if len(answer) > 60 and len(_PROSE.findall(answer)) > 10:
+        if len(answer) > 60 and len(PROSE.findall(answer)) > 10:
             advice = "End it with `#### ANSWER`, or put the answer in \\boxed{}"
             raise BadRow(f"its answer is prose with no final answer marked. {advice}")
         return Problem(row.prompt, answer, solution)
@@ -108,12 +116,12 @@ class MathJudge(Judge):
     def read(self, problem: Problem, reply: str) -> str | None:
         if picked := picked_option(problem.prompt, problem.reference, reply):
             return picked
-        answer = find_answer(reply)
+        answer = find_answer(_tagged(reply), restates=says_the_same)
         if answer is None:
             return None
         if not maths.is_mathematical(problem.reference):
-            return _words(answer, problem.reference)
-        return _formula(answer)
+            return _words(answer, problem.reference, problem.prompt)
+        return formula_in(answer, problem.prompt)
 
     async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
         answer, tolerance = self.read(problem, reply), self.settings.tolerance
@@ -127,37 +135,21 @@ class MathJudge(Judge):
         return f"\\boxed{{{problem.reference}}}"
 
 
-def _formula(answer: Answer) -> str | None:
-    """The answer if it is mathematics, or else the one formula or number in its sentence."""
-    text = re.sub(r"^```\w*\n|^[*`]+(?=\S)|[*`]+(?=\.?\Z)", "", answer.text[-_MAX_CHARS:]).strip()
-    if len(answer.text) <= _MAX_CHARS and maths.is_mathematical(text):
-        return text
-    for pattern in (_DELIMITED, _STATED):
-        formulas = [match["formula"] for match in pattern.finditer(text)]
-        if len(formulas) == 1 and maths.is_mathematical(formulas[0]):
-            # The reading rule says whether the sentence puts it forward, and nothing beside it.
-            stand_in = answer._replace(text=pattern.sub(_STAND_IN, text))
-            if number_in(stand_in) == _STAND_IN and _STAND_IN not in text:
-                return formulas[0].strip()
-    if not _PROSE.search(text):
-        return answer.text if answer.explicit else number_in(answer)
-    number = number_in(answer)
-    units = re.findall(rf"{re.escape(number)} ?(?:°|[^\W\d_]+)", text) if number else ()
-    return units[-1] if units and maths.has_unit(units[-1]) else number
-
-
-def _words(answer: Answer, reference: str) -> str:
+def _words(answer: Answer, reference: str, question: str) -> str | None:
     """A sentence is searched for its one word only where the reference is shorter than it."""
-    if len(answer.text[:_MAX_CHARS].split()) > len(reference.split()) + 1:
-        return word_in(answer) or answer.text
-    return answer.text
+    longest = len(reference.split()) + 1
+    if len(answer.text[:_MAX_CHARS].split()) <= longest:
+        return answer.text
+    found = word_in(answer, question) or answer.text
+    is_prose = len(found[:_MAX_CHARS].split()) > longest and answer.text.endswith((".", "!", "?"))
+    return None if is_prose and not answer.explicit else found
 
 
 def _has_underscores(reply: str, reference: str) -> bool:
     """Those around a name such as `__init__` are part of it, though Markdown would drop them."""
     if not (reference.startswith("_") and reference.endswith("_")):
         return True
-    answer = find_answer(reply)
+    answer = find_answer(_tagged(reply))
     return answer is not None and reference.casefold() in answer.text.replace("\\", "").casefold()
 
 
@@ -178,10 +170,11 @@ class TextJudge(Judge):
     def read(self, problem: Problem, reply: str) -> str | None:
         if picked := picked_option(problem.prompt, problem.reference[0], reply):
             return picked
-        answer = find_answer(reply)
+        is_json = any(reference.startswith(("{", "[")) for reference in problem.reference)
+        answer = find_answer(reply if is_json else _tagged(reply))
         if answer is None or self._accepts(problem, answer.text):
             return answer and answer.text
-        return _words(answer, min(problem.reference, key=len))
+        return _words(answer, min(problem.reference, key=len), problem.prompt)
 
     async def judge(self, problem: Problem, reply: str, effects: Effects) -> Judgement:
         answer = self.read(problem, reply)

@@ -76,7 +76,7 @@ def _lines(value: Any) -> str:
     return "\n".join(as_text(line, "test") for line in _listed(value))
 
 
-def _defined(tree: ast.AST) -> set[str]:
+def defined_in(tree: ast.AST) -> set[str]:
     names = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -95,7 +95,7 @@ def _called(tests: ast.Module, row: Row) -> str:
     asserts = [node for node in ast.walk(tests) if isinstance(node, ast.Assert)]
     calls = (node for top in (*asserts, tests) for node in ast.walk(top))
     named = [c.func.id for c in calls if isinstance(c, ast.Call) and isinstance(c.func, ast.Name)]
-    own = _defined(tests)
+    own = defined_in(tests)
     offered = (name for name in named if name not in own)
     shadowing = (name for name in offered if f"def {name}(" in row.solution + row.prompt)
     new = (name for name in named if name not in own and not hasattr(builtins, name))

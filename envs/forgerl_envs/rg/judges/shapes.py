@@ -14,6 +14,7 @@ _MEASURE = re.compile(
 )
 _OPENING_VERDICT = re.compile(r"\W{0,3}(yes|no|true|false)\W{0,3}(?:[,.—]|\Z)", re.IGNORECASE)
 _VERDICT = re.compile(r"\b(?:yes|no|true|false|or|maybe|wait|actually|however)\b", re.IGNORECASE)
+_SENTENCE = re.compile(r"[A-Za-z]{2} \w.*[.!?]\Z")
 _POINT = re.compile(r"\(?-?[\d.]+, ?-?[\d.]+\)?\Z")
 
 
@@ -22,7 +23,9 @@ def as_written(answer: Answer) -> str | None:
 
 
 def number(answer: Answer) -> str | None:
-    return number_in(answer) or as_written(answer)
+    """A sentence that states no one number is unreadable."""
+    is_sentence = not answer.explicit and _SENTENCE.search(answer.text[-200:])
+    return number_in(answer) or (None if is_sentence else as_written(answer))
 
 
 def count(answer: Answer) -> str | None:

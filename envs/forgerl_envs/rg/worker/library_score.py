@@ -48,4 +48,4 @@ def _as_the_library_reads(reply: str, answer: str | None) -> str | None:
     before, closed, _ = reply.rpartition("</answer>")
     if closed and "<answer>" in before:
         return before.rpartition("<answer>")[2].strip()
-    return reply.strip() if unwrap(reply) == answer else answer
+    return (reply.strip() or None) if answer in (None, unwrap(reply)) else answer
