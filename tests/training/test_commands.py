@@ -12,11 +12,13 @@ import torch
 from forgerl import play
 from forgerl_cli.main import main
 from forgerl_training.config import RunConfig
+from forgerl_training.config_file import read_config
 from forgerl_training.errors import TrainingError
 from forgerl_training.model import backend
 from forgerl_training.policies import load_policy
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder
+from notebook_runs import read_notebook, run_notebook
 from support import ROOT, SMALL_MODEL
 
 
@@ -104,15 +106,13 @@ def test_the_launcher_makes_two_real_updates_on_forge(small_model, tmp_path):
 
 @pytest.mark.model
 def test_the_notebook_runs_with_the_small_model(small_model, tmp_path, monkeypatch):
-    import nbclient
-    import nbformat
-
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    notebook = nbformat.read(ROOT / "training" / "ForgeRL_Training.ipynb", as_version=4)
-    (settings,) = (cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", ()))
-    settings.source += "\nSTEPS, WARMUP_ROUNDS, EPISODES = 1, 1, 4"
-    nbclient.execute(notebook, cwd=str(tmp_path), timeout=1800)
-    assert len(RunFolder(tmp_path / "runs" / "notebook").rows()) == 1
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
-    assert any("\ntrained    success" in output.get("text", "") for output in outputs)
-    assert any("application/vnd.plotly.v1+json" in output.get("data", ()) for output in outputs)
+    assert len(run_notebook("STEPS, WARMUP_ROUNDS, EPISODES = 1, 1, 4", tmp_path).rows()) == 1
+
+
+def test_the_notebook_holds_the_t4_recipe():
+    names = {}
+    for cell in read_notebook().cells[4:6]:
+        exec(cell.source, names)
+    recipe = read_config(ROOT / "training" / "configs" / "forge_t4.yaml")
+    assert RunConfig(**names["RECIPES"]["t4"], output=recipe.output) == recipe

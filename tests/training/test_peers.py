@@ -14,6 +14,7 @@ from packaging.version import Version
 
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder
+from notebook_runs import run_notebook
 from support import FLAWED, ROOT, require, run_forgerl
 
 pytestmark = pytest.mark.peers
@@ -82,6 +83,22 @@ def test_an_adapter_trained_on_unsloths_copy_names_the_original(configure, tiny,
     run_each([config], beside("unsloth") | {"HF_HUB_OFFLINE": "1"}, tmp_path)
     saved = json.loads(Path(config.output, "adapter", "adapter_config.json").read_text())
     assert saved["base_model_name_or_path"] == "acme/Tiny"
+
+
+def test_the_notebooks_t4_recipe_runs_to_its_end_under_unsloth(tiny, tmp_path, monkeypatch):
+    for name, value in (beside("unsloth") | {"CUDA_VISIBLE_DEVICES": ""}).items():
+        monkeypatch.setenv(name, value)
+    model = shutil.copytree(tiny, tmp_path / "model")  # A token a byte makes prompts long.
+    shape = json.loads((model / "config.json").read_text()) | {"max_position_embeddings": 8192}
+    (model / "config.json").write_text(json.dumps(shape))
+    changes = {"model": str(model), "backend": "unsloth", "precision": "float32", "context": 8192}
+    changes |= {"max_tokens": 4, "max_level": 1, "groups": 1, "group_size": 2}
+    changes |= {"warmup": {"episodes": 2, "steps": 1, "batch_size": 2}, "lora": {"layers": 2}}
+    settings = f"RECIPE, STEPS, WARMUP_ROUNDS, EPISODES, CHANGES = 't4', 1, 1, 1, {changes}"
+    run = run_notebook(settings, tmp_path)
+    assert (run.config().backend, run.config().load_in_4bit) == ("unsloth", True)
+    assert run.rows("warmup.jsonl")[0]["grad_norm"] > 0
+    assert [(row["episodes"], row["turns"]) for row in run.rows()] == [(2, 1)]
 
 
 def test_unsloths_banner_stays_out_of_eval_json(tmp_path):

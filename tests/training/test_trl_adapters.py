@@ -26,7 +26,9 @@ def trainer_for(model, tmp_path, changes=(), **options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("example", ["reward_function", "rollout_func", "environment_factory"])
+@pytest.mark.parametrize(
+    "example", ["reward_function", "single_decisions", "rollout_func", "environment_factory"]
+)
 def test_each_example_trains(example, tiny_maker, doors_url, tmp_path, monkeypatch):
     from trl.chat_template_utils import qwen2_5_chat_template
 
@@ -44,6 +46,13 @@ def test_the_reward_function_pays_the_right_answer_to_the_prompts_own_problem(do
     answer = local.best_reply(local.reset("rg/chain_sum", seed=5))
     replies = [[{"role": "assistant", "content": answer}]] * 2
     assert adapters.reward_function(doors)(prompts=prompts, completions=replies) == [1, 0]
+
+
+def test_the_reward_function_pays_a_single_decision_of_forge(doors, local):
+    params = {"view": "evidence", "single_decision": True, "seed": 1}
+    prompt = adapters.dataset(doors, "forge", 1, **params)[0]["prompt"]
+    replies = [local.best_reply(local.reset("forge", **params)), "skip"]
+    assert adapters.reward_function(doors)(prompts=[prompt] * 2, completions=replies) == [1, 0]
 
 
 def test_the_reward_function_refuses_what_it_cannot_score(doors):

@@ -1,4 +1,4 @@
-# The recipe of forge_t4.yaml for SmolLM2-135M on a CPU, in the compact view of tier 1.
+# SmolLM2-135M writes its replies freely, on a CPU, in the compact view of tier 1.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   lora: {layers: 4}

@@ -38,7 +38,7 @@ def command(
         bool, typer.Option("--resume", help="Continue the run in --output from its checkpoint.")
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the resolved config as JSON, and stop.")
+        bool, typer.Option("--dry-run", help="Print the config as JSON and the expected tokens.")
     ] = False,
     dataset: options.Datasets = None,
     data_dir: Annotated[
@@ -94,11 +94,14 @@ def command(
     if dry_run:
         from forgerl_envs.catalog.sources import Sources
         from forgerl_training.model.backend import resolve
+        from forgerl_training.token_estimate import describe_tokens
 
         sources = Sources(datasets=run.sources().datasets)
         sources.load()
         terminal.print_previews(sources.describe_datasets(), sys.stderr)
-        print(json.dumps(resolve(run)[0].model_dump(mode="json"), indent=2))
+        resolved = resolve(run)[0]
+        print(json.dumps(resolved.model_dump(mode="json"), indent=2), flush=True)
+        print(describe_tokens(resolved), file=sys.stderr)
     else:
         from forgerl_training.run import train
 

@@ -71,11 +71,13 @@ class Updates:
         if epoch == 0:
             self.experience = self._collector.collect(step)
             self._session.actor.clear_cache()  # Frees the sampler's cache for the backward passes.
-            self._batches = self._split(self.experience.samples)
+            self._batches = self._split(self._with_gradient(self.experience.samples))
             if self._session.config.kl:
                 self._score_reference(step)
         shares = [sum(loss_terms(sample.decision) for sample in b.samples) for b in self._batches]
-        terms = max(1, sum(gather_object([sum(shares)])))
+        assert self.experience is not None
+        mine = sum(loss_terms(sample.decision) for sample in self.experience.samples)
+        terms = max(1, sum(gather_object([mine])))
         gaps: list[float] = []
         for batch, share in zip(self._batches, shares, strict=True):
             log_probs, entropies, mask = self._score(batch)
@@ -84,9 +86,19 @@ class Updates:
                 batch.advantages = _corrected_advantages(batch.samples, batch.old, gaps)
             scored = Terms(log_probs, entropies, mask, batch.advantages, batch.old, batch.reference)
             yield self._mean_loss(scored) * share / terms
-        if self.experience and epoch == 0 and (gaps := gather_object(gaps)):
+        if epoch == 0 and (gaps := gather_object(gaps)):
             gap = sum(gaps) / len(gaps)
             self.experience.row["sampler_gap"] = gap if isfinite(gap) else None
+
+    def _with_gradient(self, samples: Sequence[Sample]) -> Sequence[Sample]:
+        """With no KL or entropy term, a sample with no advantage adds nothing, and is not scored.
+
+        One always stays, since the loss scaler of float16 needs a backward pass at each step.
+        """
+        config = self._session.config
+        if config.kl or config.entropy:
+            return samples
+        return [sample for sample in samples if sample.advantage] or samples[:1]
 
     def _split(self, samples: Sequence[Sample]) -> list[_Batch]:
         runs = self._session.actor.batches([sample.decision for sample in samples])

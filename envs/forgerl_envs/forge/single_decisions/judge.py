@@ -31,12 +31,12 @@ def judge_decision(before: State, text: str, moved: Transition[State]) -> Transi
         accused=order is not None and legal and not fixed and _sends_back(before, order),
     )
     verdict = "That was a best move." if right else f"Best was: {before.rules.best_reply(before)}"
-    return Transition(
-        moved.state._replace(decision=decision, outcome=None),
-        {REWARD: float(right)},
-        f"{moved.feedback}\n{verdict}",
-        StopReason.SOLVED if right else StopReason.FAILED,
-        right,
+    return moved._replace(
+        state=moved.state._replace(decision=decision, outcome=None),
+        rewards={REWARD: float(right)},
+        feedback=f"{moved.feedback}\n{verdict}",
+        stop_reason=StopReason.SOLVED if right else StopReason.FAILED,
+        success=right,
     )
 
 
