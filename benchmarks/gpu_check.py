@@ -26,9 +26,11 @@ from typing import Any
 import torch
 
 from forgerl import Client
+from forgerl.rollouts import Decision
 from forgerl_envs.forge.views.summary import COMPACT_PREFIX
 from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig
+from forgerl_training.config_file import read_config
 from forgerl_training.evaluation import evaluate
 from forgerl_training.local_server import LocalServer
 from forgerl_training.model.backend import resolve
@@ -38,9 +40,11 @@ from forgerl_training.run import train
 from forgerl_training.run_folder import WARMUP, RunFolder
 
 CAP_BYTES = 15e9
-SECONDS = 450
+SECONDS = 540
 MAX_GAP = 0.1
 """Of the mean difference between sampled and scored log-probabilities, in nats."""
+MIN_COSINE = 0.98
+"""Between two gradients that are equal but for rounding."""
 MIN_LOSS_DROP = 0.1
 """Over a short warm-up, in nats."""
 SHAPE = {
@@ -56,16 +60,19 @@ TINY = SHAPE | {"vocab_size": 512, "hidden_size": 64, "intermediate_size": 64}
 TINY |= {"num_hidden_layers": 1}
 MAZE = {"env": "logic_maze", "params": {"view": "compact", "tree_depth": 1}}
 PACKAGES = ("torch", "transformers", "trl", "peft", "bitsandbytes", "unsloth", "unsloth_zoo")
+DECISIONS = {"env": "forge", "params": {"view": "evidence", "single_decision": True, "level": 3}}
+RECIPE = Path(__file__).parent.parent / "training" / "configs" / "forge_t4.yaml"
 Figures = dict[str, Any]
 
 
-def write_random_model(folder: Path, shape: dict[str, Any], device: str) -> None:
-    """With a small tokenizer, whose prompts are longer than a real one's."""
+def write_random_model(folder: Path, shape: dict[str, Any], device: str, texts: list[str]) -> None:
+    """With a small tokenizer that is fitted to these texts."""
     from tokenizers import ByteLevelBPETokenizer
     from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast, Qwen2Config
 
     core = ByteLevelBPETokenizer()
-    core.train_from_iterator([COMPACT_PREFIX], min_frequency=1, show_progress=False)
+    size = min(shape["vocab_size"] - 2, 1500)
+    core.train_from_iterator(texts, vocab_size=size, min_frequency=1, show_progress=False)
     folder.mkdir()
     core.save(str(folder / "tokenizer.json"))
     tokenizer = PreTrainedTokenizerFast(
@@ -111,6 +118,47 @@ def compare_log_probs(config: RunConfig) -> Figures:
     return {"gaps": gaps}
 
 
+def compare_shared_prompt(config: RunConfig) -> Figures:
+    """A group's replies in one pass, against each in a pass of its own, with checkpointing on."""
+    actor = load_actor(config)
+    group = actor.write([COMPACT_PREFIX * 8] * 4, Key(), max_tokens=8)
+    if config.backend == "transformers" and config.device == "cuda":
+        actor.model.gradient_checkpointing_enable({"use_reentrant": False})
+    actor.model.train()
+    weights = [weight for weight in actor.model.parameters() if weight.requires_grad]
+
+    def score(runs: list[list[Decision]]) -> tuple[torch.Tensor, torch.Tensor]:
+        actor.model.zero_grad()
+        terms = []
+        for run in runs:
+            scores = actor.score(run, config.temperature)
+            scores.log_probs.sum().backward()
+            terms.append(scores.log_probs.detach()[scores.mask > 0])
+        return torch.cat(terms), torch.cat([weight.grad.flatten().float() for weight in weights])
+
+    together, alone = score([group]), score([[decision] for decision in group])
+    gap = (together[0] - alone[0]).abs().mean().item()
+    cosine = torch.cosine_similarity(together[1], alone[1], dim=0).item()
+    assert gap < MAX_GAP and cosine > MIN_COSINE, f"The gap is {gap}, and the cosine {cosine}."
+    return {"gap": gap, "gradient_cosine": cosine}
+
+
+def run_recipe(config: RunConfig) -> Figures:
+    """The T4 recipe's sizes on tier-3 decisions, so the peak memory is the recipe's."""
+    figures, run = update(config), RunFolder(Path(config.output))
+    saved = len(list(run.checkpoints.glob("checkpoint-*")))
+    assert saved > config.steps, f"`save_minutes` was due at each step, and {saved} were saved."
+    return figures | {"update_seconds": [row["seconds"] for row in run.rows()]}
+
+
+def skip_flat_groups(config: RunConfig) -> Figures:
+    """An update in which nearly nothing is scored must still pass the loss scaler."""
+    rows = train(config).rows()
+    norms = [row["grad_norm"] for row in rows if row["flat_groups"] == 1]
+    assert norms and set(norms) == {0}, f"The gradients of flat updates were {norms}."
+    return {"grad_norms": norms}
+
+
 def evaluate_adapter(config: RunConfig) -> Figures:
     policy = load_policy(f"hf:{config.output}/adapter", PolicySettings(max_tokens=4))
     with closing(policy), Client(str(config.url)) as client:
@@ -125,8 +173,21 @@ def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
     warmup = {"rounds": 1, "episodes": 1, "steps": 1, "batch_size": 2}
     lesson = warmup | {"steps": 12, "batch_size": 4, "learning_rate": 1e-3}
     conversation = named("conversation", history="conversation", kl=0.01)
+    recipe = read_config(RECIPE)
+    sizes = recipe.model_dump(include={"max_tokens", "context", "groups", "group_size"})
+    decisions = named(
+        "decisions",
+        **(sizes if config.device == "cuda" else {"group_size": 2, "context": 8192}),
+        environments=[DECISIONS],
+        warmup=warmup | {"policy": recipe.warmup.policy, "episodes": 2, "label_smoothing": 0},
+        save_minutes=1e-9,
+        keep_checkpoints=config.steps + 1,
+    )
     return {
         "log_probs": partial(compare_log_probs, config),
+        "shared_prompt": partial(compare_shared_prompt, config),
+        "single_decisions": partial(run_recipe, decisions),
+        "flat_groups": partial(skip_flat_groups, named("flat", entropy=0)),
         "choice": partial(update, named("choice", decoding="choice", warmup=warmup)),
         "generation": partial(learn, named("generation", warmup=lesson, learning_rate=3e-4)),
         "conversation": partial(update, conversation),
@@ -215,9 +276,11 @@ def main() -> None:
     left = list(wanted.values()).count(None)
     with tempfile.TemporaryDirectory() as scratch, LocalServer() as server:
         if not options.model:
-            write_random_model(
-                Path(scratch, "model"), TINY if options.tiny else SHAPE, options.device
-            )
+            with Client(server.url) as client:
+                seen = (client.reset("forge", seed=n, **DECISIONS["params"]) for n in range(3))
+                texts = [COMPACT_PREFIX, *(episode.observation.prompt for episode in seen)]
+            shape = TINY if options.tiny else SHAPE
+            write_random_model(Path(scratch, "model"), shape, options.device, texts)
             torch.cuda.empty_cache()
         # Random weights never write a legal move, so only the entropy bonus gives a gradient.
         base = RunConfig(
