@@ -38,7 +38,7 @@ RECIPE = Path(__file__).parent.parent / "training" / "configs" / "forge_t4.yaml"
 TIER, EVALUATED_EPISODES, MOST_HOURS = 3, 40, 4
 TOKENS_A_SECOND = {"forward": 3500, "trained": 1170}
 """Assumed for Qwen2.5-Coder-3B in 4 bits on a T4, and good to about 50%."""
-WARMUP_STEPS, UPDATES, EPISODES = 6, 6, 2
+WARMUP_STEPS, UPDATES, EPISODES = 4, 4, 2
 """What is really run."""
 SHAPE = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
 SHAPE |= {"num_attention_heads": 1, "num_key_value_heads": 1, "max_position_embeddings": 8192}
@@ -97,20 +97,22 @@ def count_training(recipe: RunConfig, meter: Meter, **changes: Any) -> None:
     train(short, [meter])
 
 
-def count_evaluations(client: Client, meter: Meter) -> None:
+def count_evaluations(client: Client, meter: Meter, max_tokens: int) -> None:
+    """Only a reply's first token is drawn. To save minutes, the others are added unseen."""
     whole = {"env": "forge", "level": TIER, "view": "evidence", "split": "test"}
+    meter.actor.config = meter.actor.config.with_changes(max_tokens=1)
     model = meter.actor.policy(Key(), temperature=0)
-    evaluate(client, model, whole, EPISODES)
-    meter.assign("evaluation before")
-    meter.actor.clear_cache()
     with closing(load_policy("tutor")) as tutor:
 
         async def taught(rollout: Rollout) -> Choice:
             await model(rollout)
             return await tutor(rollout)
 
-        evaluate(client, taught, whole, EPISODES)
-    meter.assign("evaluation after")
+        for part, policy in {"evaluation before": model, "evaluation after": taught}.items():
+            meter.actor.clear_cache()
+            turns = evaluate(client, policy, whole, EPISODES).mean_steps.value * EPISODES
+            meter.assign(part)
+            meter.parts[part]["forward"] += round(turns * (max_tokens - 1))
 
 
 def main() -> None:
@@ -124,7 +126,7 @@ def main() -> None:
         write_model(model := f"{scratch}/model", options.tokenizer)
         place = {"url": client.url, "output": f"{scratch}/run"}
         count_training(recipe, meter, model=model, backend=options.backend, **place)
-        count_evaluations(client, meter)
+        count_evaluations(client, meter, recipe.max_tokens)
     scales = {
         "warm-up": Timeline(recipe).supervised / WARMUP_STEPS,
         "updates": recipe.steps / UPDATES,

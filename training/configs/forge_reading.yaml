@@ -13,7 +13,7 @@ training:
     policy: tutor
     rounds: 5
     episodes: 512
-    steps: 80
+    steps: 60
     batch_size: 4
     learning_rate: 0.001
     random_moves: 0.1
