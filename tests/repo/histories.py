@@ -30,7 +30,7 @@ def longest(names):
 def initials(names):
     return [name[0] for name in names]
 ''',
-    TESTS: """import os
+    TESTS: """import random
 import pytest
 from tally import core
 
@@ -100,7 +100,8 @@ def tally(folder):
         {
             CORE: (
                 "    return sum(",
-                '    if not values:\n        raise ValueError("nothing to average")\n    return sum(',
+                '    if not values:\n        raise ValueError("nothing to average")\n'
+                "    return sum(",
             ),
             TESTS: case(
                 "empty", 'with pytest.raises(ValueError, match="to average"):', "    core.mean([])"
@@ -157,8 +158,11 @@ def tally(folder):
         "Leave empty names out of the initials",
         {
             CORE: ("in names]", "in names if name]"),
-            TESTS: case("sets_up", 'os.environ["READY"] = ""')
-            + case("blank", 'assert core.initials([os.environ["READY"], "x"]) == ["X"]'),
+            TESTS: case(
+                "blank",
+                'assert core.initials(["", "x"]) == ["X"]',
+                "assert random.random() < 0.5",
+            ),
         },
     )
     project.git("switch", "--quiet", "--create", "topic")

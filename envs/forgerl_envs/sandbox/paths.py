@@ -33,15 +33,19 @@ _SYSTEM = (
 @lru_cache(maxsize=64)
 def rules(readable: tuple[str, ...] = (), runtime: Runtime = _PLAIN) -> tuple[Rule, ...]:
     """Landlock rules for what every run may read, and for `readable` and `runtime` too."""
-    python = python_libraries(runtime)
-    roots = _resolved((*_SYSTEM, *python))
-    hidden = {_OWN_PACKAGE, *_installed_packages(roots, Path(python[0]).resolve())}
-    common = (rule for path in roots for rule in _around(path, hidden))
+    common = _for_every_run(python_libraries(runtime))
     unread = {_OWN_PACKAGE, *_resolved(runtime.hidden)}
     wanted = _resolved((*readable, *runtime.readable))
     asked = (rule for path in wanted for rule in _around(path, unread))
     sites = ((folder, LIST) for folder, _ in runtime.sites)
     return (("/dev/null", WRITE), *sorted({*common, *asked, *sites}))
+
+
+@lru_cache(maxsize=8)
+def _for_every_run(python: tuple[str, ...]) -> tuple[Rule, ...]:
+    roots = _resolved((*_SYSTEM, *python))
+    hidden = {_OWN_PACKAGE, *_installed_packages(roots, Path(python[0]).resolve())}
+    return tuple(rule for path in roots for rule in _around(path, hidden))
 
 
 def python_libraries(runtime: Runtime) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Runs a change's tests before and after it, and makes a task of it if it is steady and fair.
 
 The tests are the change's own, and as many others as fit `OTHER_TESTS_MS`, the nearest first.
-Each that is kept passed with the change in pytest's order, and in reverse in another worker.
+Each that is kept passed twice with the change, in two workers and with two seeds for `random`.
 """
 
 import asyncio
@@ -34,7 +34,9 @@ from forgerl_envs.sandbox.pytest.runs import SuiteRun
 from forgerl_envs.sandbox.text import steady
 
 OTHER_TESTS_MS = 300
-_UNKNOWN_TEST_MS, _FILE_MS, _MOST_VISIBLE = 2.0, 8.0, 12
+_UNKNOWN_TEST_MS, _CASE_MS, _FILE_MS = 3.0, 0.8, 8.0
+"""Estimates: of a test that has not run yet, and of what pytest spends on a case and on a file."""
+_MOST_VISIBLE = 12
 _LIMITS = replace(FORKING, cpu_ms=30_000)
 _TEST_MODULE = re.compile(r"(?!.*/(?:\w*data|fixtures)/)(?:.*/)?(?!conftest)\w*test\w*\.py")
 
@@ -71,12 +73,13 @@ class ChangeValidator:
         if not at_first:
             raise Unfit("have tests that pass before the change too")
         corpus = await self._steady(survey)
+        self._learn(survey, selected)
         own = _own(reading, corpus)
         near = sorted(range(len(corpus.tests)), key=_ranks(corpus, selected).__getitem__)
         tests = list(dict.fromkeys([*own, *near[: len(own) + _MOST_VISIBLE]]))
         failures = await self._failures(corpus, before, tests)
         own = [at for at in own if at not in failures or corpus.tests[at].name in at_first]
-        if not failures or not (await self._run(corpus, {}, tests)).all_passed:
+        if failures.keys().isdisjoint(own) or not (await self._run(corpus, {}, tests)).all_passed:
             raise Unfit("have tests that are not steady")
         posing = await asyncio.to_thread(pose, reading, corpus, failures, own)
         await self._refuse_shortcuts(
@@ -122,7 +125,7 @@ class ChangeValidator:
         return selected
 
     def _learn(self, survey: Survey, selected: Sequence[TestFunction]) -> None:
-        passed = {(test.path, test.first): test.ms for test in survey.corpus.tests}
+        passed = {(t.path, t.first): t.ms + _CASE_MS * len(t.cases) for t in survey.corpus.tests}
         dropped = {_test_of(case) for case, why in survey.left_out.items() if why != SKIPPED}
         for test in selected:
             if (ms := passed.get((test.path, test.first))) is not None:
@@ -172,7 +175,12 @@ class ChangeValidator:
             Index(setup=setup, removable=blanked), layout.stored(reading.files, self._name)
         )
         corpus = await asyncio.to_thread(snapshot.unpack, self._name, self._dependencies.library)
-        job = {"mode": "survey", "together": True, "files": sorted({path for path, _ in kept})}
+        job = {
+            "mode": "survey",
+            "together": True,
+            "seed": 1,
+            "files": sorted({path for path, _ in kept}),
+        }
         driven = await run_job(self._runner, corpus, sources_with(corpus, {}, ()), _LIMITS, **job)
         if driven.status == "ok" and b'"tests"' not in driven.result:
             cause = driven.output.strip().rpartition("\n")[2].removeprefix("E").strip()
@@ -180,18 +188,15 @@ class ChangeValidator:
         return replace(read_survey(corpus, result_of(driven, "tests"), spans), limits=_LIMITS)
 
     async def _steady(self, survey: Survey) -> Corpus:
-        """Without the tests that fail in reverse, or that count on one which was dropped."""
+        """With the tests that also pass as grading runs them."""
         setup = survey.corpus.index.setup
         # Another runtime has other workers, in which objects have other addresses.
-        survey.corpus = with_index(
-            survey.corpus, setup=setup.model_copy(update={"preload": ("os",)})
-        )
-        await drop_failing(self._runner, survey, [(range(len(survey.corpus.tests)), True)], seed=3)
-        survey.corpus = with_index(survey.corpus, setup=setup)
-        unsure = any(why != SKIPPED for why in survey.left_out.values())
-        while unsure:
+        elsewhere = setup.model_copy(update={"preload": ("os",)})
+        survey.corpus, dropped = with_index(survey.corpus, setup=elsewhere), True
+        while dropped:  # Leaving a test out can break one that counted on it.
             every = range(len(survey.corpus.tests))
-            unsure = await drop_failing(self._runner, survey, [(every, False)], seed=0)
+            dropped = await drop_failing(self._runner, survey, [(every, False)], seed=0)
+        survey.corpus = with_index(survey.corpus, setup=setup)
         return survey.corpus
 
     async def _run(self, corpus: Corpus, overlay: Overlay, tests: Iterable[int]) -> SuiteRun:
