@@ -1,6 +1,6 @@
 """Checks a seeded sample of tasks against plain pytest, and times both.
 
-    python benchmarks/repositories.py DATA_DIR [TASKS]
+    python benchmarks/repositories.py DATA_DIR [TASKS] [KIND]
 
 For each task: `oracle` must win, and submitting at once must lose. Plain pytest must agree on both
 exported workspaces, and `git apply` must take the patches. The task's visible tests are then timed
@@ -29,6 +29,7 @@ from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import Corpus, run_tests
+from forgerl_envs.repo.suite import PYTEST_OPTIONS
 
 TARGET_RATIO, TARGET_RESET_MS = 4, 50
 CONFINED_RUNS = 3
@@ -48,11 +49,12 @@ def write(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def plain_pytest(folder: Path, corpus: Corpus, cases: Sequence[str], *options: str) -> int:
     (folder / "cases.txt").write_text("\n".join(cases))
-    roots = os.pathsep.join(corpus.index.setup.roots)
+    roots = os.pathsep.join([*corpus.index.setup.roots, *map(str, corpus.packages)])
     variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": roots}
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     python = corpus.index.setup.python or sys.executable
-    command = [python, "-m", "pytest", "-q", "--tb=short", "-oaddopts=", "@cases.txt"]
+    command = [python, "-m", "pytest", "-q", "--tb=short", *PYTEST_OPTIONS, "@cases.txt"]
+    command += corpus.index.setup.options
     done = subprocess.run([*command, *options], cwd=folder, env=variables, capture_output=True)
     return done.returncode
 
@@ -95,11 +97,12 @@ async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]
         "submitting at once loses": not lost.success,
         "pytest passes the oracle's workspace": right == 0,
         "git applies the patch": undo.returncode == 0,
-        "pytest fails the task as posed": wrong == 1,
+        # 2 and 4 are for a test file that cannot import what the change adds.
+        "pytest fails the task as posed": wrong in (1, 2, 4),
     }
 
 
-async def main(data_dir: str, count: int) -> bool:
+async def main(data_dir: str, count: int, kind: str | None) -> bool:
     Sources(data_dir=data_dir).load()
     names = [name for name in registry.names() if name.startswith("repo/")]
     held: Counter[str] = Counter()
@@ -107,9 +110,11 @@ async def main(data_dir: str, count: int) -> bool:
     async with Runner(RunnerSettings(workers=1)) as runner:
         for seed in range(count):
             name, level = names[seed % len(names)], 1 + Key().fold("level", seed).below(5)
-            await registry.start(runner, name, seed=count)  # The first reset reads the corpus.
+            sizes = registry.get(name).describe().model_dump()["rows"]
+            asked = {"task_kind": kind, "split": max(sizes, key=sizes.get)}
+            await registry.start(runner, name, seed=count, **asked)  # This reads the corpus.
             before = time.process_time()
-            start = await registry.start(runner, name, seed=seed, level=level)
+            start = await registry.start(runner, name, seed=seed, level=level, **asked)
             resets.append(1000 * (time.process_time() - before))
             with tempfile.TemporaryDirectory() as folder:
                 found = await check(start, Path(folder), runner)
@@ -130,4 +135,5 @@ async def main(data_dir: str, count: int) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if asyncio.run(main(sys.argv[1], int((*sys.argv[2:], 40)[0]))) else 1)
+    tasks, kind = int((*sys.argv[2:], 40)[0]), next(iter(sys.argv[3:]), None)
+    sys.exit(0 if asyncio.run(main(sys.argv[1], tasks, kind)) else 1)

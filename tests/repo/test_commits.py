@@ -1,5 +1,6 @@
 """Tasks from a Git history, and from rows in SWE-bench's layout."""
 
+import asyncio
 import gc
 import json
 import shutil
@@ -126,6 +127,7 @@ def test_no_train_task_holds_held_out_code(local, mined):
         env.parse({"env": env.name, "seed": 0, "split": "test", "task_kind": "repair"})
 
 
+@pytest.mark.slow
 def test_a_change_that_brings_back_code_of_a_train_task_is_not_held_out(local, tmp_path):
     project = Project(tmp_path / "it")
     sentences = ["Give the shortest name in place of it", "Give the longest name once more"]
@@ -155,6 +157,7 @@ def test_a_changed_snapshot_is_refused_and_an_unused_one_leaves_the_disk(local, 
     copy = shutil.copytree(mined[1].stored.folder, tmp_path / "it")
     task = mined[1].stored.tasks.entries[-1].task
     folder = local.run(Repository(copy).stored.corpus_of(task)).folder
+    local.run(asyncio.sleep(0))  # The loop holds its last result.
     gc.collect()
     assert not folder.exists()
     with zipfile.ZipFile(copy / "snapshots.zip") as archive:
@@ -178,12 +181,13 @@ def instance(project, label, **changes):
     } | changes
 
 
+@pytest.mark.slow
 def test_instances_are_validated_as_commits_are(local, project, tmp_path):
     rows = [
         instance(project, "newest"),
         instance(project, "refactor"),
         instance(project, "stub", base_commit="0" * 40),
-        instance(project, "terse", patch=instance(project, "newest")["patch"]),
+        instance(project, "terse", patch=instance(project, "module")["patch"]),
     ]
     checked = check_rows(("row", row) for row in rows)
     added, env = project.add(local, tmp_path, commits=0, instances=checked)

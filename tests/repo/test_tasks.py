@@ -64,7 +64,7 @@ def test_root_of_less():
 def test_anchor(): assert pkg.anchor("ab") == "#" + str(hash(2))
 def test_table(): assert pkg.TABLE == [0, 2, 4, 6]
 def test_double_in_the_table(): assert pkg.TABLE[3] == 6
-def test_mix(): assert {pkg.mix(n) for n in range(7)} == set(range(7))
+def test_mix(): assert pkg.mix(8) == pkg.mix(1) != pkg.mix(2)
 """
 
 

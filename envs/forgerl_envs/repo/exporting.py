@@ -10,13 +10,15 @@ from forgerl_envs.repo.corpus import Corpus
 
 
 def export(corpus: Corpus, edits: Edits) -> dict[str, bytes]:
-    """The repository with `edits` in place, its metadata, and a list for `pytest @FILE`."""
+    """The repository with `edits` in place, its metadata, and lists for pytest and for pip."""
     storage.require_intact(corpus)
     edited = {**stored_files(corpus), **as_files(corpus, edits)}
     files = {path: content for path, content in edited.items() if content is not None}
     steady = "".join(f"{case}\n" for case in corpus.index.order).encode()
     metadata = corpus.folder / "metadata"
     files |= {str(p.relative_to(metadata)): p.read_bytes() for p in metadata.glob("*/METADATA")}
+    if pins := corpus.index.setup.packages:
+        files["pinned-packages.txt"] = "".join(f"{pin}\n" for pin in pins).encode()
     return {**files, "steady-tests.txt": steady}
 
 

@@ -24,8 +24,6 @@ _NOISE = [
     rf"^\W*(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see)\W*(?:{_REFERENCE}\W*)+$",
     rf"(?:(?<=[(,.;] )|(?<=\())(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?|refs?|see)\W*{_REFERENCE}",
     rf"`?{_REFERENCE}`?_*|\b(?=[a-f]*\d)[0-9a-f]{{40}}\b",
-    r"(?<!\w)(?<![\w`'\"])[(\[][\s,.#\[\]]*[)\]](?![`'\"])",
-    r"^[\W_]+$",
 ]
 """Patches, trailers, links and references to an issue: they tell a policy nothing, or too much."""
 _FILLER = re.compile(r"(?i)fix\w*|bugs?|issues?|tests?|add\w*|update\w*|the|for|and|with|some|more")
@@ -45,7 +43,10 @@ class Posing(NamedTuple):
 def cleaned(text: str, most: int) -> str:
     text = text.replace("\r", "")
     for pattern in _NOISE:
-        text = re.sub(pattern, "", text, flags=re.IGNORECASE | re.MULTILINE)
+        text = re.sub(pattern, "\0", text, flags=re.IGNORECASE | re.MULTILINE)
+    # What held only those goes too: brackets, and lines with no word.
+    text = re.sub(r"[(\[][ ,.#]*\0[\0 ,.#]*[)\]]|\0", "", text)
+    text = re.sub(r"(?m)^[-=*~^#.,: ]+$", "", text)
     lines = (re.sub(r" +([.,])(?!\S)", r"\1", line).rstrip() for line in text.split("\n"))
     paragraphs = dict.fromkeys(filter(None, re.split(r"\n\n+", "\n".join(lines).strip("\n"))))
     return _cut(textwrap.dedent("\n\n".join(paragraphs)), most)
