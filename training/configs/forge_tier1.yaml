@@ -13,11 +13,12 @@ training:
     steps: 20
     batch_size: 24
     learning_rate: 0.002
-  steps: 40
+  steps: 80
   groups: 4
   group_size: 8
   epochs: 2
   learning_rate: 0.0003
+  learning_rate_schedule: linear
   entropy: 0.02
   step_weight: 1.0
   min_reward_std: 5

@@ -3,7 +3,7 @@ training:
   model: ibm-granite/granite-4.0-350m
   plugins: [../../examples/order_desk.py]
   arenas: [order_desk]
-  steps: 16
+  steps: 12
   epochs: 2
   learning_rate: 5e-4
   entropy: 0
