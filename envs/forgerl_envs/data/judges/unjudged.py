@@ -20,7 +20,7 @@ class NoJudge(Judge):
             answer = json.dumps(answer, ensure_ascii=False, default=str)
         reference = as_text(answer, "answer").strip() or row.solution
         prompt = options.added_to(row.prompt) if options else row.prompt
-        return Problem(prompt, reference, row.solution or reference)
+        return Problem(prompt, reference, reference)
 
     def instruction(self, problem: Problem) -> str:
         return ""
