@@ -20,6 +20,8 @@ from support import run_forgerl
 
 HERE = Path(__file__).parent
 INTERFACE = json.loads((HERE / "80ee6fd" / "interface.json").read_text())
+REMOVED = {"forgerl_envs.forge:Snapshot": {"failures"}}
+"""Arguments for which the changelog has an upgrade step."""
 NAMED = {"properties", "default", "example", "examples"}
 """The keys of a schema under which a word is a user's name, and no keyword."""
 RECORDS = [
@@ -59,7 +61,7 @@ def test_a_python_name_takes_its_arguments_in_their_places(name, arguments):
         return
     parameters = inspect.signature(found).parameters.values()
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    assert set(arguments) <= {p.name for p in named}
+    assert set(arguments) - {p.name for p in named} == REMOVED.get(name, set())
     assert [p.name for p in named if p.default is p.empty and p.name not in arguments] == []
     by_place = [p.name for p in named if p.kind is not p.KEYWORD_ONLY][: len(arguments)]
     released = [argument for argument in arguments if argument in by_place]
