@@ -6,6 +6,7 @@ carries that out and hands back the response, or the transport's error.
 
 import itertools
 import json
+import os
 import random
 import re
 import secrets
@@ -41,6 +42,12 @@ class Send:
 
 
 Call = Generator[Send | float, Any, T]
+
+
+def server_of(url: str | None, token: str | None) -> tuple[str, str | None]:
+    """For adapters that another program builds from its config, and so are given no client."""
+    url = url or os.environ.get("FORGERL_URL", DEFAULT_URL)
+    return url, token or os.environ.get("FORGERL_TOKEN")
 
 
 def http_options(url: str, token: str | None, timeout: float) -> Json:

@@ -12,6 +12,7 @@ from support import require
 QUIET = {
     "HARBOR_TELEMETRY": "0",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_OFFLINE_MODE": "true",
     "MSWEA_SILENT_STARTUP": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
 }

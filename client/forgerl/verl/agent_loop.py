@@ -12,9 +12,9 @@ from verl.utils.model import get_generation_config
 
 from forgerl import problems
 from forgerl.async_client import AsyncClient
+from forgerl.calls import server_of
 from forgerl.chat import Chat, Tokens
 from forgerl.rollouts import Decision, Rollout, rollout
-from forgerl.verl.rows import server_of
 
 
 class ForgeRLAgentLoop(AgentLoopBase):  # type: ignore[misc]

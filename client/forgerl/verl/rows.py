@@ -1,12 +1,11 @@
 """Problems as a Parquet file, and a reward function for environments of one reply."""
 
-import os
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from forgerl import problems
-from forgerl.calls import DEFAULT_URL
+from forgerl.calls import server_of
 from forgerl.client import Client
 
 
@@ -46,11 +45,6 @@ def compute_score(
         client, [problems.stored_params(ground_truth)], [solution_str], advice
     )
     return {"score": result.reward, "acc": float(bool(result.observation.success))}
-
-
-def server_of(url: str | None, token: str | None) -> tuple[str, str | None]:
-    url = url or os.environ.get("FORGERL_URL", DEFAULT_URL)
-    return url, token or os.environ.get("FORGERL_TOKEN")
 
 
 _client = cache(Client)
