@@ -57,6 +57,12 @@ class Docker:
             for made in run("docker", "ps", "--all", "--quiet", f"--filter=label={label}").split():
                 run("docker", "rm", "--force", made)
 
+    def run_once(self, tag, user, mounts, script):
+        """A shell script, in a new container that it may write to."""
+        volumes = [f"--volume={outside}:{inside}" for inside, outside in mounts.items()]
+        start = ["docker", "run", "--rm", "--network=none", f"--user={user}", *volumes]
+        return run(*start, tag, "sh", "-c", script)
+
     def terminate(self, process):
         """`docker run` passes the signal on, and ends with the container's status."""
         process.terminate()
@@ -114,6 +120,15 @@ class Buildah:
             run(*start, "--user=0:0", name, "chmod", "755", "/data", "/run/lock", "/var/tmp")
             start.append(f"--user={uid}:{uid}")
             yield lambda program, env: [*start, *flags("--env", env), name, "--", *program]
+        finally:
+            run(*self._buildah, "rm", name)
+
+    def run_once(self, tag, user, mounts, script):
+        volumes = [f"--volume={outside}:{inside}" for inside, outside in mounts.items()]
+        name = run(*self._buildah, "from", "--pull-never", tag)
+        start = [*self._buildah, "run", "--isolation=chroot", "--network=host", f"--user={user}"]
+        try:
+            return run(*start, *volumes, name, "--", "sh", "-c", script)
         finally:
             run(*self._buildah, "rm", name)
 

@@ -5,11 +5,12 @@ import re
 import shutil
 import signal
 import sys
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -180,6 +181,36 @@ def list_(data_dir: options.DataDir = options.DATA_DIR) -> None:
         )
     empty = f"There is no repository in {data_dir}. Add one with `forgerl repo add`."
     terminal.results().print(table if table.rows else empty)
+
+
+@app.command()
+def export(
+    name: str,
+    output: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    split: Annotated[
+        Literal["train", "validation", "test"] | None, typer.Option(help="Default: all.")
+    ] = None,
+    task_kind: Annotated[
+        Literal["commit", "implement", "repair"] | None, typer.Option(help="Default: all.")
+    ] = None,
+    task: Annotated[list[str] | None, typer.Option(help="A task's id. Repeat it for more.")] = None,
+    data_dir: options.DataDir = options.DATA_DIR,
+) -> None:
+    """Write a repository's tasks in Harbor's format, with a folder for each split."""
+    from forgerl_envs.core.errors import RequestError
+    from forgerl_envs.repo import Repository, storage
+    from forgerl_envs.repo.harbor import export_tasks
+
+    env = Repository(storage.find(_repositories(data_dir), name))
+    tasks = env.stored.tasks
+    named = map(tasks.find, dict.fromkeys(task)) if task else tasks.entries
+    chosen = [e for e in named if split in (None, e.split) and task_kind in (None, e.task.kind)]
+    if not chosen:
+        raise RequestError("no_tasks", f"{env.name} has no such task. See `forgerl repo list`.")
+    with terminal.progress() as bar:
+        asyncio.run(export_tasks(env, bar.track(chosen, description=env.name), output))
+    for each, count in Counter(entry.split for entry in chosen).items():
+        print(f"Wrote {count:,} task{'s' * (count > 1)} to {output / each}.")
 
 
 @app.command()

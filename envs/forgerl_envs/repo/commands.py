@@ -1,10 +1,9 @@
 """The tools `bash` and `apply_patch`, which run in the sandbox's shell."""
 
 import re
-import shlex
 
 from forgerl_envs.core.runner import Effects
-from forgerl_envs.repo.suite import PYTEST_OPTIONS
+from forgerl_envs.repo.suite import shell_options
 from forgerl_envs.repo.tools import InvalidCall
 from forgerl_envs.repo.workspace import Workspace, bounded
 from forgerl_envs.sandbox.shell import RunShell, ShellRun, command
@@ -29,7 +28,6 @@ async def bash(
     if not effects.replaying:
         command.program("git")
     checkout = workspace.checkout
-    options = ("-pno:cacheprovider", *PYTEST_OPTIONS, *checkout.corpus.index.setup.options)
     job = RunShell(
         text,
         checkout.source,
@@ -37,7 +35,7 @@ async def bash(
         command.LIMITS,
         workspace.room,
         checkout.lookup,
-        {"PYTEST_ADDOPTS": shlex.join(options)},
+        {"PYTEST_ADDOPTS": shell_options(checkout.corpus.index.setup)},
         stdin,
     )
     run = await effects.run(job)

@@ -233,11 +233,16 @@ def folders(repositories: Path) -> list[Path]:
     return [folder for folder in found if folder.is_dir() and _NAME.fullmatch(folder.name)]
 
 
-def remove(repositories: Path, name: str) -> None:
+def find(repositories: Path, name: str) -> Path:
     known = {folder.name: folder for folder in folders(repositories)}
     if (folder := known.get(name.removeprefix("repo/"))) is None:
         message = f"There is no repository {quoted(name)} in {repositories}."
         raise RequestError("unknown_env", f"{message} {suggest(name, known)}")
+    return folder
+
+
+def remove(repositories: Path, name: str) -> None:
+    folder = find(repositories, name)
     held = (entry.name for entry in folder.iterdir() if not _LITTER.fullmatch(entry.name))
     if foreign := set(held) - _PARTS:
         message = f"{folder} holds {quoted(min(foreign))}, which ForgeRL did not write."

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -11,7 +12,7 @@ from forgerl_envs.core.runner import Runner
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import storage
 from forgerl_envs.repo.checkout import Edits, as_files, blanked, install_of, stored_files
-from forgerl_envs.repo.corpus import Corpus
+from forgerl_envs.repo.corpus import Corpus, Setup
 from forgerl_envs.sandbox.limits import Limits
 from forgerl_envs.sandbox.pytest.runs import Driven, SuiteRun, drive, read_run
 from forgerl_envs.sandbox.shell import Source, project_tree
@@ -41,27 +42,38 @@ async def run_job(
     texts = {path: text for path, text in sources.items() if isinstance(text, str)}
     tests = corpus.sources.keys() - set(setup.sources)
     named = (*job.pop("files", ()), *job.get("cases", ()))
+    job |= {"explained": tests if job.pop("explain", False) else (), "sources": texts}
+    job["arguments"] = arguments(setup, named)
+    return await drive(runner, source, _on_disk(corpus, sources), limits, **job)
+
+
+def arguments(setup: Setup, named: Iterable[str]) -> list[str]:
+    """pytest's, for the driver to collect these files or cases."""
     files = dict.fromkeys(case.partition("::")[0] for case in named)
     options = ("-c", setup.config or os.devnull, "--assert=plain", "-pno:doctest", *PYTEST_OPTIONS)
-    job |= {"explained": tests if job.pop("explain", False) else (), "sources": texts}
-    job["arguments"] = [*options, *setup.options, *files]
-    return await drive(runner, source, _on_disk(corpus, sources), limits, **job)
+    return [*options, *setup.options, *files]
+
+
+def shell_options(setup: Setup) -> str:
+    """`PYTEST_ADDOPTS`, so that pytest in a shell loads the same plugins."""
+    return shlex.join(("-pno:cacheprovider", *PYTEST_OPTIONS, *setup.options))
 
 
 def _on_disk(corpus: Corpus, sources: Edits) -> Changes:
     """What a subprocess finds: the code under test, and test files without their tests."""
     edits = {path: text for path, text in sources.items() if text != corpus.sources.get(path)}
-    files = as_files(corpus, {**edits, **_only(corpus, ())}).items()
+    files = as_files(corpus, {**edits, **only_tests(corpus, ())}).items()
     changes = {f"{PROJECT}/{path}": None if raw is None else as_entry(raw) for path, raw in files}
     return {**changes, **folders_of(path for path, entry in changes.items() if entry)}
 
 
 def sources_with(corpus: Corpus, edits: Edits, tests: Iterable[int]) -> Edits:
     """Every Python file. Other tests are blanked, so a run neither collects them nor leaks them."""
-    return {**corpus.sources, **_only(corpus, tests), **edits}
+    return {**corpus.sources, **only_tests(corpus, tests), **edits}
 
 
-def _only(corpus: Corpus, tests: Iterable[int]) -> dict[str, str]:
+def only_tests(corpus: Corpus, tests: Iterable[int]) -> dict[str, str]:
+    """The test files, with every test but these blanked."""
     kept = {(corpus.tests[test].path, corpus.tests[test].first) for test in tests}
     return {
         path: _reduced(corpus.sources[path], tuple(s for s in spans if (path, s[0]) not in kept))
@@ -100,6 +112,16 @@ class Suite:
         return [case for case in self.corpus.index.order if case in wanted]
 
     @property
+    def controls(self) -> list[str]:
+        """Names for the tests that the driver adds, which must fail."""
+        return [f"test_{Key().fold(self.corpus.version, n).digest.hex()[:8]}" for n in range(3)]
+
+    @property
+    def limits(self) -> Limits:
+        usual_ms = sum(self.corpus.tests[test].ms for test in self._tests)
+        return replace(LIMITS, cpu_ms=LIMITS.cpu_ms + round(_MARGIN * usual_ms))
+
+    @property
     def original(self) -> "Suite":
         """The same tests and checks, on the repository's own code."""
         return Suite(self.corpus, {}, self.tests, self.grading, (*self.overlay, *self.watched))
@@ -109,18 +131,12 @@ class Suite:
             return SuiteRun("ok", cases)
         job: dict[str, Any] = {"explain": True, "case_ms": _CASE_MS}
         if self.grading:
-            names = (Key().fold(self.corpus.version, n).digest.hex()[:8] for n in range(3))
-            job = {
-                "edited": [*self.overlay, *self.watched],
-                "controls": [f"test_{name}" for name in names],
-            }
+            job = {"edited": [*self.overlay, *self.watched], "controls": self.controls}
         return read_run(await self.drive(runner, **job), cases)
 
     async def drive(self, runner: Runner, **job: Any) -> Driven:
         corpus = self.corpus
         if corpus.version:
             await asyncio.to_thread(storage.require_intact, corpus)
-        usual_ms = sum(corpus.tests[test].ms for test in self._tests)
-        limits = replace(LIMITS, cpu_ms=LIMITS.cpu_ms + round(_MARGIN * usual_ms))
         sources = sources_with(corpus, self.overlay, self._tests)
-        return await run_job(runner, corpus, sources, limits, cases=self.cases, **job)
+        return await run_job(runner, corpus, sources, self.limits, cases=self.cases, **job)

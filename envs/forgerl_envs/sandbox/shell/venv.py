@@ -43,6 +43,15 @@ class Install:
     def import_path(self, project: Path) -> list[str]:
         return [*(str(project / root) for root in self.roots), *self.folders]
 
+    def commands(self, folder: Path) -> dict[str, str]:
+        """The text of each script, for an environment in this folder."""
+        texts = {}
+        for command, entry in (*self.scripts, ("pytest", "pytest:console_main")):
+            module, _, function = entry.partition(":")
+            parts = {"module": module, "function": function, "name": function.partition(".")[0]}
+            texts[command] = _SCRIPT.format(python=folder / "bin/python", **parts)
+        return texts
+
     def create(self, folder: Path, project: Path) -> None:
         stdlib, libraries = paths.python_libraries(self.runtime)
         site, programs = folder / "lib" / Path(stdlib).name / "site-packages", folder / "bin"
@@ -54,12 +63,7 @@ class Install:
         _link(site, {path.name: path for path in installed if path.suffix != ".pth"}.items())
         (site / "project.pth").write_text("\n".join([*self.import_path(project), ""]))
         _link(programs, ((name, self.python) for name in {"python", "python3", Path(stdlib).name}))
-        scripts = {"pip": _PIP, "pip3": _PIP}
-        for command, entry in (*self.scripts, ("pytest", "pytest:console_main")):
-            module, _, function = entry.partition(":")
-            parts = {"module": module, "function": function, "name": function.partition(".")[0]}
-            scripts[command] = _SCRIPT.format(python=programs / "python", **parts)
-        for command, text in scripts.items():
+        for command, text in {"pip": _PIP, "pip3": _PIP, **self.commands(folder)}.items():
             if not (programs / command).is_symlink():
                 (programs / command).write_text(text)
                 (programs / command).chmod(0o755)

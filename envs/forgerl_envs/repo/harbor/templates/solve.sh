@@ -1,0 +1,2 @@
+#!/bin/sh
+cd /testbed && git apply --whitespace=nowarn /solution/change.patch

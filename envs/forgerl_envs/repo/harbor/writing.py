@@ -1,0 +1,167 @@
+"""Writes a task's folder: what the agent is given, the solution, and what grades it."""
+
+import gzip
+import io
+import json
+import math
+import shlex
+import tarfile
+import zipfile
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+
+import jinja2
+
+from forgerl_envs.repo import graded, prompt, rules, suite
+from forgerl_envs.repo.checkout import Checkout, as_files, install_of, stored_files
+from forgerl_envs.repo.corpus import Corpus
+from forgerl_envs.repo.drawing import Entry
+from forgerl_envs.repo.exporting import patch
+from forgerl_envs.repo.harbor import verifier
+from forgerl_envs.repo.tasks import tests_of
+from forgerl_envs.sandbox.pytest.runs import DRIVER
+from forgerl_envs.sandbox.runtime import Interpreter
+from forgerl_envs.sandbox.shell.folder import WRITTEN_AT
+from forgerl_envs.sandbox.worker import clean_environment
+
+Files = Mapping[str, bytes]
+
+_VENV = Path("/opt/venv")
+_WALL_TIMES = 10
+"""A run of the tests may last this many times its limit on CPU time."""
+_RUNS = 4
+"""The verifier runs the reference and the submission, each twice at most."""
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    keep_trailing_newline=True,
+)
+
+
+def write_task(folder: Path, env: str, version: str, corpus: Corpus, entry: Entry) -> None:
+    """`corpus` is the one that the task is played on. The same task gives the same bytes."""
+    for path, content in _task_files(env, version, corpus, entry):
+        file = folder / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        if file.suffix == ".sh":
+            file.chmod(0o755)
+
+
+def _task_files(
+    env: str, version: str, corpus: Corpus, entry: Entry
+) -> Iterator[tuple[str, str | bytes]]:
+    task, tests = entry.task, tests_of(corpus, entry.task)
+    checkout = Checkout(corpus, corpus.posed(task), tests.hidden)
+    statement = prompt.statement(corpus, task, tests, ())
+    yield "instruction.md", f"{statement}\n\nThe repository is in {verifier.TESTBED}.\n"
+    names = {"env": env, "version": version, "task": entry.id, "split": entry.split}
+    limits = suite.Suite(corpus, {}, None).limits
+    yield (
+        "task.toml",
+        _render(
+            "task.toml.j2",
+            metadata={**names, "kind": task.kind, "level": task.level},
+            memory_mb=2 * limits.memory_mb,
+            verifier_seconds=60 + _RUNS * _WALL_TIMES * math.ceil(limits.cpu_ms / 1000),
+        ),
+    )
+    posed = {f"{verifier.TESTBED}/{path}": content for path, content in checkout.files().items()}
+    yield "environment/files.tar.gz", _tar({**posed, **_installation(corpus)})
+    yield "solution/change.patch", patch(corpus, checkout.posed, {})
+    yield "tests/shown.zip", _zip(checkout.shown)
+    yield from _shared_files(corpus).items()
+
+
+@lru_cache(maxsize=1)
+def _shared_files(corpus: Corpus) -> dict[str, str | bytes]:
+    """Those that are the same for every task of a corpus."""
+    setup, interpreter = corpus.index.setup, _interpreter(install_of(corpus).runtime.python)
+    needed = interpreter.closure(setup.distributions).values()
+    pins = {each.name: each.version for each in needed if each.modules.isdisjoint(setup.modules)}
+    pins = dict(pin.split("==") for pin in setup.packages) | pins
+    options = json.dumps(suite.shell_options(setup), ensure_ascii=False).replace("$", r"\$")
+    without_tests = as_files(corpus, suite.only_tests(corpus, ()))
+    source = Path(verifier.__file__).parents[3]
+    ours = (Path(str(module.__file__)) for module in (verifier, graded, rules))
+    driver = Path(DRIVER).glob("*.py")
+    return {
+        "environment/Dockerfile": _render(
+            "Dockerfile.j2",
+            python=interpreter.version,
+            modules=map(shlex.quote, setup.modules),
+            pytest_options=options,
+        ),
+        "environment/requirements.txt": "".join(f"{n}=={v}\n" for n, v in sorted(pins.items())),
+        "solution/solve.sh": _render("solve.sh"),
+        "tests/test.sh": _render("test.sh"),
+        "tests/task.json": json.dumps(_grading(corpus), indent=1),
+        "tests/solved.zip": _zip(stored_files(corpus)),
+        "tests/without_tests.zip": _zip({p: raw or b"" for p, raw in without_tests.items()}),
+        **{f"tests/{file.relative_to(source)}": file.read_bytes() for file in ours},
+        **{f"tests/{verifier.DRIVER}/{file.name}": file.read_bytes() for file in driver},
+    }
+
+
+def _grading(corpus: Corpus) -> dict[str, object]:
+    """What the verifier needs to run the whole steady suite as the server does."""
+    setup, whole = corpus.index.setup, suite.Suite(corpus, {}, None, grading=True)
+    variables = {k: v for k, v in clean_environment().items() if k != "LD_LIBRARY_PATH"}
+    variables |= {"PATH": f"{_VENV}/bin:/usr/bin:/bin", "VIRTUAL_ENV": str(_VENV)}
+    seconds = math.ceil(whole.limits.cpu_ms / 1000)
+    return {
+        "sources": setup.sources,
+        "roots": setup.roots,
+        "cpu_seconds": seconds,
+        "wall_seconds": _WALL_TIMES * seconds,
+        "memory_mb": whole.limits.memory_mb,
+        "disk_mb": whole.limits.disk_mb,
+        "job": {
+            "root": str(verifier.TESTBED),
+            "path": [str(verifier.TESTBED / root) for root in setup.roots],
+            "variables": variables | {"PYTHONDONTWRITEBYTECODE": "1"},
+            "arguments": suite.arguments(setup, whole.cases),
+            "controls": whole.controls,
+            "cases": whole.cases,
+        },
+    }
+
+
+def _installation(corpus: Corpus) -> Files:
+    """The files that install the project from its checkout, as `pip install -e` would."""
+    install, metadata = install_of(corpus), corpus.folder / "metadata"
+    site = _VENV / f"lib/python{_interpreter(install.runtime.python).version}/site-packages"
+    described = (file for file in metadata.rglob("*") if file.is_file())
+    files = {site / file.relative_to(metadata): file.read_bytes() for file in described}
+    roots = "".join(f"{verifier.TESTBED / root}\n" for root in install.roots)
+    files[site / "project.pth"] = roots.encode()
+    scripts = install.commands(_VENV).items()
+    files |= {_VENV / "bin" / n: text.encode() for n, text in scripts if not n.startswith("python")}
+    return {str(path): content for path, content in files.items()}
+
+
+_interpreter = lru_cache(maxsize=4)(Interpreter)
+
+
+def _render(template: str, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def _tar(files: Files) -> bytes:
+    """All have one time, so that a listing does not tell which files were changed."""
+    with tarfile.open(fileobj=(packed := io.BytesIO()), mode="w") as archive:
+        for path, content in sorted(files.items()):
+            member = tarfile.TarInfo(path.removeprefix("/"))
+            member.size, member.mtime = len(content), WRITTEN_AT
+            member.mode = 0o755 if content.startswith(b"#!") else 0o644
+            archive.addfile(member, io.BytesIO(content))
+    return gzip.compress(packed.getvalue(), compresslevel=6, mtime=0)
+
+
+def _zip(files: Files) -> bytes:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        for path, content in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(path), content, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
