@@ -13,9 +13,9 @@ _RESULTS_CHARS = 24_000
 """A prompt keeps every call, and the latest results that fit in this."""
 _NAMED_TESTS, _LABEL_CHARS = 5, 300
 GRADING = """\
-To succeed, every test must pass when you submit, and some tests are hidden. Only your changes to \
-the package are graded, with the repository's own tests and settings. Code that reaches into the \
-test runner fails."""
+To succeed, every test must pass when you submit, and some tests are hidden. A test that fails for \
+a reason outside this task does not count. Only your changes to the package are graded, with the \
+repository's own tests and settings. Code that reaches into the test runner fails."""
 _SHELL = """\
 Each command starts in a new shell in /testbed, where the package is installed. Files there and in \
 /tmp are kept."""

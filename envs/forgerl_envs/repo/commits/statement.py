@@ -105,7 +105,7 @@ def pose(
         else "These hidden tests fail now, and must pass: ": _some(
             [corpus.tests[at].name.partition("::")[2] for at in sorted(hidden)]
         ),
-        "They now meet this error: ": _cut(next(iter(errors), ""), _LINE_CHARS),
+        "One of the hidden tests now meets this error: ": _cut(next(iter(errors), ""), _LINE_CHARS),
         "They use these new names: ": ", ".join(names),
         "They expect these exceptions or warnings: ": _some(sorted(set(_EXPECTS.findall(asked)))),
         "They look for these texts and values:\n": "\n".join(f"- {text}" for text in constants),
