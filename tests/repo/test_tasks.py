@@ -109,7 +109,8 @@ def test_a_long_body_is_at_a_higher_level_than_a_short_one_or_a_bug(whole):
     assert [whole.tasks[name][0].task.level for name in names] == [1, 1, 3]
 
 
-def test_a_repository_of_a_set_is_in_one_split_and_one_split_by_function_is_not_held_out(whole):
+def test_a_repository_of_a_set_is_held_out_and_one_split_by_function_is_not(local, whole):
+    assert local.run(begin(whole.env, local.runner, seed=0)).params.split == "test"
     infos = [whole.env.describe(), registry.get("repo/sample").describe()]
     assert infos[0].rows["train"] == 0 and is_held_out({"env": "repo/it"}, infos)
     assert not is_held_out({"env": "repo/sample"}, infos)

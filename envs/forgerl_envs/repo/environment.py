@@ -96,6 +96,8 @@ class Repository(Environment[RepoParams, RepoState]):
         self.name, self.version = f"repo/{folder.name}", f"{manifest.version}.{_MINOR_VERSION}"
         if manifest.format == 1:  # Its seeds first drew tasks at random, and now do so in epochs.
             self.older_versions, self.version = [self.version], f"{manifest.version}-2.0"
+        if manifest.split_by == "repository":  # So that an audit finds its tasks.
+            self.settings = {"split": next(s for s, n in self.stored.sizes()["rows"].items() if n)}
         self.description = f"Coding tasks in the repository of {manifest.package}, with tools."
 
     @property

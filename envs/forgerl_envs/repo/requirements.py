@@ -28,7 +28,7 @@ _TOOLS = re.compile(
     |hatch|poetry|pdm|flit|uv|bump.*|towncrier|check|sphinx.*|mkdocs.*|furo|.*-theme|.*-themes|ipython
     |ipdb|jupyter.*|coverage|coveralls|codecov|covdefaults|nose2?|virtualenv|gha-update|python-coveralls
     |pytest-(?:cov|xdist|forked|randomly|random-order|rerunfailures|timeout|sugar|html|watch.*|runner
-      |flake.*|pep8|pylint|mypy.*|black|isort|ruff|checkdocs|enabler|perf|codspeed|benchmark|pretty
+      |flake.*|.*style|pep8|pylint|mypy.*|black|isort|ruff|checkdocs|enabler|perf|codspeed|benchmark|pretty
       |github-actions.*|cache|memray|run-parallel|instafail|clarity|icdiff|profiling|reportlog|leaks)
     )(?:-.*)?"""
 )

@@ -25,6 +25,8 @@ def choose_functions(corpus: repo.Corpus, split: Split, size: int, rng: Random) 
             f"repo/{corpus.name} has no function in the split {split} that Forge can use. "
             "One needs a docstring, a mutant that the tests catch, and two tests."
         )
+        if corpus.index.split_by in ("time", "repository") and corpus.functions:
+            message += f" All its functions are in the split {corpus.functions[0].split}."
         raise RequestError("unsupported", message)
     rng.shuffle(pool)
     chosen = [pool.pop()]
