@@ -26,7 +26,7 @@ _TOOLS = re.compile(
     black|isort|ruff|flake8|pep8|pycodestyle|pydocstyle|pyflakes|pylint|autopep8|yapf|bandit|codespell
     |mypy|pyright|basedpyright|ty|pyrefly|types|pre-commit|prek|tox|nox|invoke|twine|wheel|build|pip
     |hatch|poetry|pdm|flit|uv|bump.*|towncrier|check|sphinx.*|mkdocs.*|furo|.*-theme|.*-themes|ipython
-    |ipdb|jupyter.*|coverage|coveralls|codecov|covdefaults|nose2?|virtualenv|gha-update|python-coveralls
+    |ipdb|jupyter.*|coverage|coveralls|codecov|covdefaults|virtualenv|gha-update|python-coveralls
     |pytest-(?:cov|xdist|forked|randomly|random-order|rerunfailures|timeout|sugar|html|watch.*|runner
       |flake.*|.*style|pep8|pylint|mypy.*|black|isort|ruff|checkdocs|enabler|perf|codspeed|benchmark|pretty
       |github-actions.*|cache|memray|run-parallel|instafail|clarity|icdiff|profiling|reportlog|leaks)
