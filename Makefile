@@ -55,6 +55,7 @@ audit: $(VENV)/.base ## Audit every environment at every level
 bench: $(VENV)/.dev ## Measure speed and memory; keep the machine otherwise idle
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/sandbox.py
+	$(BIN)/python benchmarks/problems.py
 
 train: $(VENV)/.dev ## Train SmolLM2-135M on Forge, then measure it beside the untrained model
 	$(BIN)/forgerl train training/configs/forge_tier1.yaml \

@@ -46,6 +46,7 @@ nav:
       - The trainer: training.md
       - Arena mixes and journals: gymnasium.md
       - Evaluation and audits: evaluation.md
+      - Rollouts and problems: rollouts.md
       - Reports: report.md
       - Results: results.md
   - Use your own trainer:

@@ -1,11 +1,12 @@
 """Writing Inspect's logs, for `forgerl view` and `forgerl export`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from forgerl import Record
 from forgerl_cli import terminal
 from forgerl_envs.core.errors import RequestError
 
@@ -15,7 +16,10 @@ if TYPE_CHECKING:
 
 
 def write_logs(
-    files: Sequence["RecordFile"], folder: Path, allow_unconfined: bool, successful: bool = False
+    files: Sequence["RecordFile"],
+    folder: Path,
+    allow_unconfined: bool,
+    is_wanted: Callable[[Record], bool],
 ) -> "InspectLogs":
     if not find_spec("inspect_ai"):
         message = 'This needs Inspect. In the checkout, run: pip install ".[view]"'
@@ -27,8 +31,7 @@ def write_logs(
     logs = InspectLogs(folder)
     with OlderRecords(allow_unconfined) as older, terminal.progress() as bar:
         for file in bar.track(files, description="files"):
-            wanted = (record for record in file.records() if record.success or not successful)
-            logs.add(file, map(older.with_text, wanted))
+            logs.add(file, map(older.with_text, filter(is_wanted, file.records())))
     if older.incomplete:
         note = f"{older.incomplete} records of format 1 do not run here, and show only replies."
         print(f"Note: {note} {older.cause}", file=sys.stderr)

@@ -219,7 +219,7 @@ def _without(data: Mapping[str, Any], names: frozenset[str]) -> dict[str, Any]:
 def shown_at_reset(observation: Mapping[str, Any]) -> dict[str, Any]:
     """What format 2 keeps of the first observation."""
     shown = {"prompt": observation["prompt"]} if "prompt" in observation else {}
-    if observation["env"].startswith("data/") and "info" in observation:
+    if observation["env"].startswith("data/") and "row" in observation.get("info", ()):
         shown["row"] = observation["info"]["row"]
     return shown | ({"tools": list(observation["tools"])} if observation.get("tools") else {})
 

@@ -9,7 +9,7 @@ import pytest
 
 from forgerl import play
 from forgerl.wire import compact
-from support import VERSIONED, require
+from support import VERSIONED, require, run_forgerl
 
 
 @pytest.fixture
@@ -70,6 +70,15 @@ def test_a_record_opens_without_its_environment(export):
     assert said(bare)[1] == ("assistant", "42") and "1 records of format 1 do not run" in note
     columns = {"return": 1, "success": 1, "turns": 1, "correct": 1.5, "reward_turns": -0.5}
     assert {name: score.value for name, score in bare.scores.items()} == columns
+
+
+@pytest.mark.slow
+def test_a_search_that_finds_nothing_opens_no_viewer(export, tmp_path):
+    head = {"format": 2, "episode_id": "e", "env_version": "1", "problem": "p", "prompt": "Yes?"}
+    Path("r").write_text(
+        json.dumps(head | {"params": {}, "steps": [{"text": "No", "reward": 0.0}]})
+    )
+    assert "no reply holds 'yes'" in run_forgerl("view", "r", "--search=yes", cwd=tmp_path).stderr
 
 
 def test_view_leaves_a_taken_port_to_its_holder(forgerl):

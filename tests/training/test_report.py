@@ -319,7 +319,7 @@ def test_kept_rollouts_give_pass_rates_and_whole_groups(tmp_path):
         "half or more": [0, 0.5],
         "always solved": [0, 0.5],
     }
-    assert table(content, "heat")[1:] == [["maze, level 1, seed a", "0%", "75%"]]
+    assert table(content, "heat")[1:] == [["maze level 1, seed a", "0%", "75%"]]
     assert [line["y"] for line in lines(content, "replies").values()] == [[0.25], [0.125]]
     assert re.findall(r"Update (\d), group (\d)", content) == [("1", "2"), ("2", "1")]
     assert words(content).count("Turn 1 Room 1 said 1 reward +1.00 , advantage +0.50") == 4

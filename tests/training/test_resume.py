@@ -3,12 +3,14 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 import torch
 
 from forgerl_training.errors import TrainingError
 from forgerl_training.hooks import Hook
+from forgerl_training.rollouts.sources import files_in
 from forgerl_training.run import train
 from forgerl_training.run_folder import RunFolder
 from support import ROOT
@@ -140,6 +142,8 @@ def test_two_processes_under_accelerate_train_one_model(configure, tmp_path):
     )
     run = RunFolder(tmp_path / "run")
     assert [(row["step"], row["episodes"]) for row in run.rows()] == [(n, 16) for n in (1, 2, 3, 4)]
+    kept = [record.group for record in files_in(run.path)[0].records() if not record.hook]
+    assert sorted(Counter(kept).values()) == [8, 8]
     assert [entry["step"] for entry in run.rows("journal.jsonl")] == [0, 0, 2, 4]
     assert max(row["critique"]["critiques"] for row in run.rows()) == 2 * 4
     early, first, second = (torch.load(run.path / f"{name}.pt") for name in ("0-1", "0-4", "1-4"))

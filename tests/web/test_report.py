@@ -1,8 +1,11 @@
-"""The report of a real run in Chromium. `visit` also watches the console and the network."""
+"""A real run's report and viewer in Chromium. `visit` also watches the console and the network."""
 
 import json
+import os
+import re
 import runpy
 import shutil
+import subprocess
 from collections import Counter
 from statistics import fmean
 
@@ -10,11 +13,14 @@ import pytest
 from playwright.sync_api import expect
 
 from forgerl_training.report import inline, write_report
-from support import ROOT, run_forgerl
+from forgerl_training.rollout_store import RolloutStore
+from forgerl_training.rollouts.sources import files_in
+from support import FORGERL, ROOT, run_forgerl
 
 pytestmark = pytest.mark.browser
 
 MARKUP = """</script></pre>"><img src=x onerror=window.ran=1><a href=x id=bold>%{y} {{x}} &amp;"""
+MARKDOWN = f"**bold** ![picture](x) [link](x) $x^2$ {MARKUP}"
 ENVS = ["ethics_simulator", "logic_maze"]
 
 
@@ -164,9 +170,10 @@ def test_its_attention_trees_and_journal_are_those_of_the_probes(read, run):
     probe = [probe for probe in journal[-1]["probes"] if not probe["success"]][-1]
     page.get_by_role("link", name=probe["id"]).click()
     opened = page.locator(".probe", has_text=probe["id"])
-    expect(opened.locator(".prompt")).to_be_in_viewport()
-    assert opened.locator(".prompt").text_content() == probe["prompt"]
-    latest = opened.locator(".attempts li").first
+    latest = opened.locator(".attempts > li").first
+    expect(latest.locator(".prompt").first).to_be_in_viewport()
+    later = [step["prompt"] for step in probe["record"]["steps"][1:]]
+    assert latest.locator(".prompt").all_text_contents() == [probe["prompt"], *later]
     assert latest.locator(".answer").all_text_contents() == probe["replies"]
     assert latest.locator(".revision").all_text_contents() == probe["revision_replies"]
 
@@ -203,11 +210,17 @@ def test_markup_stays_text(read, run, tmp_path):
     entry["probes"] = [probe | {"replies": [f"\n{MARKUP}"]}]
     (tmp_path / "journal.jsonl").write_text(json.dumps(entry) + "\n")
 
+    played = next(files_in(run)[0].records())
+    played.prompt = played.steps[0].text = played.params["env"] = MARKUP
+    RolloutStore(tmp_path).add(1, [played], 10**6)
+
     page = read(write_report(tmp_path))
+    for kind in (".prompt", ".answer"):
+        assert page.locator(f".episode {kind}").first.text_content() == MARKUP
     for kind in (".prompt", ".feedback", ".critique", ".revision"):
         assert page.locator(f".probe {kind}").text_content() == MARKUP
     assert page.locator(".probe .answer").text_content() == f"\n{MARKUP}"
-    for place in (".changed", ".held-out", ".trained", "#attention", "#trees", "#curriculum"):
+    for place in (".changed", ".held-out", ".trained", "#attention", "#groups", "#curriculum"):
         expect(page.locator(place)).to_contain_text(MARKUP)
     page.locator("[data-key=components] .plot").hover(position={"x": 120, "y": 90})
     expect(page.locator("[data-key=components] .hoverlayer")).to_contain_text(MARKUP)
@@ -232,3 +245,62 @@ def test_it_fits_a_phone_with_each_change_in_sight(read, run):
     changes = page.locator(".changed .difference")
     expect(changes.first).to_contain_text("points")
     assert all(box["x"] + box["width"] <= 375 for box in (c.bounding_box() for c in changes.all()))
+
+
+@pytest.fixture(scope="module")
+def viewer(run, plugged, tmp_path_factory):
+    """`forgerl view` of the run, and of an episode whose reply is markup around a tool call."""
+    place = tmp_path_factory.mktemp("viewer")
+    episode = plugged.reset("tally", seed=0)
+    call = json.dumps({"name": "add", "arguments": {"amount": 5}})
+    assert episode.step(f"{MARKDOWN}\n<tool_call>{call}</tool_call>").observation.tool_results
+    (place / "calls.jsonl").write_text(episode.record().to_line())
+    variables = os.environ | dict.fromkeys(("TMPDIR", "XDG_DATA_HOME"), str(place))
+    with subprocess.Popen(
+        [*FORGERL, "view", run, place / "calls.jsonl", "--port=0"],
+        stdout=subprocess.PIPE,
+        env=variables | {"PYTHONUNBUFFERED": "1"},
+        text=True,
+    ) as process:
+        try:
+            ready = next(line for line in process.stdout if "Running on" in line)
+            yield re.search(r"http://127.0.0.1:\d+", ready)[0]
+        finally:
+            process.terminate()
+            process.communicate()
+    assert process.returncode == 0 and not list(place.glob("forgerl-view-*"))
+
+
+def open_task(visit, viewer, task):
+    page = visit(viewer, expected="404")  # Inspect asks itself for a file that is optional.
+    page.get_by_text(task, exact=True).click()
+    return page
+
+
+def test_the_viewer_finds_a_group_and_shows_a_reply_with_its_advantage(visit, viewer, run):
+    def strength(record):
+        return max((step.advantage or 0 for step in record.steps[:1]), default=0)
+
+    records = [record for file in files_in(run) for record in file.records()]
+    best = max(records, key=strength)
+    group = [r for r in records if (r.update, r.group) == (best.update, best.group)]
+    assert len(group) == 3 and strength(best) > 0
+    page = open_task(visit, viewer, f"update {best.update}")
+    members = page.get_by_role("row").filter(has_text=f"group {best.group}:")
+    expect(members).to_have_count(3)
+    for component in best.steps[-1].rewards:
+        expect(page.get_by_role("columnheader", name=component)).to_have_count(1)
+    members.nth(group.index(best)).get_by_text(f"group {best.group}:").click()
+    reply, advantage = re.escape(best.steps[0].reply), round(strength(best), 4)
+    shown = rf"assistant\s*2\s*{reply}\s*metadata.{{0,40}}advantage:\s*{advantage:g}"
+    expect(page.locator("body")).to_contain_text(re.compile(shown, re.I | re.S))
+
+
+def test_the_viewer_pairs_a_call_with_its_result_and_keeps_markup_text(visit, viewer):
+    page = open_task(visit, viewer, "tally")
+    page.get_by_text("tally, level 1, seed 0").click()
+    expect(page.get_by_role("tab", name="Messages")).to_be_visible()
+    expect(page.get_by_text(MARKDOWN).first).to_be_visible()
+    expect(page.get_by_text("Added.").first).to_be_visible()
+    assert page.locator("#bold, img[src$=x], a[href$=x]").count() == 0
+    assert page.evaluate("window.ran") is None

@@ -58,7 +58,7 @@ def command(
     left_out: Counter[str] = Counter()
     with outputs.drafted(output) as draft:
         if for_viewer:
-            logs = write_logs(files, draft, allow_unconfined, successful)
+            logs = write_logs(files, draft, allow_unconfined, lambda r: r.success or not successful)
             episodes, made = logs.episodes, f"{logs.logs} logs"
         else:
             chat = ChatFormat(history, system_prompt, arguments_as_text=format_ == "openai")

@@ -4,22 +4,27 @@ import signal
 import socket
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
+from forgerl import Record
 from forgerl_cli import options
 
 _HOST, _USUAL_PORT = "127.0.0.1", 7575
-_MOST_BYTES = 4 * 2**20
-"""Of a run's compressed rollouts, unless `--updates` is given."""
+_MOST_BYTES = 2 * 2**20
+"""Of a run's compressed rollouts, unless `--updates` or `--search` is given."""
 
 
 def command(
     sources: options.RecordSources,
     updates: options.Updates = None,
+    search: Annotated[
+        str, typer.Option(help="Only the episodes in which the model wrote this, in any case.")
+    ] = "",
     port: Annotated[
         int | None,
         typer.Option(
@@ -37,7 +42,7 @@ def command(
     from forgerl_training.rollouts.sources import record_files, spread
 
     files = record_files(sources, options.updates(updates), held_out=True)
-    shown = files if updates else spread(files, _MOST_BYTES)
+    shown = files if updates or search else spread(files, _MOST_BYTES)
     if len(shown) < len(files):
         note = f"this shows {len(shown)} of {len(files)} updates and evaluations, evenly spread."
         print(f"Note: {note} Choose others with --updates.", file=sys.stderr)
@@ -46,12 +51,22 @@ def command(
     for ending in (signal.SIGTERM, signal.SIGHUP):  # So that the logs are removed.
         signal.signal(ending, signal.default_int_handler)
     with TemporaryDirectory(prefix="forgerl-view-") as folder:
-        logs = write_logs(shown, Path(folder), allow_unconfined)
+        logs = write_logs(shown, Path(folder), allow_unconfined, partial(_says, search.casefold()))
+        if not logs.episodes:
+            raise typer.BadParameter(f"no reply holds {search!r}.", param_hint="--search")
         from inspect_ai import view
 
         port = _free_port(port)
         print(f"{logs.episodes:,} episodes at http://{_HOST}:{port}", flush=True)
-        view(folder, host=_HOST, port=port, trust_content=False)
+        try:
+            view(folder, host=_HOST, port=port, trust_content=False)
+        except* KeyboardInterrupt:  # Inspect's task group wraps it.
+            print("Stopped.", file=sys.stderr)
+
+
+def _says(text: str, record: Record) -> bool:
+    said = (part for step in record.steps for part in (step.text, step.written or ""))
+    return not text or any(text in part.casefold() for part in said)
 
 
 def _free_port(wanted: int | None) -> int:

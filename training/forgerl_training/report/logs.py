@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from forgerl import Record
 from forgerl.wire import RECORD_FORMAT
@@ -141,7 +141,10 @@ class Played(Line):
 
     @classmethod
     def of(cls, record: Record) -> "Played":
-        return cls.model_validate(record, from_attributes=True)
+        try:
+            return cls.model_validate(record, from_attributes=True)
+        except ValidationError:  # A plugin's `trace` may mean something other than a tree.
+            return cls(params=record.params, steps=[])
 
     @property
     def env(self) -> str:

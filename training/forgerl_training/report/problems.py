@@ -45,7 +45,10 @@ def followed(rates: Rates) -> HeatMap | None:
     """A row for each problem, the most often solved first."""
     spans = _spans(rates.files, _MOST_COLUMNS)
     ordered = sorted(rates.followed, key=lambda problem: -problem.tally.rate)
-    rows = [Row(p.name, "", [_cell(p, span) for span in spans]) for p in ordered]
+    rows = []
+    for problem in ordered:
+        env, _, detail = problem.name.partition(", ")
+        rows.append(Row(env, detail, [_cell(problem, span) for span in spans]))
     return HeatMap(list(map(_heading, spans)), rows) if rows else None
 
 

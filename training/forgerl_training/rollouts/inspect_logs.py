@@ -35,6 +35,8 @@ from forgerl_training.rollouts.sources import RecordFile
 
 _MOST_SAMPLES = 2000
 """A longer file is cut into parts, between two problems, to bound the memory."""
+_PREVIEW = 1024
+"""Inspect's list of samples shows no more characters than this."""
 
 
 class InspectLogs:
@@ -84,9 +86,11 @@ def _log(task: str, model: str, records: Sequence[Record], when: str) -> EvalLog
             name = names[key] = _sample_id(record, epochs)
         epochs[name] += 1
         scores = {c: Score(value=v[at]) for c, v in columns.items() if v[at] is not None}
+        scores["return"].answer = " → ".join(step.reply for step in record.steps)[:_PREVIEW]
         samples.append(_sample(record, name, epochs[name], scores, when))
     shown = [TaskSamplesColumn(id="sampleId"), TaskSamplesColumn(id="epoch")]
     shown += [TaskSamplesColumn.score(column) for column in columns]
+    shown += [TaskSamplesColumn(id="answer"), TaskSamplesColumn(id="input")]
     view = TaskSamplesView(name="Episodes", columns=shown, multiline=False)
     spec = EvalSpec(
         created=when,
