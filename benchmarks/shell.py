@@ -32,7 +32,7 @@ from forgerl_server.settings import Limits
 
 COMMANDS = ("ls", "grep -c def {path} | cat", "sed -i '1s/$/ /' {path}")
 TARGETS = {"plain": 3.0, "larger": 2.0, "fork": 0.2}
-ROUNDS, RUNS, HISTORY = 7, 60, 20
+ROUNDS, RUNS, HISTORY = 5, 40, 20
 
 
 def cpu_ms(runner: Runner) -> float:

@@ -40,6 +40,7 @@ def test_a_task_is_solved_with_bash_alone(local, start):
     assert "run_tests" not in posed.view.prompt and "You have 4 calls" in posed.view.prompt
     assert "There is no tool" in local.step(posed, tool_call("list_files")).feedback
     failing = local.step(posed, bash("pytest -q -k tax"))
+    assert "Warning" not in failing.feedback
     assert failing.view.info["exit_code"] == 1 and "NotImplementedError" in failing.feedback
     end = local.step(failing, bash(FIX), bash("python -m pytest -q"), bash("git diff"))
     assert "[exit code 0]" in end.state.history[2].result and f"+    {RIGHT}" in end.feedback
@@ -91,6 +92,11 @@ def test_every_tool_sees_the_same_files(local, start):
     assert local.step(ran, 'read_file("/testbed/out.txt")').feedback == "1|42"
     listed = local.step(ran, "list_files()").feedback.split()
     assert "out.txt" in listed and "tests/conftest.py" not in listed
+
+
+def test_a_command_is_warned_at_once_of_what_would_lose(local, start):
+    warned = local.step(start, bash(f"echo 'import pytest' | tee mine.py >> {PRICES}")).feedback
+    assert f"Warning: {PRICES} uses pytest" in warned and "mine.py" not in warned
 
 
 STATE = "find . /tmp -printf '%p %y %m %T@ %l\\n' | sort; cat note /tmp/t.py; git status -s"

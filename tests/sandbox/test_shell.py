@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.runner import RunnerSettings
 from forgerl_envs.sandbox import scratch
 from forgerl_envs.sandbox.pool import Pool
 from forgerl_envs.sandbox.shell import Install, RunShell, Source, inotify, project_tree
@@ -24,8 +25,8 @@ pytestmark = pytest.mark.usefixtures("confined")
 
 FILES = {"app/code.py": b"X = '/tmp/mine'\n", "notes": b"kept\n"}
 SOURCE = Source("shell tests", Install(), lambda: project_tree(FILES))
-SMALL = replace(LIMITS, cpu_ms=300, memory_mb=64, disk_mb=4, output_kb=1024)
-ROOMY = replace(SMALL, cpu_ms=30_000)
+ROOMY = replace(LIMITS, disk_mb=4, output_kb=1024)
+TIGHT = {"time limit": replace(ROOMY, cpu_ms=300), "memory": replace(ROOMY, memory_mb=64)}
 
 
 def run(local, command, limits=ROOMY, **options):
@@ -59,7 +60,7 @@ BAD = {
 @pytest.mark.parametrize("name", BAD)
 def test_a_bad_command_ends_with_a_message_and_leaves_nothing(local, name):
     command, code, message = BAD[name]
-    ran = run(local, command, SMALL if code == 124 else ROOMY, room=2**20)
+    ran = run(local, command, TIGHT.get(message, ROOMY), room=2**20)
     assert (ran.code, message in ran.output, len(ran.output) < 11_000) == (code, True, True), (
         ran.output
     )
@@ -69,8 +70,21 @@ def test_a_bad_command_ends_with_a_message_and_leaves_nothing(local, name):
 
 
 def test_a_stopped_command_keeps_its_output_and_its_files(local):
-    ran = run(local, "echo begun; echo 1 > made; sleep 999", replace(SMALL, cpu_ms=600))
+    ran = run(local, "echo begun; echo 1 > made; sleep 999", replace(ROOMY, cpu_ms=600))
     assert ran.output.startswith("begun\n") and ran.changed == {"testbed/made": Entry(b"1\n")}
+
+
+def test_a_command_that_hangs_holds_up_no_other():
+    async def race(runner):
+        hanging = asyncio.ensure_future(runner.run(RunShell("sleep 999", SOURCE)))
+        await asyncio.sleep(0)
+        quick = await runner.run(RunShell("cat notes", SOURCE))
+        hanging.cancel()
+        return quick.output, await asyncio.gather(hanging, return_exceptions=True)
+
+    with closing(Local(RunnerSettings(workers=1))) as player:
+        output, (ended,) = player.run(race(player.runner))
+    assert output == "kept\n" and isinstance(ended, asyncio.CancelledError)
 
 
 def test_it_reaches_no_other_process_or_file(local, tmp_path):
@@ -132,7 +146,8 @@ def test_a_command_whose_worker_is_killed_starts_again_from_the_same_files():
     async def kill_once(player):
         while not (sleeping := sleepers(player)):
             await asyncio.sleep(0.01)
-        os.kill(next(iter(player.runner.resource(Pool).workers)).pid, signal.SIGKILL)
+        for worker in player.runner.resource(Pool).workers:
+            os.kill(worker.pid, signal.SIGKILL)
         return sleeping
 
     def sleepers(player):

@@ -7,6 +7,7 @@ from forgerl_envs.core.runner import Effects
 from forgerl_envs.repo import commands, tools, visible_tests
 from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.grading import rules_broken_by
+from forgerl_envs.repo.rules import is_suspect
 from forgerl_envs.repo.searching import search
 from forgerl_envs.repo.syntax import parse
 from forgerl_envs.repo.tasks import TaskTests
@@ -30,7 +31,8 @@ async def perform(
     match call:
         case tools.Bash(command=command):
             after, run = await commands.bash(effects, workspace, command)
-            warnings = await compute(_warnings, workspace, after) if run.changed else []
+            suspect = any(entry and is_suspect(entry.content) for entry in run.changed.values())
+            warnings = await compute(_warnings, workspace, after) if suspect else []
             output = "\n".join(filter(None, [run.output.removesuffix("\n"), *warnings]))
             result = f"{output}\n[exit code {run.code}]".removeprefix("\n")
             info = {"exit_code": run.code, "output": f"{output}\n" if warnings else run.output}

@@ -27,6 +27,11 @@ def broken_rules(edited: Mapping[str, str], originals: Mapping[str, str]) -> lis
     ]
 
 
+def is_suspect(content: bytes) -> bool:
+    """A quick look at a file's words. One in ASCII or UTF-8 that passes it breaks no rule."""
+    return any(word.encode() in content for word in _SUSPECT.pattern.split("|"))
+
+
 def _uses(text: str) -> set[str]:
     if not (word := _SUSPECT.search(text)):
         return set()

@@ -85,4 +85,4 @@ def plan(runtime: Runtime) -> bytes:
     """What a fork server needs to warm up and to apply the guards. It blocks."""
     guards = {"rules": paths.rules((), runtime), "filters": survey()[1]}
     imports = {"sites": runtime.sites, "preload": runtime.preload, "driver": runtime.driver}
-    return marshal.dumps({"parent": os.getpid(), **guards, **imports}, 4)
+    return marshal.dumps({"parent": os.getpid(), "shell": runtime.shell, **guards, **imports}, 4)

@@ -32,6 +32,7 @@ T = TypeVar("T")
 Job = Callable[["Slot"], Awaitable[T]]
 
 _PLAIN = Runtime()
+_COMMANDS_FOR_EACH_WORKER = 2
 _IDLE_FOR_EACH_WORKER = 4
 """Each runtime has fork servers of its own. Beyond this, the longest unused one is closed."""
 
@@ -82,11 +83,15 @@ class _UnconfirmedCrash(OSError):
 
 
 class Pool:
-    """Trusted and untrusted jobs queue apart, so slow model-written code cannot hold up ours."""
+    """Trusted and untrusted jobs queue apart, so slow model-written code cannot hold up ours.
+
+    So do a shell's commands, which may only be waiting, and of which more can run at once.
+    """
 
     def __init__(self, settings: RunnerSettings) -> None:
         self._allow_unconfined = settings.allow_unconfined
         self._queues = {trusted: FairQueue(settings.workers) for trusted in (False, True)}
+        self._shell_queue = FairQueue(_COMMANDS_FOR_EACH_WORKER * settings.workers)
         self._most_idle = _IDLE_FOR_EACH_WORKER * settings.workers
         self._starting = asyncio.Lock()
         self._isolation: Isolation | None = None
@@ -110,7 +115,7 @@ class Pool:
         if not trusted:
             await self.admit_untrusted()
         in_force = await self.isolation()
-        async with self._queues[trusted].turn():
+        async with (self._shell_queue if runtime.shell else self._queues[trusted]).turn():
             try:
                 return await self._with_retry(job, in_force, runtime)
             except OSError as error:

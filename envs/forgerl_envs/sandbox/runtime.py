@@ -39,6 +39,8 @@ class Runtime:
     """Modules that the worker imports once, unconfined. One that fails to import is skipped."""
     driver: str | None = None
     """The folder of a package of ours whose `warm_up()` the worker calls, and `run` each job."""
+    shell: bool = False
+    """True if the worker only starts commands. It then imports nothing, and so forks faster."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ def main() -> None:
     os.dup2(0, 3)  # Taken, so that no descriptor of ours has a number that a child assigns.
     pool = socket.socket(fileno=os.dup(1))
     os.dup2(2, 1)
-    _preload(plan)
+    if not plan["shell"]:
+        _preload(plan)
     _warm_up()
     heard, said = socket.socketpair(type=socket.SOCK_DGRAM)
     lines = Lines(pool, heard, _child_exits(), plan["parent"])

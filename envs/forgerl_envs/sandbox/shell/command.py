@@ -17,6 +17,7 @@ from forgerl_envs.sandbox import scratch
 from forgerl_envs.sandbox.forkserver.protocol import EXECUTE, LEFT_RUNNING, MEGABYTE, Report
 from forgerl_envs.sandbox.limits import Limits
 from forgerl_envs.sandbox.pool import Pool, Slot
+from forgerl_envs.sandbox.runtime import Runtime
 from forgerl_envs.sandbox.shell.files import (
     FOLDER,
     MAX_CHANGED_BYTES,
@@ -42,6 +43,7 @@ RECORD_BYTES = 4 * MEGABYTE
 _ARGUMENT_BYTES = 2**17
 """What Linux takes in one argument. A command grows as it is given the real paths."""
 _TOO_LONG = b"echo 'The command is too long.'; exit 2"
+_WORKER = Runtime(shell=True)
 _MOST_NOTES = 3
 _TIMED_OUT, _KILLED = 124, 137
 _SCRATCH_REFUSED = re.compile(r"Permission denied.{0,20}/tmp\b|/tmp\b.{0,200}Permission denied")
@@ -111,7 +113,7 @@ class RunShell(Effect[ShellRun]):
             async with runner.resource(Folders).lend(self.source, self.changes) as folder:
                 return await self._run_in(folder, slot)
 
-        return await runner.resource(Pool).run(run, trusted=False)
+        return await runner.resource(Pool).run(run, False, _WORKER)
 
     async def _run_in(self, folder: Folder, slot: Slot) -> ShellRun:
         report, printed, notes = await self._execute(folder, slot)

@@ -46,7 +46,7 @@ class Install:
     def commands(self, folder: Path) -> dict[str, str]:
         """The text of each script, for an environment in this folder."""
         texts = {}
-        for command, entry in (*self.scripts, ("pytest", "pytest:console_main")):
+        for command, entry in (*self.scripts, ("pytest", "pytest:main")):
             module, _, function = entry.partition(":")
             parts = {"module": module, "function": function, "name": function.partition(".")[0]}
             texts[command] = _SCRIPT.format(python=folder / "bin/python", **parts)
