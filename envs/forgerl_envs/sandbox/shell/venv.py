@@ -38,7 +38,9 @@ class Install:
     @property
     def readable(self) -> tuple[str, ...]:
         """What running it takes, beside the environment's folder and the runtime's own paths."""
-        return (*paths.PROGRAMS, str(self.python), *self.folders)
+        stdlib, _ = paths.python_libraries(self.runtime)
+        start_up = f"{stdlib}/sitecustomize.py"  # On Debian, a link into /etc.
+        return (*paths.PROGRAMS, str(self.python), start_up, *self.folders)
 
     def import_path(self, project: Path) -> list[str]:
         return [*(str(project / root) for root in self.roots), *self.folders]
