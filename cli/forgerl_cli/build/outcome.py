@@ -18,8 +18,14 @@ from forgerl_envs.forge import project
 from forgerl_envs.forge.game.state import Standing, State
 from forgerl_envs.forge.project import Report
 from forgerl_envs.forge.snapshot import workspace
-from forgerl_envs.forge.teams.live.codebase import CLI_MODULE, Codebase, Design, Kind, codebase_of
-from forgerl_envs.forge.teams.live.pytest_runs import report_of
+from forgerl_envs.forge.teams.live.codebase import (
+    CLI_MODULE,
+    Codebase,
+    Design,
+    Kind,
+    codebase_of,
+    report_of,
+)
 from forgerl_envs.forge.teams.live.pytest_settings import is_test_file, names_to_collect
 from forgerl_envs.forge.turn.verdict import own_tests
 from forgerl_envs.forge.views.summary import describe_issue

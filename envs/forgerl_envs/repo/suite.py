@@ -27,6 +27,7 @@ PYTEST_OPTIONS = (
 _MARGIN = 10
 """A run may take this many times what its tests took with the original, beyond `LIMITS`."""
 _CASE_MS = 3000
+_blanked = lru_cache(maxsize=512)(blanked)
 
 
 async def run_job(
@@ -73,20 +74,12 @@ def sources_with(corpus: Corpus, edits: Edits, tests: Iterable[int]) -> Edits:
 
 
 def only_tests(corpus: Corpus, tests: Iterable[int]) -> dict[str, str]:
-    """The test files, with every test but these blanked."""
-    kept = {(corpus.tests[test].path, corpus.tests[test].first) for test in tests}
-    return {
-        path: _reduced(corpus.sources[path], tuple(s for s in spans if (path, s[0]) not in kept))
-        for path, spans in corpus.index.removable.items()
-    }
-
-
-def _reduced(text: str, spans: tuple[tuple[int, int], ...]) -> str:
-    """Copies of a long file would fill the cache with far more than the server's memory bound."""
-    return (_blanked if len(text) < 32_000 else blanked)(text, spans)
-
-
-_blanked = lru_cache(maxsize=512)(blanked)
+    """The test files, with all other tests blanked. A long one would fill the cache."""
+    kept, files = {(corpus.tests[test].path, corpus.tests[test].first) for test in tests}, {}
+    for path, spans in corpus.index.removable.items():
+        text, others = corpus.sources[path], tuple(s for s in spans if (path, s[0]) not in kept)
+        files[path] = (_blanked if len(text) < 32_000 else blanked)(text, others)
+    return files
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import keyword
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -13,9 +13,22 @@ from pathlib import Path, PurePosixPath
 
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.runner import Effects
-from forgerl_envs.forge.project import Artefact, Files, Project, Report, Suite, Task, quality
-from forgerl_envs.forge.teams.live.pytest_runs import report_of
-from forgerl_envs.forge.teams.live.pytest_settings import PytestSettings, configured, is_test_file
+from forgerl_envs.forge.project import (
+    Artefact,
+    Failure,
+    Files,
+    Project,
+    Report,
+    Suite,
+    Symptom,
+    Task,
+    quality,
+)
+from forgerl_envs.forge.teams.live.pytest_settings import (
+    SETTINGS_FILES,
+    PytestSettings,
+    is_test_file,
+)
 from forgerl_envs.sandbox import PytestRun, run_pytest
 
 CLI_MODULE = "cli.py"
@@ -95,16 +108,21 @@ class Codebase:
         return "".join(_diff(path, self.files.get(path), tree[path]) for path in changed)
 
     async def run_existing_tests(self, effects: Effects, code: Files) -> PytestRun:
-        tree = configured(self.tree(code), self.pytest.ini())
-        return await run_pytest(effects, tree, "", packages=self.packages)
+        return await self._run(effects, self.tree(code), self.pytest.ini(), "")
 
     async def run_new_tests(
         self, effects: Effects, tree: Mapping[str, bytes], place: str
     ) -> PytestRun:
         """Those in the file or folder `place`, whichever the repository's settings select."""
         tests = [p for p in tree if p.startswith(place) and is_test_file(p, tree[p])]
-        tree = configured(tree, self.pytest.ini(tests))
-        return await run_pytest(effects, tree, place, packages=self.packages)
+        return await self._run(effects, tree, self.pytest.ini(tests), place)
+
+    async def _run(
+        self, effects: Effects, tree: Mapping[str, bytes], ini: bytes, place: str
+    ) -> PytestRun:
+        """`ini` takes the place of the tree's settings, which may ask for missing plugins."""
+        kept = {path: data for path, data in tree.items() if path not in SETTINGS_FILES[:2]}
+        return await run_pytest(effects, kept | {"pytest.ini": ini}, place, packages=self.packages)
 
     async def regressions(self, effects: Effects, before: Files, after: Files) -> Report:
         """The repository's own tests that pass with the first code, run with the second."""
@@ -170,6 +188,21 @@ class Codebase:
 
 def codebase_of(project: Project) -> Codebase | None:
     return project.software if isinstance(project.software, Codebase) else None
+
+
+def report_of(run: PytestRun, expected: Sequence[str] | None = None) -> Report:
+    """On the `expected` tests, each of which must pass, or else on all that ran."""
+    symptom = Symptom.WRONG_ANSWER if run.status in ("ok", "error") else Symptom.ABORTED
+
+    def failure(name: str) -> Failure:
+        text = run.details.get(name) or next(iter(run.details.values()), run.output)
+        return Failure(" ".join(name.split())[:200], symptom, text[-3000:])
+
+    if expected is not None:
+        passed = set(run.passed)
+        return Report(len(expected), tuple(failure(n) for n in expected if n not in passed))
+    failed = run.failed or (() if run.status == "ok" else ("pytest did not finish any test",))
+    return Report(len(run.passed) + len(failed), tuple(map(failure, failed)))
 
 
 def _new_module_path(path: str) -> str:

@@ -90,13 +90,6 @@ class PytestSettings:
         return "\n".join(["[pytest]", *lines, ""]).encode()
 
 
-def configured(files: Mapping[str, bytes], ini: bytes) -> dict[str, bytes]:
-    """`ini` takes the place of the settings among `files`, which may ask for missing plugins."""
-    return {p: data for p, data in files.items() if p not in SETTINGS_FILES[:2]} | {
-        "pytest.ini": ini
-    }
-
-
 def names_to_collect(tests: list[str]) -> list[str]:
     """A value of `python_files` under which pytest collects all of these."""
     return [*_DEFAULT_NAMES, *(path for path in tests if not _matches(path, _DEFAULT_NAMES))]
