@@ -60,9 +60,9 @@ def with_index(corpus: Corpus, **changes: Any) -> Corpus:
     return replace(corpus, index=corpus.index.model_copy(update=changes))
 
 
-def result_of(driven: Driven, needed: str) -> dict[str, Any]:
+def result_of(driven: Driven, needed: str, limits: Limits = FORKING) -> dict[str, Any]:
     if driven.status != "ok":
-        cause = FORKING.explain(driven.status, 1) if driven.status != "crashed" else "It crashed."
+        cause = limits.explain(driven.status, 1) if driven.status != "crashed" else "It crashed."
         raise refusal(f"pytest did not finish. {cause} {driven.output[-500:]}")
     result: dict[str, Any] = json.loads(driven.result or b"{}")
     if needed not in result:
@@ -174,7 +174,7 @@ async def drop_failing(
         sources = sources_with(corpus, {}, tests)
         job = {"cases": cases, "seed": seed, "list_modules": True}
         driven = await run_job(runner, corpus, sources, survey.limits, **job)
-        result_of(driven, "passed")
+        result_of(driven, "passed", survey.limits)
         run = read_run(driven, cases)
         survey.modules = sorted({*survey.modules, *run.modules})
         # Where a case was not even found, its test names its cases anew in each process.

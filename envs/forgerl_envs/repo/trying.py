@@ -1,6 +1,6 @@
 """Runs a few tests on each of many small changes, to learn which changes they catch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from forgerl_envs.core.runner import Runner
@@ -86,6 +86,10 @@ async def run_cases(
     sources = sources_with(corpus, overlay, (test for test, _ in tests))
     job = {"cases": cases, "case_ms": CASE_MS, "explain": explain}
     return read_run(await run_job(runner, corpus, sources, LIMITS, **job), cases)
+
+
+def with_cases(corpus: Corpus, tests: Iterable[int]) -> list[tuple[int, Sequence[str]]]:
+    return [(at, corpus.tests[at].cases) for at in tests]
 
 
 def timed_out(run: SuiteRun) -> bool:

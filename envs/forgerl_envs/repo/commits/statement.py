@@ -55,11 +55,7 @@ def cleaned(text: str, most: int) -> str:
 def pose(
     reading: Reading, corpus: Corpus, failures: Mapping[int, str], own: Sequence[int]
 ) -> Posing:
-    """`failures` has the error of each test that fails as posed. Raises `Unfit`.
-
-    One of several is shown, and so is each that demands what only the solution holds. One stays
-    hidden in any case, so that special cases cannot win, and its demands are then spelled out.
-    """
+    """`failures` has the error of each test that fails as posed. Raises `Unfit`."""
     can_hide = [at for at in own if at in failures and corpus.tests[at].removable]
     if not can_hide:
         raise Unfit("have no failing test that can be hidden")
@@ -73,16 +69,7 @@ def pose(
     visible = "\n".join([story, notes, *map(posed.__getitem__, corpus.index.setup.sources)])
     terms = terms_of(node for each in reading.changed for node in each.statements())
     solution = Solution(terms, visible)
-    demands = {at: solution.demanded_by(sources[at]) for at in can_hide}
-    # The longest of the fairest tests is the surest to stay hidden.
-    ranked = sorted(
-        can_hide, key=lambda at: (demands[at].digest, bool(demands[at]), -len(sources[at]))
-    )
-    if demands[ranked[0]].digest:
-        raise Unfit("have only tests that demand an exact hash")
-    hidden = [ranked[0], *(at for at in ranked[1:] if not demands[at])]
-    if len(hidden) == len(failures) > 1:
-        hidden.pop()
+    hidden = _hidden({at: sources[at] for at in can_hide}, solution, len(failures))
     shown = sorted(failures.keys() - set(hidden), key=lambda at: (at not in own, at))
     told = "\n".join([story, notes, *(sources[at] for at in shown)])
     asked = "\n".join(sources[at] for at in hidden)
@@ -95,16 +82,15 @@ def pose(
         reading, Solution(terms, f"{told}\n{visible}"), [sources[at] for at in hidden], told
     )
     errors = dict.fromkeys(failures[at] for at in hidden if not _ASSERTION.match(failures[at]))
+    hidden_heading = "These hidden tests fail now, and must pass: "
+    if shown:
+        hidden_heading = "So must these hidden tests: "
     parts = {
         "Make this change to the package:\n\n": story,
         "From its changelog:\n": notes,
         "The tests use these, which are new or have changed:\n": "\n".join(interface),
         "These tests fail now, and must pass: ": _some([corpus.tests[at].name for at in shown]),
-        "So must these hidden tests: "
-        if shown
-        else "These hidden tests fail now, and must pass: ": _some(
-            [corpus.tests[at].name.partition("::")[2] for at in sorted(hidden)]
-        ),
+        hidden_heading: _some([corpus.tests[at].name.partition("::")[2] for at in sorted(hidden)]),
         "One of the hidden tests now meets this error: ": _cut(next(iter(errors), ""), _LINE_CHARS),
         "They use these new names: ": ", ".join(names),
         "They expect these exceptions or warnings: ": _some(sorted(set(_EXPECTS.findall(asked)))),
@@ -113,6 +99,23 @@ def pose(
     return Posing(
         "\n\n".join(f"{head}{body}" for head, body in parts.items() if body), hidden, shown
     )
+
+
+def _hidden(sources: Mapping[int, str], solution: Solution, failing: int) -> list[int]:
+    """Which of these tests to hide, where so many fail in all.
+
+    One of several is shown, and so is each that demands what only the solution holds. One stays
+    hidden in any case, so that special cases cannot win, and its demands are then spelled out.
+    """
+    demands = {at: solution.demanded_by(source) for at, source in sources.items()}
+    # The longest of the fairest tests is the surest to stay hidden.
+    first, *rest = sorted(
+        sources, key=lambda at: (demands[at].digest, bool(demands[at]), -len(sources[at]))
+    )
+    if demands[first].digest:
+        raise Unfit("have only tests that demand an exact hash")
+    hidden = [first, *(at for at in rest if not demands[at])]
+    return hidden[:-1] if len(hidden) == failing > 1 else hidden
 
 
 def _spelled_out(
