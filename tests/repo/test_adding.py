@@ -15,7 +15,7 @@ import pytest
 
 from forgerl.actions import tool_call
 from forgerl_envs.core.errors import RequestError
-from forgerl_envs.repo import fetching, starter
+from forgerl_envs.repo import fetching, layout, starter
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
 from repo_support import HALF, SAMPLE, TESTS, add, sample_data_dir, start
 from support import FORGERL, run_forgerl, wait_until
@@ -102,6 +102,20 @@ def test_expected_to_fail(): assert half(2) == 1
     assert added.left_out.files == {
         "test_broken.py": "ModuleNotFoundError: No module named 'nowhere'"
     }
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("pyproject.toml", "[tool.pytest.ini_options]\naddopts = \"-q -m 'not soak'\"\n"),
+        ("pyproject.toml", '[tool.pytest]\naddopts = [\n  "-m",\n  "not soak",\n]\n'),
+        ("tox.ini", '[pytest]\naddopts =\n  --strict-markers\n  -m "not soak"\n'),
+    ],
+)
+def test_tests_that_the_settings_leave_out_by_a_marker_stay_out(path, text):
+    files = {"halves.py": HALF, "test_it.py": TESTS, path: text}
+    setup = layout.find_setup({name: text.encode() for name, text in files.items()})
+    assert "-m=not soak" in setup.options
 
 
 def test_a_conftest_may_prepare_doctests(local, tmp_path):

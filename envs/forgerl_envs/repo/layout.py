@@ -22,6 +22,11 @@ _NOT_THE_PACKAGE = re.compile(
     r"(?:docs?|examples?|samples?|demos?|bench\w*|scripts?|tools|misc|bin|dev)/.*"
     r"|(?:setup|noxfile|tasks|fabfile|versioneer|conf|bench\w*)\.py"
 )
+_MARKS = re.compile(
+    r"""^addopts\b(?:.|\n[ \t])*?(?<![\w-])-m(?:[ =]|["'],\s*)"""
+    r"""\\?(?:(["'])([\w ()]+)\\?\1|(\w+))""",
+    re.MULTILINE,
+)
 _CONFIGS = {
     "pytest.toml": b"",
     "pytest.ini": b"",
@@ -82,6 +87,9 @@ def find_setup(files: Files) -> Setup:
     options = [] if "python_files" in settings else ["-opython_files=test*.py *_test.py"]
     if mode := re.search(r"--import-mode\W+(importlib|append)", settings):
         options.append(f"--import-mode={mode[1]}")
+    # Its `addopts` are not used, but tests that they leave out may be a soak or need a network.
+    if marks := _MARKS.search(settings):
+        options.append(f"-m={marks[2] or marks[3]}")
     return Setup(
         sources=tuple(sources),
         modules=tuple(modules),
