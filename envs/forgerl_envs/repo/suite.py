@@ -22,8 +22,9 @@ LIMITS = Limits(cpu_ms=10_000, memory_mb=2048, disk_mb=256, threads=2048, proces
 PYTEST_OPTIONS = (
     *("-oaddopts=", "-orequired_plugins="),
     *("-Wignore::pytest.PytestConfigWarning", "-Wignore::pytest.PytestUnknownMarkWarning"),
+    "-Wignore::pytest.PytestDeprecationWarning",
 )
-"""A project's settings may ask for plugins that are not loaded."""
+"""A project's settings may ask for plugins that are not loaded, or date from an older pytest."""
 _MARGIN = 10
 """A run may take this many times what its tests took with the original, beyond `LIMITS`."""
 _CASE_MS = 3000
