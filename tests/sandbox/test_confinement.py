@@ -24,6 +24,8 @@ TRESPASSERS = Path(__file__).parent / "trespassers"
 PACKAGE = Path(forgerl_envs.__file__).parent
 TOOLS = {"py": "python3", "js": "node", "rs": "rustc"}
 SYSTEM_PATH = "/usr/bin:/bin"
+LIBRARIES = ["packaging", "pyseccomp", "pydantic", "pydantic_core"]
+LIBRARIES += ["annotated_types", "typing_extensions", "typing_inspection"]
 STRANGER = {"user": 65532, "group": 65532, "extra_groups": []}
 SECRET = {"FORGERL_LLM_KEY": "the-server's-key"}
 
@@ -81,13 +83,17 @@ def targets(user):
 def install(folder):
     """A copy of the sandbox that any user can read, wherever the checkout lies."""
     package = folder / "forgerl_envs"
-    shutil.copytree(PACKAGE / "sandbox", package / "sandbox")
+    for part in ("core", "sandbox"):
+        shutil.copytree(PACKAGE / part, package / part)
     shutil.copytree(TRESPASSERS, folder, dirs_exist_ok=True)
-    shutil.copy(importlib.util.find_spec("pyseccomp").origin, folder)
-    shutil.copytree(Path(importlib.util.find_spec("packaging").origin).parent, folder / "packaging")
+    for name in LIBRARIES:
+        source = Path(importlib.util.find_spec(name).origin)
+        if source.name == "__init__.py":
+            shutil.copytree(source.parent, folder / name)
+        else:
+            shutil.copy(source, folder)
     answers = PACKAGE / "arenas/code_puzzle/templates/references.py.jinja"
-    for file in (*PACKAGE.glob("[a-z]*.py"), answers):
-        shutil.copy(file, package)
+    shutil.copy(answers, package)
     for path in folder.rglob("*"):
         path.chmod(path.stat().st_mode | 0o555)
     folder.chmod(0o777)
@@ -100,6 +106,8 @@ def account(request):
     if request.param == "ordinary user" and os.getuid() == 0:
         python = shutil.which("python3", path=SYSTEM_PATH)
         require(python, "an ordinary user needs the system's python3")
+        same = Path(python).resolve().name == f"python3.{sys.version_info.minor}"
+        require(same, "pydantic is compiled for another version than the system's python3")
         return STRANGER, python, SYSTEM_PATH
     if request.param == "root" and os.getuid() != 0:
         pytest.skip("only root can test as root")

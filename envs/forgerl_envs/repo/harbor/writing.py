@@ -62,7 +62,7 @@ def _task_files(
     yield (
         "task.toml",
         _render(
-            "task.toml.j2",
+            "task.toml.jinja",
             metadata={**names, "kind": task.kind, "level": task.level},
             memory_mb=2 * limits.memory_mb,
             verifier_seconds=60 + _RUNS * _WALL_TIMES * math.ceil(limits.cpu_ms / 1000),
@@ -89,14 +89,14 @@ def _shared_files(corpus: Corpus) -> dict[str, str | bytes]:
     driver = Path(DRIVER).glob("*.py")
     return {
         "environment/Dockerfile": _render(
-            "Dockerfile.j2",
+            "Dockerfile.jinja",
             python=interpreter.version,
             modules=map(shlex.quote, setup.modules),
             pytest_options=options,
         ),
         "environment/requirements.txt": "".join(f"{n}=={v}\n" for n, v in sorted(pins.items())),
-        "solution/solve.sh": _render("solve.sh"),
-        "tests/test.sh": _render("test.sh"),
+        "solution/solve.sh": _render("solve.sh.jinja"),
+        "tests/test.sh": _render("test.sh.jinja"),
         "tests/task.json": json.dumps(_grading(corpus), indent=1),
         "tests/solved.zip": _zip(stored_files(corpus)),
         "tests/without_tests.zip": _zip({p: raw or b"" for p, raw in without_tests.items()}),
