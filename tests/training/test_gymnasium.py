@@ -192,7 +192,7 @@ def test_the_sample_files_run_as_they_are(case, tiny, tmp_path):
     require(
         case == "minimal" or (shutil.which("node") and shutil.which("rustc")), "No node or rustc."
     )
-    flags = [f"--model={tiny}", "--steps=1", f"--output={tmp_path}"]
+    flags = [f"--model={tiny}", "--steps=1", "--max-tokens=16", f"--output={tmp_path}"]
     assert forgerl("train", CASES / f"{case}.yaml", *flags) == 0
     (row,) = RunFolder(tmp_path).rows()
     assert math.isfinite(row["grad_norm"])

@@ -54,6 +54,7 @@ def test_a_train_command_of_the_readme_makes_an_update(command, model, tmp_path,
     monkeypatch.setattr(backend, "SMALL_MODEL", model)
     arguments = shlex.split(HUB_NAME.sub(model, command).replace("repo/mine", "repo/sample"))
     with pytest.raises(SystemExit) as ended:
-        main([*arguments[1:], "--steps=1", "--max-tokens=4"])
+        # The model reads bytes, so the tools' schemas alone outgrow its own context.
+        main([*arguments[1:], "--steps=1", "--max-tokens=4", "--context=8192"])
     assert ended.value.code == 0
     assert RunFolder(tmp_path / "runs" / "forgerl").rows()[0]["episodes"] == 32
