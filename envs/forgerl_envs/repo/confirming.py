@@ -3,9 +3,9 @@
 Where the machine may be the cause, the run raises `Outage`, and nothing is kept.
 """
 
-import json
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from forgerl_envs.core.errors import Outage
 from forgerl_envs.core.runner import Effect, Effects, Runner, content_key
@@ -15,12 +15,8 @@ from forgerl_envs.repo.suite import Suite
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Status
 from forgerl_envs.sandbox.pool import Pool
+from forgerl_envs.sandbox.pytest.reruns import read_untimed, run_despite_load
 from forgerl_envs.sandbox.pytest.runs import SuiteRun
-
-_ROUNDS = 5
-"""How often a test that failed while it was held up is run again, beside the original."""
-_AS_LONG = 1.1
-"""A failing test also spends a little time on its report."""
 
 
 @dataclass(frozen=True)
@@ -64,40 +60,16 @@ class _FindUntimed(Effect[frozenset[str]]):
 
     async def perform(self, runner: Runner) -> frozenset[str]:
         driven = await Suite(self.corpus, {}, self.tests).drive(runner, mode="clocks")
-        return frozenset(json.loads(driven.result or b"{}").get("untimed", ()))
+        return frozenset(case for case, passed in read_untimed(driven).items() if passed)
 
 
 async def _run_despite_load(runner: Runner, suite: Suite) -> SuiteRun:
-    """A test that reads the clock, and failed while it waited for a core, is run again.
-
-    Its failure stands once it fails with no delay, or if the original always passes, and takes as
-    long at least once.
-    """
-    run, corpus = await suite.run_once(runner), suite.corpus
-    if doubtful := run.delayed - run.passed:
-        tests = range(len(corpus.tests)) if suite.tests is None else suite.tests
-        doubtful -= await runner.run(_FindUntimed(corpus, tuple(tests)))
-    runs, controls = [run], list[SuiteRun]()
-    while doubtful and len(controls) < _ROUNDS:
-        controls.append(await suite.original.run_once(runner))
-        runs.append(again := await suite.run_once(runner))
-        if again.status != "ok":
-            return again
-        passed = run.passed | (doubtful & again.passed)
-        failures = {name: text for name, text in run.failures.items() if name not in passed}
-        run = replace(run, passed=passed, failures=failures)
-        doubtful = (doubtful & again.delayed) - passed
-    for case in sorted(doubtful):
-        quickest = min(each.seconds.get(case, 0) for each in runs)
-        slowest = max(control.seconds.get(case, 0) for control in controls)
-        if any(case not in control.passed for control in controls) or quickest > _AS_LONG * slowest:
-            raise Outage(
-                "sandbox_starved",
-                f"The machine is too busy to judge a test of repo/{corpus.name} that reads the "
-                "clock. Nothing was scored: send the request again.",
-                retry_after=5,
-            )
-    return run
+    tests = range(len(suite.corpus.tests)) if suite.tests is None else suite.tests
+    return await run_despite_load(
+        partial(suite.run_once, runner),
+        partial(suite.original.run_once, runner),
+        lambda: runner.run(_FindUntimed(suite.corpus, tuple(tests))),
+    )
 
 
 async def _passing_control(runner: Runner, original: Suite) -> SuiteRun:

@@ -1,13 +1,15 @@
 """`run_pytest`: pytest on any files, as their own settings say."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from forgerl_envs.core.runner import Effects, Runner, content_key
 from forgerl_envs.sandbox import scratch
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Limits, Status
-from forgerl_envs.sandbox.pytest.runs import DRIVER, drive, read_run
+from forgerl_envs.sandbox.pytest.reruns import read_untimed, run_despite_load
+from forgerl_envs.sandbox.pytest.runs import DRIVER, Driven, SuiteRun, drive, read_run
 from forgerl_envs.sandbox.runtime import require_packages
 from forgerl_envs.sandbox.shell import Install, Source, project_tree
 
@@ -37,6 +39,7 @@ class _RunPytest(Confined[PytestRun]):
     tests: str
     limits: Limits
     packages: tuple[str, ...]
+    original: Mapping[str, bytes] | None
 
     def key(self) -> Hashable:
         files = (part for file in sorted(self.files.items()) for part in file)
@@ -49,11 +52,22 @@ class _RunPytest(Confined[PytestRun]):
         runtime = await require_packages(runner, ["pytest", *self.packages])
         install = Install(replace(runtime, preload=(), driver=DRIVER))
         source, paths = Source(None, install, dict, renamed=False), [f"./{self.tests}"]
-        files = project_tree(self.files)
-        driven = await drive(runner, source, files, self.limits, arguments=paths * bool(self.tests))
-        if driven.status != "ok":
-            return self.cut_short(driven.status)
-        run = read_run(driven)
+        job = {"arguments": paths * bool(self.tests)}
+
+        async def driven(files: Mapping[str, bytes], mode: str = "run") -> Driven:
+            return await drive(runner, source, project_tree(files), self.limits, mode=mode, **job)
+
+        async def run_once(files: Mapping[str, bytes]) -> SuiteRun:
+            ended = await driven(files)
+            return replace(read_run(ended), status=ended.status)
+
+        async def untimed() -> Set[str]:
+            return read_untimed(await driven(self.files, "clocks")).keys()
+
+        control = partial(run_once, self.original) if self.original else None
+        run = await run_despite_load(partial(run_once, self.files), control, untimed)
+        if run.status != "ok":
+            return self.cut_short(run.status)
         details = {_dotted(n): text for n, text in run.failures.items() if n not in run.skipped}
         output = "\n\n".join(f"FAILED {name}\n{text}" for name, text in details.items())
         details.pop("pytest", None)
@@ -76,12 +90,15 @@ async def run_pytest(
     tests: str = "tests",
     limits: Limits = LIMITS,
     packages: Sequence[str] = (),
+    original: Mapping[str, bytes] | None = None,
 ) -> PytestRun:
     """Run pytest on `tests`, a folder or file among `files`, with their root on the import path.
 
     If `tests` is empty, their settings choose the tests.
     Of the installed distributions, they can import pytest and those named in `packages`.
+    Raises `Outage` where a busy machine may be why a test failed. That is rarer with `original`:
+    the files before a change, with which the tests passed.
     """
     scratch.check_paths(files)
     encoded = {path: scratch.as_bytes(content) for path, content in files.items()}
-    return await effects.run(_RunPytest(encoded, tests, limits, tuple(packages)))
+    return await effects.run(_RunPytest(encoded, tests, limits, tuple(packages), original))

@@ -107,29 +107,29 @@ class Codebase:
         changed = (path for path in sorted(tree) if tree[path] != self.files.get(path))
         return "".join(_diff(path, self.files.get(path), tree[path]) for path in changed)
 
-    async def run_existing_tests(self, effects: Effects, code: Files) -> PytestRun:
-        return await self._run(effects, self.tree(code), self.pytest.ini(), "")
+    async def run_existing_tests(
+        self, effects: Effects, code: Files, before: Files | None = None
+    ) -> PytestRun:
+        """`before` is earlier code, to compare with where a test fails on a busy machine."""
+        ini = self.pytest.ini()
+        original = None if before is None else _with_settings(self.tree(before), ini)
+        files = _with_settings(self.tree(code), ini)
+        return await run_pytest(effects, files, "", packages=self.packages, original=original)
 
     async def run_new_tests(
         self, effects: Effects, tree: Mapping[str, bytes], place: str
     ) -> PytestRun:
         """Those in the file or folder `place`, whichever the repository's settings select."""
         tests = [p for p in tree if p.startswith(place) and is_test_file(p, tree[p])]
-        return await self._run(effects, tree, self.pytest.ini(tests), place)
-
-    async def _run(
-        self, effects: Effects, tree: Mapping[str, bytes], ini: bytes, place: str
-    ) -> PytestRun:
-        """`ini` takes the place of the tree's settings, which may ask for missing plugins."""
-        kept = {path: data for path, data in tree.items() if path not in SETTINGS_FILES[:2]}
-        return await run_pytest(effects, kept | {"pytest.ini": ini}, place, packages=self.packages)
+        files = _with_settings(tree, self.pytest.ini(tests))
+        return await run_pytest(effects, files, place, packages=self.packages)
 
     async def regressions(self, effects: Effects, before: Files, after: Files) -> Report:
         """The repository's own tests that pass with the first code, run with the second."""
         passed = (await self.run_existing_tests(effects, before)).passed if self.files else ()
         if not passed:
             return Report(0)
-        return report_of(await self.run_existing_tests(effects, after), expected=passed)
+        return report_of(await self.run_existing_tests(effects, after, before), expected=passed)
 
     def given_files(self, project: Project) -> Files:
         sources = (path for path in self.files if path.endswith(".py"))
@@ -203,6 +203,12 @@ def report_of(run: PytestRun, expected: Sequence[str] | None = None) -> Report:
         return Report(len(expected), tuple(failure(n) for n in expected if n not in passed))
     failed = run.failed or (() if run.status == "ok" else ("pytest did not finish any test",))
     return Report(len(run.passed) + len(failed), tuple(map(failure, failed)))
+
+
+def _with_settings(tree: Mapping[str, bytes], ini: bytes) -> dict[str, bytes]:
+    """`ini` takes the place of the tree's settings, which may ask for missing plugins."""
+    kept = {path: data for path, data in tree.items() if path not in SETTINGS_FILES[:2]}
+    return kept | {"pytest.ini": ini}
 
 
 def _new_module_path(path: str) -> str:

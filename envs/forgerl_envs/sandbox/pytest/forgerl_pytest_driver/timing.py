@@ -55,8 +55,8 @@ class Stopwatch:
         self._stops += 1
 
 
-def untimed(results: Iterator[tuple[pytest.Item, bool]]) -> list[str]:
-    """The cases that pass without a look at the wall clock. Each step of `results` runs one."""
+def untimed(results: Iterator[tuple[pytest.Item, bool]]) -> dict[str, bool]:
+    """Whether each case that read no wall clock passed. Each step of `results` runs one."""
     looks: set[str] = set()
 
     def watch(frame: FrameType, event: str, called: Any) -> None:
@@ -64,11 +64,11 @@ def untimed(results: Iterator[tuple[pytest.Item, bool]]) -> list[str]:
         if clock and not frame.f_globals.get("__name__", "").startswith(_REPORTERS):
             looks.add(called.__name__)
 
-    found = []
+    found = {}
     sys.setprofile(watch)
     for item, passed in results:
-        if passed and not looks and sys.getprofile() is watch:
-            found.append(item.nodeid)
+        if not looks and sys.getprofile() is watch:
+            found[item.nodeid] = passed
         looks.clear()
         sys.setprofile(watch)
     sys.setprofile(None)
