@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import typer
+
+from forgerl_envs.core.temporary import TemporaryFolder
 
 
 def require_free(output: Path, folder: bool = False) -> None:
@@ -24,6 +25,6 @@ def drafted(output: Path) -> Iterator[Path]:
     """Where to make the file or folder. It takes the output's place unless the block raises."""
     output = output.resolve()
     output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".forgerl-", dir=output.parent) as scratch:
+    with TemporaryFolder(".forgerl-", output.parent) as scratch:
         yield (draft := Path(scratch, "draft"))
         draft.replace(output)

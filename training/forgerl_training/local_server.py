@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -11,6 +10,7 @@ from typing import Any, Self
 
 from forgerl import Client, ServerFailure
 from forgerl.wire import ALL_FIELDS
+from forgerl_envs.core.temporary import TemporaryFolder
 
 # These say where another server is, or how to reach it; they are not meant for this one.
 _NOT_INHERITED = ("FORGERL_TOKEN", "FORGERL_RAY", "FORGERL_RAY_ADDRESS", "FORGERL_REPLICAS")
@@ -37,7 +37,7 @@ class LocalServer:
 
     def __enter__(self) -> Self:
         with ExitStack() as cleanup:
-            scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="forgerl-")))
+            scratch = cleanup.enter_context(TemporaryFolder("forgerl-"))
             self._log = scratch / "server.log"
             command = [sys.executable, "-m", "forgerl_cli", "serve", "--stop-with-stdin"]
             command += ["--host=127.0.0.1", f"--url-file={scratch / 'url'}"]

@@ -1,10 +1,11 @@
 """`forgerl space export` and `forgerl space push`."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from forgerl_envs.core.temporary import TemporaryFolder
 
 app = typer.Typer(help="Export or push a Hugging Face Space.")
 
@@ -36,9 +37,9 @@ def push_command(
     from forgerl_server.space.export import export
     from forgerl_server.space.push import push
 
-    with tempfile.TemporaryDirectory(prefix="forgerl-space-") as fresh:
+    with TemporaryFolder("forgerl-space-") as fresh:
         if folder is None:
-            export(Path(fresh), title)
+            export(fresh, title)
         typer.echo(f"Uploading to {repo} ...", err=True)
-        url = push(repo, folder or Path(fresh), private)
+        url = push(repo, folder or fresh, private)
     print(f"Pushed. The Space now builds at {url}")

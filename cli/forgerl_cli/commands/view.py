@@ -5,14 +5,13 @@ import socket
 import sys
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
 
 from forgerl import Record
 from forgerl_cli import options
+from forgerl_envs.core.temporary import TemporaryFolder
 
 _HOST, _USUAL_PORT = "127.0.0.1", 7575
 _MOST_BYTES = 2 * 2**20
@@ -50,8 +49,8 @@ def command(
     Sources(plugin or (), dataset or (), data_dir).load()
     for ending in (signal.SIGTERM, signal.SIGHUP):  # So that the logs are removed.
         signal.signal(ending, signal.default_int_handler)
-    with TemporaryDirectory(prefix="forgerl-view-") as folder:
-        logs = write_logs(shown, Path(folder), allow_unconfined, partial(_says, search.casefold()))
+    with TemporaryFolder("forgerl-view-") as folder:
+        logs = write_logs(shown, folder, allow_unconfined, partial(_says, search.casefold()))
         if not logs.episodes:
             raise typer.BadParameter(f"no reply holds {search!r}.", param_hint="--search")
         from inspect_ai import view
@@ -59,7 +58,7 @@ def command(
         port = _free_port(port)
         print(f"{logs.episodes:,} episodes at http://{_HOST}:{port}", flush=True)
         try:
-            view(folder, host=_HOST, port=port, trust_content=False)
+            view(str(folder), host=_HOST, port=port, trust_content=False)
         except* KeyboardInterrupt:  # Inspect's task group wraps it.
             print("Stopped.", file=sys.stderr)
 

@@ -3,7 +3,6 @@
 import asyncio
 import shutil
 import sysconfig
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,7 @@ from packaging.utils import canonicalize_name
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.runner import Runner, content_key
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_envs.keyed import Split
 from forgerl_envs.repo import layout, storage
 from forgerl_envs.repo.commits import instances
@@ -99,15 +99,11 @@ async def add_repository(
     work = (repositories.parent / CACHE / kind).resolve()
     dependencies = await asyncio.to_thread(Dependencies, package, python, work / "packages")
     repositories.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=f".{name}-", dir=repositories)).resolve()
-    try:
+    with TemporaryFolder(f".{name}-", repositories) as folder:
         folder.chmod(0o755)  # A server may run as another user.
         adding = _Adding(runner, source, name, package, folder, dependencies, progress)
         added = await adding.run(work / "commits")
         folder.rename(target)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
     return added
 
 

@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_envs.repo.ignoring import complaint, git, ignored_in
 
 MAX_FILES, MAX_BYTES = 20_000, 200 * 2**20
@@ -73,14 +73,14 @@ def unpack(archive: bytes, source: str, ignored: Ignored = lambda path: None) ->
     # A build chose an sdist's files. Any other archive may be of someone's working folder.
     if "PKG-INFO" in files or all(map(is_wanted, files)):
         return {path: content for path, content in files.items() if is_wanted(path)}
-    with tempfile.TemporaryDirectory(prefix="forgerl-archive-") as folder:
+    with TemporaryFolder("forgerl-archive-") as folder:
         try:
             for path, content in files.items():
                 Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
                 Path(folder, path).write_bytes(content)
         except OSError as error:
             raise refusal(f"{source} cannot be unpacked: {error.strerror}.") from None
-        return fetch(folder, ignored)
+        return fetch(str(folder), ignored)
 
 
 def unpacked(content: bytes) -> Iterator[bytes]:
@@ -179,7 +179,7 @@ def _too_large(source: str) -> RequestError:
 
 
 def _clone(url: str, ref: str | None) -> dict[str, bytes]:
-    with tempfile.TemporaryDirectory(prefix="forgerl-clone-") as folder:
+    with TemporaryFolder("forgerl-clone-") as folder:
         steps = (
             ["init", "--quiet"],
             ["fetch", "--quiet", "--depth=1", "--", url, ref or "HEAD"],
@@ -190,4 +190,4 @@ def _clone(url: str, ref: str | None) -> dict[str, bytes]:
                 git(folder, *step)
             except subprocess.SubprocessError as error:
                 raise refusal(f"git could not fetch the repository: {complaint(error)}") from None
-        return _read(_in_folder(Path(folder).resolve(), lambda path: None), "The repository")
+        return _read(_in_folder(folder, lambda path: None), "The repository")

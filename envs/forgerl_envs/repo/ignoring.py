@@ -3,10 +3,10 @@
 import os
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.temporary import TemporaryFolder
 
 _SECONDS = 600
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -72,6 +72,6 @@ def _by_its_own_rules(folder: Path) -> list[str]:
     """As if the folder were a new repository, in which nothing is tracked."""
     exclude = folder / ".git/info/exclude"
     also = [f"--exclude-from={exclude}"] if exclude.is_file() else []
-    with tempfile.TemporaryDirectory(prefix="forgerl-git-") as empty:
+    with TemporaryFolder("forgerl-git-") as empty:
         git(empty, "init", "--quiet")
         return git(folder, f"--git-dir={empty}/.git", "--work-tree=.", *_LIST, *also).split("\0")

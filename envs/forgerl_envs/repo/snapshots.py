@@ -5,7 +5,6 @@
 """
 
 import json
-import shutil
 import tempfile
 import weakref
 import zipfile
@@ -15,11 +14,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.temporary import TemporaryFolder, remove
 from forgerl_envs.repo import storage
 from forgerl_envs.repo.corpus import Corpus, Index
 from forgerl_envs.repo.layout import Files
 
 _FILE, _CONTENT, _BREAK = "snapshots.zip", "content", b"\n\n"
+_homes = weakref.WeakValueDictionary[str, TemporaryFolder]()
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,31 @@ class Snapshot:
     def unpack(self, name: str, library: Path) -> Corpus:
         """Into a temporary folder, which is deleted with the corpus."""
         try:
-            folder = Path(tempfile.mkdtemp(prefix="forgerl-snapshot-")).resolve()
+            home = _home()
+            folder = Path(tempfile.mkdtemp(dir=home.path))
             try:
                 corpus = storage.unpack(name, folder, self.index, self.files, library)
             except OSError:
-                shutil.rmtree(folder, ignore_errors=True)
+                remove(folder)
                 raise
         except OSError as error:
             message = f"A task's files cannot be written to the temporary folder: {error.strerror}."
             raise Outage("sandbox_failed", message, retry_after=5) from None
         # Copies of a corpus with another index share `verified`.
-        weakref.finalize(corpus.verified, shutil.rmtree, folder, ignore_errors=True)
+        weakref.finalize(corpus.verified, _release, home, folder.name)
         return corpus
+
+
+def _home() -> TemporaryFolder:
+    """Shared by the unpacked snapshots, which may outnumber the files that we may hold open."""
+    place = tempfile.gettempdir()
+    if (home := _homes.get(place)) is None or not home.path.exists():
+        home = _homes[place] = TemporaryFolder("forgerl-snapshots-")
+    return home
+
+
+def _release(home: TemporaryFolder, name: str) -> None:
+    remove(home.path / name)
 
 
 def write_archive(folder: Path, snapshots: Iterable[Snapshot]) -> None:

@@ -18,7 +18,6 @@ import lzma
 import os
 import re
 import sysconfig
-import tempfile
 import zipfile
 import zlib
 from collections import Counter
@@ -28,6 +27,7 @@ from pathlib import Path
 
 from forgerl_envs.core.errors import Outage, RequestError, quoted, suggest
 from forgerl_envs.core.runner import content_key
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_envs.repo.corpus import Corpus, Index, SplitBy, Stamps, Stored, Verified
 from forgerl_envs.repo.drawing import Counts, TaskList
 from forgerl_envs.repo.layout import Files, python_files
@@ -248,5 +248,5 @@ def remove(repositories: Path, name: str) -> None:
         message = f"{folder} holds {quoted(min(foreign))}, which ForgeRL did not write."
         raise RequestError("bad_repository", f"{message} Nothing was deleted: move that away.")
     # Moved first, so that an interrupted removal leaves no half of a corpus under its name.
-    with tempfile.TemporaryDirectory(prefix=f".{folder.name}-", dir=repositories) as removed:
+    with TemporaryFolder(f".{folder.name}-", repositories) as removed:
         folder.rename(Path(removed, folder.name))

@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from importlib import metadata
@@ -16,6 +15,7 @@ from uv import find_uv_bin
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.runner import content_key
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_envs.repo.ignoring import complaint
 
 _SECONDS = 900
@@ -56,7 +56,7 @@ class Wheels:
         """The wheel's folder. It holds no copy of the modules in `without`."""
         target = self._folder / f"{name}-{version}"
         if not target.exists():
-            with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as scratch:
+            with TemporaryFolder(".", self._folder) as scratch:
                 new = Path(scratch, "wheel")
                 wanted = f"--target={new}", "--no-deps", "--compile-bytecode", "--link-mode=copy"
                 self._uv("install", *wanted, f"{name}=={version}")
@@ -77,7 +77,7 @@ class Wheels:
         if kept.exists():
             return dict(json.loads(kept.read_text()))
         self._folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=self._folder) as scratch:
+        with TemporaryFolder(".", self._folder) as scratch:
             # The tests run on our own pytest, which is newer than any day.
             Path(scratch, "ours").write_text(
                 "" if before else f"pytest=={metadata.version('pytest')}"

@@ -83,9 +83,9 @@ class RunCommand(Confined[Exit]):
     async def _run(self, slot: Slot) -> Exit:
         folder = await asyncio.to_thread(scratch.create, self.files)
         try:
-            return await self._run_in(folder, slot)
+            return await self._run_in(folder.path, slot)
         finally:
-            await asyncio.to_thread(scratch.remove, folder)
+            await asyncio.to_thread(folder.close)
 
     async def _run_in(self, folder: Path, slot: Slot) -> Exit:
         command = marshal.dumps(await asyncio.to_thread(self._command, str(folder)))

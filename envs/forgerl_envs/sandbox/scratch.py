@@ -2,13 +2,11 @@
 
 import errno
 import os
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 from forgerl_envs.core.errors import RequestError, quoted
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_envs.sandbox.limits import Limits
 
 MAX_FILES = 2000
@@ -37,14 +35,14 @@ def _too_long(name: str, parts: list[str]) -> bool:
     return len(name.encode()) > _MAX_PATH_BYTES or longest > _MAX_NAME_BYTES
 
 
-def create(files: Mapping[str, str | bytes]) -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="forgerl-run-")).resolve()
+def create(files: Mapping[str, str | bytes]) -> TemporaryFolder:
+    folder = TemporaryFolder("forgerl-run-")
     try:
         for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(as_bytes(content))
+            (folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder.path / name).write_bytes(as_bytes(content))
     except OSError:
-        remove(folder)
+        folder.close()
         raise
     return folder
 
@@ -69,16 +67,3 @@ def collect(folder: Path, name: str) -> bytes:
             return file.read()
     except (FileNotFoundError, IsADirectoryError, PermissionError):
         return b""
-
-
-def remove(path: Path) -> None:
-    """A folder with all that it holds, a file or a link."""
-    try:
-        if path.is_symlink() or not path.is_dir():
-            path.unlink(missing_ok=True)
-        else:
-            shutil.rmtree(path)
-    except (OSError, RecursionError):
-        # A command can nest folders deeper than `shutil.rmtree` recurses, and lock us out of them.
-        for tool in (["/bin/chmod", "-R", "u+rwX"], ["/bin/rm", "-rf"]):
-            subprocess.run([*tool, path], capture_output=True, check=False)

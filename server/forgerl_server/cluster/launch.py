@@ -6,7 +6,6 @@ import secrets
 import signal
 import site
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -17,6 +16,7 @@ from typing import Any
 
 from forgerl_envs.catalog.sources import Sources
 from forgerl_envs.core.errors import RequestError, quoted
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_server.exposure import guarded
 from forgerl_server.serve import KEEP_ALIVE_SECONDS, listen, url_of
 from forgerl_server.settings import Settings
@@ -104,11 +104,11 @@ def _private_ray(cpus: int) -> Iterator[Mapping[str, str]]:
     os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
     os.environ["PYTHONUSERBASE"] = site.getuserbase()
     variables = {"HOME": str(Path.home())}
-    with tempfile.TemporaryDirectory(prefix="forgerl-ray-") as home:
+    with TemporaryFolder("forgerl-ray-") as home:
         # Without this file in HOME, Ray 2.61 asks the cloud metadata addresses who hosts it,
         # even with usage statistics off. It asks about TPUs unless it is told how many there are.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-        os.environ["HOME"] = home
+        os.environ["HOME"] = str(home)
         with _connected(
             address="local",
             include_dashboard=False,

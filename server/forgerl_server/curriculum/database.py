@@ -4,7 +4,6 @@ import asyncio
 import logging
 import shutil
 import sqlite3
-import tempfile
 import threading
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from forgerl_envs.catalog.curricula import FILE_NAME
+from forgerl_envs.core.temporary import TemporaryFolder
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
@@ -144,7 +144,7 @@ class Database:
         if self._file is not None:
             self._file.close()  # Closing any descriptor of the file would drop its locks.
             self._file = None
-        with suppress(*_FAILURES), tempfile.TemporaryDirectory() as folder:
+        with suppress(*_FAILURES), TemporaryFolder("forgerl-curricula-") as folder:
             for source in (self._path, Path(f"{self._path}-wal")):
                 if source.exists():
                     shutil.copyfile(source, Path(folder, source.name))

@@ -8,8 +8,6 @@ integration is not used: it merges the adapter into the base weights, which lose
 
 import json
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +16,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
 from forgerl_training.sampling import Completion, Request, Tokens
@@ -46,8 +45,9 @@ class Snapshot:
     def __init__(self, engine: Engine, model: Any, folder: Path, ends: Collection[int]) -> None:
         self._engine = engine
         self._ends = sorted(ends)
-        self._adapter = Path(tempfile.mkdtemp(prefix="sampled-", dir=folder)).resolve()
-        weakref.finalize(self, shutil.rmtree, self._adapter, ignore_errors=True)
+        kept = TemporaryFolder("sampled-", folder)
+        self._adapter = kept.path
+        weakref.finalize(self, kept.close)
         self._adapter.chmod(0o755)  # The server may run as another user.
         model.save_pretrained(self._adapter)
         engine.load(self._adapter)

@@ -1,10 +1,10 @@
 """A trained run as a stand-alone model."""
 
 import math
-import tempfile
 from pathlib import Path
 from typing import Any
 
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.loading import load_tokenizer
 from forgerl_training.run_folder import base_model, find_adapter, find_full_model
@@ -42,7 +42,7 @@ def merge(run: Path, output: Path, precision: str = "auto") -> None:
             adapted.float()
         model = adapted.merge_and_unload(safe_merge=True)
     output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent, prefix=".merge-") as scratch:
+    with TemporaryFolder(".merge-", output.parent) as scratch:
         draft = Path(scratch, "model")
         model.save_pretrained(draft)
         tokenizer.save_pretrained(draft)

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import tempfile
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_envs.repo import fetching, layout
 from forgerl_envs.repo.fetching import refusal
 from forgerl_envs.repo.ignoring import complaint, git_bytes
@@ -170,11 +170,11 @@ def open_history(source: str) -> Iterator[History | None]:
         yield None
         return
     address, ref = found
-    with tempfile.TemporaryDirectory(prefix="forgerl-history-") as folder:
+    with TemporaryFolder("forgerl-history-") as folder:
         try:
             git_bytes(folder, "clone", "--quiet", "--bare", "--shared", "--", address, ".")
             asked = os.fsencode(f"{ref}^{{commit}}")
             tip = git_bytes(folder, "--git-dir=.", "cat-file", "--batch-check", given=asked).split()
         except subprocess.SubprocessError as error:
             raise refusal(f"git could not read its history: {complaint(error)} {_ADVICE}") from None
-        yield History(Path(folder), tip[0].decode()) if tip[1] == b"commit" else None
+        yield History(folder, tip[0].decode()) if tip[1] == b"commit" else None

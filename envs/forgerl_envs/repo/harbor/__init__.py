@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.temporary import TemporaryFolder, remove_abandoned
 from forgerl_envs.repo.drawing import Entry
 from forgerl_envs.repo.environment import Repository
 from forgerl_envs.repo.harbor.writing import write_task
@@ -16,13 +16,14 @@ async def export_tasks(env: Repository, entries: Iterable[Entry], output: Path) 
     Harbor takes a folder of tasks as one data set, so each split has a folder of its own.
     """
     output = output.resolve()
+    remove_abandoned(output)
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         message = f"{output} exists, and nothing is overwritten. Remove it, or choose another."
         raise RequestError("invalid_request", message)
     output.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".forgerl-", dir=output) as draft:
+    with TemporaryFolder(".forgerl-", output) as draft:
         for entry in entries:
             corpus = await env.stored.corpus_of(entry.task)
             write_task(Path(draft, entry.split, entry.id), env.name, env.version, corpus, entry)
-        for split in Path(draft).iterdir():
+        for split in draft.iterdir():
             split.rename(output / split.name)

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from forgerl_envs.sandbox import paths, scratch
+from forgerl_envs.core import temporary
+from forgerl_envs.sandbox import paths
 from forgerl_envs.sandbox.forkserver import kernel
 from forgerl_envs.sandbox.shell.files import (
     FOLDER,
@@ -141,7 +142,7 @@ class Folder:
 
     def undo(self, touched: Collection[str]) -> None:
         for path in touched:
-            scratch.remove(self.files / path)
+            temporary.remove(self.files / path)
         self._write_all(self._known_below(touched))
 
     def _known_below(self, touched: Collection[str]) -> set[str]:
@@ -206,10 +207,10 @@ class Folder:
         if status.st_size > scan.bytes_left + (old.size if old else 0):
             raise TooLarge
         if old is None and _CACHES.fullmatch(target.name):
-            scratch.remove(target)
+            temporary.remove(target)
         elif reason := self._why_not_kept(path, status):
             scan.notes.append(f"{'/' + path[:100]!a} was not kept: {reason}.")
-            scratch.remove(target)
+            temporary.remove(target)
         else:
             scan.found[path] = entry = self._read_entry(path, status)
             scan.bytes_left -= 0 if entry == old else entry.size
@@ -256,4 +257,4 @@ class Folder:
         self._touched.close()
         for descriptor in (self.descriptor, *vars(self).pop("ruleset", ())):
             os.close(descriptor)
-        scratch.remove(self.place)
+        temporary.remove(self.place)
