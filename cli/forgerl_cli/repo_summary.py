@@ -67,7 +67,7 @@ def _left_out(added: "Added", folder: Path) -> Iterator[str]:
             named = f" ({some([name[:100] for name in names], 5)})" if what == "tests" else ""
             yield f"  left out, {what} that {why}: {len(names):,}{named}"
     if left.copies:
-        yield f"  left out, files that hold a solution: {some(sorted(left.copies))}"
+        yield f"  left out, files that hold or may hide a solution: {some(sorted(left.copies))}"
     yield from (f"  left out: {path} ({why})" for path, why in left.files.items())
     if added.missing:
         yield f"  not installed, for want of a wheel: {some(added.missing)}"

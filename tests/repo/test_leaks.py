@@ -1,11 +1,18 @@
 """What `repo add` keeps from the policy: ignored files, and files that hold a solution."""
 
+import bz2
 import gzip
 import io
 import json
+import lzma
+import marshal
 import shutil
 import subprocess
+import tarfile
 import zipfile
+import zlib
+from importlib.util import MAGIC_NUMBER
+from random import Random
 
 import pytest
 from pygments import formatters, highlight, lexers
@@ -113,6 +120,13 @@ def as_zip(source):
     return buffer.getvalue()
 
 
+def as_tar(content):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w") as archive:
+        (member := tarfile.TarInfo("inner")).size = len(content)
+        archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
 COPIES = {
     "docs/_modules/prices.html": as_html(BILL),
     "docs/stale.html": as_html(BILL.replace("share + 1", "share + step")),
@@ -127,12 +141,18 @@ COPIES = {
     "notes.txt": BILL.encode("utf-16"),
     "release.zip": as_zip(PRICES),
     "prices.gz": gzip.compress(PRICES.encode(), mtime=0),
+    "prices.bz2": bz2.compress(PRICES.encode()),
+    "prices.xz": lzma.compress(PRICES.encode()),
+    "nested.tar.gz": gzip.compress(as_tar(as_zip(lzma.compress(PRICES.encode())))),
+    "app.pyz": b"#!/usr/bin/env python\n" + as_zip(PRICES),
+    "docs/search.db": b"\0x\x9c\0" + zlib.compress(PRICES.encode()) + b"\0",
 }
 INNOCENT = {
     "README.md": "Call `split_bill(cents, people)`. It returns shares, the larger ones first.",
     "src/depot/prices.pyi": "def split_bill(cents: int, people: int) -> list[int]: ...\n",
     "docs/api.html": as_html(BILL.partition("    share, extra")[0]),
-    "docs/broken.zip": as_zip("nothing")[:30],
+    "docs/notes.tar.xz": lzma.compress(as_tar(as_zip("nothing"))),
+    "docs/noise.bin": Random(0).randbytes(200_000),
 }
 
 
@@ -141,6 +161,29 @@ def test_a_copy_is_found_in_any_form_and_a_mention_is_none():
     found = find_copies(fetching.fetch(str(SAMPLE)) | more)
     assert found.keys() == COPIES.keys()
     assert found["tour.ipynb"] == "src/depot/prices.py:split_bill"
+
+
+def test_a_file_that_cannot_be_read_through_stays_only_if_the_code_names_it():
+    pdf = b"%PDF-1.4\n1 0 obj\n<< /Filter /FlateDecode >>\nstream\n" + zlib.compress(
+        b"[(d)1(ef)] TJ"
+    )
+    bytecode = MAGIC_NUMBER + bytes(12) + marshal.dumps(compile(PRICES, "prices.py", "exec"))
+    deep = b"nothing"
+    for _ in range(9):
+        deep = gzip.compress(deep)
+    hiding = {
+        "docs/manual.pdf": pdf,
+        "tests/unused.pdf": pdf,
+        "docs/all.zip": as_zip(pdf),
+        "docs/cut.zip": as_zip(PRICES)[:-30],
+        "old.7z": b"7z\xbc\xaf\x27\x1c\0\x04",
+        "prices.bin": bytecode,
+        "deep.gz": deep,
+    }
+    test = b'"""See docs/manual.pdf"""\ndef test_it(): open("tests/an invoice.pdf")'
+    needed = {"tests/an invoice.pdf": pdf, "tests/test_invoice.py": test}
+    found = find_copies(fetching.fetch(str(SAMPLE)) | hiding | needed)
+    assert found.keys() == hiding.keys() and found["docs/all.zip"] == "cannot be checked: PDF"
 
 
 def test_no_copy_is_stored_and_a_function_that_a_test_repeats_gives_no_task(

@@ -58,7 +58,7 @@ class LeftOut:
     files: Mapping[str, str] = field(default_factory=dict)
     """The test files that could not be imported."""
     copies: Mapping[str, str] = field(default_factory=dict)
-    """The files that hold a function of the package, and which."""
+    """The files that hold a function of the package, and which, or that cannot be checked."""
 
     def lines(self) -> Iterator[str]:
         for what, reasons in vars(self).items():

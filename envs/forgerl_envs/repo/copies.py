@@ -10,7 +10,8 @@ from importlib.util import decode_source
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from forgerl_envs.repo import fetching, layout
+from forgerl_envs.repo import layout
+from forgerl_envs.repo.containers import Unreadable, contents
 from forgerl_envs.repo.syntax import Found, SourceFile
 
 _WORD = re.compile(rb"[A-Za-z_]\w*")
@@ -60,8 +61,8 @@ class _Solutions:
             entry = (label, set(words), _spaced(body))
             self._by_longest_word.setdefault(max(words, key=len), []).append(entry)
 
-    def first_in(self, content: bytes) -> str | None:
-        for text in _readings(content):
+    def first_in(self, path: str, content: bytes) -> str | None:
+        for text in _readings(path, content):
             for header in re.finditer(rb" def (\w+)", text):
                 for solution in self._by_name.get(header[1], ()):
                     if solution.follows(text, header.end()):
@@ -78,6 +79,7 @@ def find_copies(files: Mapping[str, bytes]) -> dict[str, str]:
     """Each file that holds a function of the package, and one such function.
 
     Tests and the modules that anything imports are never among them, since a run needs those.
+    A file that cannot be read through is among them, with the cause, unless such code names it.
     """
     python = {p: SourceFile(decode_source(raw)) for p, raw in layout.python_files(files).items()}
     setup = layout.find_setup(files)
@@ -90,9 +92,18 @@ def find_copies(files: Mapping[str, bytes]) -> dict[str, str]:
 
     def copies(originals: Iterable[str], suspects: Iterable[str]) -> dict[str, str]:
         solutions = _Solutions({path: python[path] for path in originals})
-        return {path: held for path in suspects if (held := solutions.first_in(files[path]))}
+        found = {}
+        for path in suspects:
+            try:
+                if held := solutions.first_in(path, files[path]):
+                    found[path] = held
+            except Unreadable as cause:
+                if PurePosixPath(path).name not in named:
+                    found[path] = f"cannot be checked: {cause}"
+        return found
 
     needed = tests | set(filter(is_imported, python))
+    named = {name for path in needed for name in _file_names(python[path].tree)}
     sources = set(setup.sources)
     found = copies(sorted(sources & needed), sorted(sources - needed))
     return found | copies(sorted(sources - found.keys()), sorted(files.keys() - sources - needed))
@@ -107,9 +118,19 @@ def _imports(tree: ast.Module) -> Iterator[str]:
                 yield module.partition(".")[0]
 
 
-def _readings(content: bytes) -> Iterator[bytes]:
+def _file_names(tree: ast.Module) -> Iterator[str]:
+    """The last part of each string that may be a path, and is no address or sentence."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Constant(str(text)) if (
+                "://" not in text and " " not in text.rpartition("/")[0]
+            ):
+                yield text.rpartition("/")[2]
+
+
+def _readings(path: str, content: bytes) -> Iterator[bytes]:
     """The words of a file, or of each file in an archive, as it is and without its markup."""
-    for each in fetching.unpacked(content):
+    for each in contents(path, content):
         plain = each.replace(b"\0", b"")  # As in UTF-16.
         yield _spaced(plain)
         if b"</" in plain:

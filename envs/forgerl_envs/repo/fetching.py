@@ -1,6 +1,5 @@
 """Reads a repository's files from a folder, an archive or a Git URL. Nothing in it is run."""
 
-import gzip
 import io
 import os
 import re
@@ -9,7 +8,6 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import IO, cast
 
@@ -81,20 +79,6 @@ def unpack(archive: bytes, source: str, ignored: Ignored = lambda path: None) ->
         except OSError as error:
             raise refusal(f"{source} cannot be unpacked: {error.strerror}.") from None
         return fetch(str(folder), ignored)
-
-
-def unpacked(content: bytes) -> Iterator[bytes]:
-    """The content itself, and what it holds if it is an archive or compressed, up to the limit."""
-    yield content
-    room = MAX_BYTES
-    with suppress(*_NO_ARCHIVE):
-        if content.startswith(b"\x1f\x8b"):
-            yield gzip.GzipFile(fileobj=io.BytesIO(content)).read(room)
-            return
-        for _, size, read in _in_archive(io.BytesIO(content)):
-            if (room := room - size) < 0:
-                return
-            yield read()
 
 
 def _in_archive(file: io.BytesIO) -> Iterator[Entry]:
