@@ -168,15 +168,38 @@ def test_a_visitor_does_not_move_the_opponent_that_a_trainer_adapts(local, servi
     assert track["episodes"] == 0
 
 
+async def visit(visitors, page, trail=None):
+    async with visitors.turn_of(page) as visitor:
+        visitor.trails |= {"arena": trail} if trail else {}
+        return visitor.trails
+
+
+def test_visitors_episodes_count_against_the_bytes_and_go_before_unfinished_ones(local):
+    service = EpisodeService(Settings(limits=Limits(stored_bytes=4_000_000, idle_seconds=-1)))
+    visitors, store, ids = Visitors(service), service.store, []
+    training = local.run(service.reset({"env": "logic_maze"}))
+    alone = store.stored_bytes
+    for page in range(10):
+        trail = local.run(Trail.start(service, {"env": "logic_maze"}))
+        trail = local.run(trail.step(str(page) * 900_000)).rewound(0)
+        local.run(visit(visitors, str(page), trail))
+        ids.append(trail.id)
+    kept = [visitors.find(each) is not None for each in ids]
+    assert 1 <= sum(kept) <= 3 and kept == sorted(kept)
+    assert 900_000 * sum(kept) < store.stored_bytes <= 3_000_000 and store.find(training.id)
+    visitors.sweep()
+    assert store.stored_bytes == alone
+    local.run(service.aclose())
+
+
 def test_the_longest_idle_visitor_is_forgotten_first(local, service):
     visitors = Visitors(service, room=2)
     trail = local.run(Trail.start(service, {"env": "logic_maze"}))
-    visitors.of("a").trails["arena"] = visitors.of("b").trails["arena"] = trail
-    visitors.of("a")
-    visitors.of("c")
+    for page, held in (("a", trail), ("b", trail), ("a", None), ("c", None)):
+        local.run(visit(visitors, page, held))
     visitors.sweep()
     assert visitors.find(trail.id) is trail
-    assert visitors.of("a").trails and not visitors.of("b").trails
+    assert local.run(visit(visitors, "a")) and not local.run(visit(visitors, "b"))
 
     service.limits = Limits(idle_seconds=-1)
     visitors.sweep()

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -65,17 +65,26 @@ class Slot:
 
     @property
     def unshared_bytes(self) -> int:
-        recorded = self.episode.recorded_bytes + _STEP_BYTES * len(self.episode.steps)
+        recorded = _recorded_bytes(self.episode)
         return recorded - sum(past.size for past in self.pasts) if self.pasts else recorded
 
     def ticket_entry(self) -> dict[str, Any]:
         return {"ticket": self.ticket.model_dump()} if self.ticket else {}
 
 
+class Guest(NamedTuple):
+    """Episodes that are kept elsewhere, and count against the store's bytes."""
+
+    size: int
+    parts: Sequence[object]
+    evict: Callable[[], object]
+
+
 class EpisodeStore:
     """Live episodes count against capacity. Retired ones stay readable while there is room.
 
-    Past its bytes it evicts retired episodes and then live ones, the least recently used first.
+    Past its bytes it evicts retired episodes, guests and then live episodes, each the least
+    recently used first.
     """
 
     def __init__(self, limits: Limits) -> None:
@@ -86,6 +95,7 @@ class EpisodeStore:
         self.evictions = 0
         self.live: OrderedDict[str, Slot] = OrderedDict()
         self.retired: OrderedDict[str, Slot] = OrderedDict()
+        self._guests: dict[str, Guest] = {}
 
     def find(self, episode_id: str) -> Slot | None:
         tier = self.live if episode_id in self.live else self.retired
@@ -175,14 +185,26 @@ class EpisodeStore:
                 self.remove(oldest.id)
                 oldest.evicted = True
 
+    def add_guest(
+        self, name: str, histories: Sequence[Sequence[Episode]], evict: Callable[[], object]
+    ) -> None:
+        """Count these, in place of any under that name. A history is each value of one episode."""
+        values = [episode for history in histories for episode in history]
+        size = sum(_recorded_bytes(history[-1]) for history in histories)
+        size += sum(_state_bytes(episode) + episode.steps.__sizeof__() for episode in values)
+        parts = [part for episode in values for part in episode.env.large_parts(episode.state)]
+        self.stored_bytes += size + self._parts.hold(parts)
+        self.remove_guest(name)
+        self._guests[name] = guest = Guest(size, parts, evict)
+        self._make_room(guest)
+
+    def remove_guest(self, name: str) -> None:
+        if guest := self._guests.pop(name, None):
+            self.stored_bytes -= guest.size + self._parts.release(guest.parts)
+
     def _measure(self, slot: Slot) -> None:
-        """An estimate. The state holds the prompt's parts, and the prompt before is kept too."""
         episode = slot.episode
-        text = slot.unshared_bytes + 3 * episode.view.prompt.__sizeof__()
-        if episode.tool_results:  # Each is also in the feedback, and its arguments in the reply.
-            text += sum(2 * result.content.__sizeof__() for result in episode.tool_results)
-            text += len(episode.steps[-1].encoded)
-        size = _STATE_BYTES + text
+        size = slot.unshared_bytes + _state_bytes(episode)
         self.stored_bytes += size - slot.size
         slot.size = size
         parts = [*episode.env.large_parts(episode.state), *slot.answers.values()]
@@ -190,15 +212,36 @@ class EpisodeStore:
             parts += episode.env.large_parts(episode.previous[0])
         if parts or slot.parts:
             self._hold(slot, parts)
-        while self.stored_bytes > self._max_bytes and (victim := self._oldest_other_than(slot)):
-            self.remove(victim.id)
-            victim.evicted = True
-            self.evictions += 1
+        self._make_room(slot)
 
     def _hold(self, slot: Slot, parts: Sequence[object]) -> None:
         self.stored_bytes += self._parts.hold(parts) - self._parts.release(slot.parts)
         slot.parts = parts
 
-    def _oldest_other_than(self, spared: Slot) -> Slot | None:
-        slots = (slot for tier in (self.retired, self.live) for slot in tier.values())
-        return next((slot for slot in slots if slot is not spared), None)
+    def _make_room(self, spared: Slot | Guest) -> None:
+        while self.stored_bytes > self._max_bytes:
+            tiers = (self.retired, self._guests, self.live)
+            others = (each for tier in tiers for each in tier.items() if each[1] is not spared)
+            match next(others, None):
+                case name, Guest() as guest:
+                    self.remove_guest(name)
+                    guest.evict()
+                case name, Slot() as slot:
+                    self.remove(name)
+                    slot.evicted = True
+                case _:
+                    return
+            self.evictions += 1
+
+
+def _recorded_bytes(episode: Episode) -> int:
+    return episode.recorded_bytes + _STEP_BYTES * len(episode.steps)
+
+
+def _state_bytes(episode: Episode) -> int:
+    """An estimate. The state holds the prompt's parts, and the prompt before is kept too."""
+    size = _STATE_BYTES + 3 * episode.view.prompt.__sizeof__()
+    if episode.tool_results:  # Each is also in the feedback, and its arguments in the reply.
+        size += sum(2 * result.content.__sizeof__() for result in episode.tool_results)
+        size += len(episode.steps[-1].encoded)
+    return size

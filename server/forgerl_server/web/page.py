@@ -13,7 +13,7 @@ from forgerl_server.monitoring import Monitor
 from forgerl_server.web import PREFIX
 from forgerl_server.web.rendering import render
 from forgerl_server.web.tabs import architecture, arenas, curriculum, play, watch
-from forgerl_server.web.visitors import MAX_VISITORS, Visitors
+from forgerl_server.web.visitors import Visitors
 from forgerl_server.web.wiring import Wiring, panel
 
 _TABS = {
@@ -43,7 +43,8 @@ def create_app(visitors: Visitors, monitor: Monitor) -> ASGIApp:
         page.load(None, outputs=tabs, js=_REOPEN_TAB)
     # On a Space, Gradio's script would otherwise ask the Hub about it.
     page.space_id = None
-    page.state_session_capacity = MAX_VISITORS
+    # Gradio keeps a copy of all that a page shows, which we never read and cannot count.
+    page.state_session_capacity = 8
     # The host's lifespan never runs, so neither does Gradio's queue, which polls every millisecond.
     host = gr.mount_gradio_app(
         FastAPI(),

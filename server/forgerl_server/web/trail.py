@@ -43,7 +43,7 @@ def refuse_live_agents(params: Mapping[str, Any]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Trail:
-    """It is played by the episode service but kept out of its store, so it holds no capacity."""
+    """It is played by the episode service, but takes none of the room for unfinished episodes."""
 
     service: EpisodeService
     id: str

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from forgerl_envs.core.errors import RequestError
@@ -37,13 +39,18 @@ class Visitors:
         self._room = room
         self._pages: OrderedDict[str, Visitor] = OrderedDict()
 
-    def of(self, page: str) -> Visitor:
-        visitor = self._pages.pop(page, None) or Visitor(self.service)
-        visitor.seen = time.monotonic()
-        self._pages[page] = visitor
-        if len(self._pages) > self._room:
-            self._pages.popitem(last=False)
-        return visitor
+    @asynccontextmanager
+    async def turn_of(self, page: str) -> AsyncIterator[Visitor]:
+        """For one of a page's events. Its episodes then count against the server's memory."""
+        visitor = self._pages.get(page) or Visitor(self.service)
+        self._note(page, visitor)
+        async with visitor.turn:
+            try:
+                yield visitor
+            finally:
+                self._note(page, visitor)  # It may have been forgotten meanwhile.
+                histories = [trail.values for trail in visitor.trails.values()]
+                self.service.store.add_guest(page, histories, lambda: self._forget(page))
 
     def find(self, episode_id: str) -> Trail | None:
         trails = (trail for visitor in self._pages.values() for trail in visitor.trails.values())
@@ -52,4 +59,15 @@ class Visitors:
     def sweep(self) -> None:
         horizon = time.monotonic() - self.service.limits.idle_seconds
         while self._pages and next(iter(self._pages.values())).seen < horizon:
-            self._pages.popitem(last=False)
+            self._forget(next(iter(self._pages)))
+
+    def _note(self, page: str, visitor: Visitor) -> None:
+        visitor.seen = time.monotonic()
+        self._pages[page] = visitor
+        self._pages.move_to_end(page)
+        if len(self._pages) > self._room:
+            self._forget(next(iter(self._pages)))
+
+    def _forget(self, page: str) -> None:
+        del self._pages[page]
+        self.service.store.remove_guest(page)

@@ -118,10 +118,9 @@ class Wiring:
         async def handle(
             request: gr.Request, sent: gr.EventData, saved: Any, *values: Any
         ) -> Changes:
-            visitor = self._visitors.of(str(request.session_hash))
             data = sent._data if isinstance(sent._data, dict) else {}
-            event = Event(visitor, data, request.headers.get("origin", ""), str(saved or ""))
-            async with visitor.turn:
+            async with self._visitors.turn_of(str(request.session_hash)) as visitor:
+                event = Event(visitor, data, request.headers.get("origin", ""), str(saved or ""))
                 changes = await self.attempt(handler(event, *map(_plain, values)))
                 held = {key: trail for key, trail in visitor.trails.items() if key in self._places}
                 # With none, the browser's copy stays: a failed replay may work when tried again.
