@@ -19,6 +19,7 @@ from weakref import WeakSet
 import httpx
 
 from forgerl.actions import Action, plain, text_of
+from forgerl.addresses import without_secrets
 from forgerl.errors import ForgeRLError, RequestRefused, ServerFailure, from_wire
 from forgerl.tracked import Tracked
 from forgerl.wire import EnvInfo, Record, Result, State, compact
@@ -60,7 +61,8 @@ def http_options(url: str, token: str | None, timeout: float) -> Json:
     except httpx.InvalidURL:
         base = httpx.URL()
     if base.scheme not in ("http", "https") or not base.host:
-        raise RequestRefused("bad_url", f"{url!r} is no server address like {DEFAULT_URL}.", 400)
+        message = f"{without_secrets(url)!r} is no server address like {DEFAULT_URL}."
+        raise RequestRefused("bad_url", message, 400)
     return {
         "base_url": base,
         "headers": headers,
@@ -84,7 +86,7 @@ class Calls(Generic[E]):
         if fields is not None:  # `rollout` reads the rewards.
             names = fields if isinstance(fields, str) else ",".join(fields)
             self._query += f"&fields=rewards,{quote(names)}"
-        self._url = url
+        self._url, self._shown_url = url, without_secrets(url)
         self._make = make
         self._retries = retries
         self._batch_size = batch_size
@@ -277,13 +279,13 @@ class Calls(Generic[E]):
             elif isinstance(response, httpx.ReadTimeout | httpx.WriteTimeout):
                 self._reached = True
                 message = (
-                    f"The request to {self._url} timed out: the server is busy, or the work is "
-                    "long. Give the client a longer `timeout`, or a smaller `batch_size`."
+                    f"The request to {self._shown_url} timed out: the server is busy, or the "
+                    "work is long. Give the client a longer `timeout`, or a smaller `batch_size`."
                 )
                 error = ServerFailure("timeout", message)
             else:
                 cause = str(response) or type(response).__name__
-                message = f"No answer from {self._url} ({cause}). Is `forgerl serve` running?"
+                message = f"No answer from {self._shown_url} ({cause}). Is `forgerl serve` running?"
                 error = ServerFailure("unreachable", message)
             # A server that was never there is more likely a wrong address than a restart.
             limit = self._retries if self._reached else min(self._retries, _FIRST_CONTACT_RETRIES)
@@ -298,7 +300,7 @@ class Calls(Generic[E]):
         try:
             return from_wire(response.json()["error"], status)
         except (ValueError, KeyError, TypeError):
-            message = f"{self._url} answered {status}, and not as a ForgeRL server does."
+            message = f"{self._shown_url} answered {status}, and not as a ForgeRL server does."
             return from_wire({"code": "unexpected_response", "message": message}, status)
 
 

@@ -87,6 +87,7 @@ class EnvInfo(Reply):
     name: str
     version: str
     versions: list[int | str] = Field(default=[], description="The playable major versions.")
+    code_digest: str = Field(default="", description="Of its plugin or reward functions.")
     description: str
     category: str
     levels: int = Field(description="The highest level.")

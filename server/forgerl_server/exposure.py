@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from forgerl_envs.catalog import registry
 from forgerl_envs.catalog.sources import REPOSITORIES
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.llm.settings import LlmSettings
@@ -28,11 +29,11 @@ def guarded(settings: Settings, host: str) -> Settings:
 
 
 def needs_token(settings: Settings) -> bool:
-    """Whether listening beyond loopback would give away a user's data sets or repositories."""
+    """Whether listening beyond loopback would give away a user's own environments."""
     if settings.token or settings.public:
         return False
     repositories = settings.data_dir and any((settings.data_dir / REPOSITORIES).glob("*/"))
-    return bool(settings.datasets or repositories)
+    return bool(settings.datasets or repositories or settings.plugins or registry.installed())
 
 
 def issue_token(data_dir: Path | None) -> str:
@@ -42,8 +43,8 @@ def issue_token(data_dir: Path | None) -> str:
         with suppress(OSError):  # A folder that cannot keep it gives a new token at each start.
             token = _kept(data_dir / _TOKEN_FILE, token)
     print(
-        "Your data sets and repositories need this token beyond loopback (--token sets your own, "
-        f"and --public serves them to anyone):\nFORGERL_TOKEN={token}",
+        "Your data sets, repositories and plugins need this token beyond loopback (--token sets "
+        f"your own, and --public serves them to anyone):\nFORGERL_TOKEN={token}",
         flush=True,
     )
     return token

@@ -56,7 +56,7 @@ class Settings:
     datasets: tuple[str, ...] = ()
     """Each as `NAME=SOURCE`."""
     public: bool = False
-    """Serve data sets and repositories beyond loopback with no token."""
+    """Serve data sets, repositories and plugins beyond loopback with no token."""
     allowed_hosts: tuple[str, ...] = ()
     """Lower-case names, beside loopback's, that may stand in `Host` and `Origin` with no token."""
     loopback: bool | None = None

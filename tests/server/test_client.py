@@ -1,5 +1,6 @@
 import asyncio
 import pickle
+import socket
 import subprocess
 import sys
 
@@ -91,3 +92,13 @@ def test_64_episodes_at_once_equal_the_same_alone_under_another_hash_seed(env):
         with LocalServer(env={"PYTHONHASHSEED": hash_seed}) as server:
             runs.append(asyncio.run(play_all(server.url, at_once)))
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("address", ["http://me:hunter2@{}", "hunter2@{}", "ftp://{}?key=hunter2"])
+def test_a_failure_names_the_server_without_its_password(address):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{unused.getsockname()[1]}"
+        with pytest.raises((ServerFailure, RequestRefused)) as raised:
+            Client(address.format(place), retries=0).health()
+    assert place in raised.value.message and "hunter2" not in raised.value.message

@@ -1,4 +1,4 @@
-"""Beyond loopback, a user's data sets and repositories need a token."""
+"""Beyond loopback, a user's data sets, repositories and plugins need a token."""
 
 import os
 import re
@@ -53,6 +53,17 @@ def test_a_repository_needs_a_token_and_the_built_in_environments_do_not(tmp_pat
     assert guarded(Settings(tmp_path), host).token
     assert guarded(Settings(tmp_path, token="own"), host).token == "own"
     assert guarded(Settings(tmp_path), "127.0.0.1").token is None
+
+
+def test_a_plugin_needs_a_token_whether_it_is_named_or_installed(tmp_path, monkeypatch):
+    assert guarded(Settings(plugins=("mine.py",)), "0.0.0.0").token
+    assert guarded(Settings(plugins=("mine.py",), public=True), "0.0.0.0").token is None
+    assert guarded(Settings(plugins=("mine.py",)), "127.0.0.1").token is None
+    (package := tmp_path / "mine-1.dist-info").mkdir()
+    (package / "METADATA").write_text("Name: mine\nVersion: 1\n")
+    (package / "entry_points.txt").write_text("[forgerl.environments]\nmine = mine:Mine\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert guarded(Settings(), "0.0.0.0").token
 
 
 def test_a_data_folder_that_cannot_be_written_still_gives_a_token(tmp_path, sums):

@@ -223,3 +223,26 @@ def test_a_resume_after_the_data_was_edited_is_refused_and_loses_nothing(
     assert [file.read_bytes() for file in files] == before
     data.write_text(rows)
     assert len(train(config, resume=True).rows()) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env", ["doors", "data/sums"])
+def test_a_resume_after_the_users_code_was_edited_is_refused(configure, tmp_path, env):
+    plugin = shutil.copy(configure().plugins[0], tmp_path / "doors.py")
+    (tmp_path / "pay.py").write_text("def short(reply, row): return 1 / (1 + len(reply))\n")
+    rows = "".join(json.dumps({"question": f"{n} + 1?", "answer": n + 1}) + "\n" for n in range(40))
+    (tmp_path / "sums.jsonl").write_text(rows)
+    (data := tmp_path / "sums.yaml").write_text(
+        "{source: sums.jsonl, rewards: [function: pay.py:short]}"
+    )
+    sources = {"datasets": {"sums": str(data)}, "plugins": [str(plugin)], "url": None}
+    config = configure(environments=[{"env": env}], steps=1, **sources)
+    train(config)
+    used, unused = (plugin, tmp_path / "pay.py")[:: 1 if env == "doors" else -1]
+    before = used.read_text()
+    used.write_text(f"{before}\nEDITED = True\n")
+    with pytest.raises(TrainingError, match=f"The code of {env} has changed"):
+        train(config.with_changes(steps=2), resume=True)
+    used.write_text(before)
+    unused.write_text(f"{unused.read_text()}\nEDITED = True\n")
+    assert len(train(config.with_changes(steps=2), resume=True).rows()) == 2

@@ -1,12 +1,15 @@
 """`sampler: vllm`, against a stand-in. vLLM itself needs a GPU."""
 
+import base64
 import gc
+import json
 import socket
 import sys
 from pathlib import Path
 
 import pytest
 
+from forgerl_cli.main import main
 from forgerl_envs.core.errors import RequestError
 from forgerl_training.errors import TrainingError
 from forgerl_training.run import train
@@ -125,3 +128,30 @@ def test_a_conversation_is_sampled_by_a_server_of_the_real_model(configure, smal
         run = train(configure(model=SMALL_MODEL, vllm={"url": url}, **settings))
     assert max(gaps(run)) < 1e-3
     assert all(row["grad_norm"] > 0 for row in run.rows())
+
+
+def test_a_password_in_an_address_is_in_no_file_or_message_and_the_run_resumes(
+    configure, tiny, doors_url, tmp_path, capsys
+):
+    def forgerl(*arguments):
+        with pytest.raises(SystemExit) as ended:
+            main(["train", *map(str, arguments)])
+        said = "".join(capsys.readouterr())
+        assert "hunter2" not in said
+        return ended.value.code, said
+
+    run, file = RunFolder(tmp_path / "run"), tmp_path / "config.yaml"
+    with serving(engine := Engine(tiny)) as url:
+        vllm, server = (each.replace("//", "//me:hunter2@") for each in (url, doors_url))
+        config = configure(vllm={"url": vllm}, url=server, steps=1, **WRITING)
+        file.write_text(json.dumps({"training": config.model_dump(mode="json")}))
+        assert forgerl(file)[0] == 0
+        engine.headers.clear()
+        assert forgerl("--resume", "--output", run.path, "--steps=2")[0] == 0
+        gc.collect()
+    assert len(run.rows()) == 2 and base64.b64encode(b"me:hunter2").decode() in engine.headers[0]
+    files = [path for path in run.path.rglob("*") if path.is_file()]
+    assert not [path for path in files if b"hunter2" in path.read_bytes()]
+    file.unlink()
+    status, said = forgerl("--resume", "--output", run.path, "--url", server)
+    assert status == 1 and "`vllm.url` is http://***@127.0.0.1" in said

@@ -1,11 +1,12 @@
 """Everything that a training run can be told. `docs/training.md` explains each key."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from forgerl.addresses import without_secrets
 from forgerl.rollouts import History
 from forgerl.wire import Observation
 from forgerl_envs.catalog.sources import Sources
@@ -189,6 +190,8 @@ class RunConfig(Section):
     rollouts_gib: float = Field(2.0, ge=0)
     """Disk for the rollouts. Beyond it, those of older updates are thinned out. 0 keeps none."""
     report_to: list[str] = []
+    config_file: str | None = None
+    """Where the config was read from. A resume finds the passwords of its addresses there."""
 
     @model_validator(mode="after")
     def _one_choice_of_level(self) -> "RunConfig":
@@ -223,6 +226,20 @@ class RunConfig(Section):
         """Where its environments come from, other than the built-in ones."""
         datasets = [f"{name}={source}" for name, source in self.datasets.items()]
         return Sources(self.plugins, datasets, self.data_dir)
+
+    @property
+    def addresses(self) -> dict[str, str]:
+        """Those of its servers, by key."""
+        given = {"url": self.url, "vllm.url": self.vllm.url}
+        return {key: url for key, url in given.items() if url}
+
+    def with_addresses(self, change: Callable[[str], str]) -> "RunConfig":
+        url, vllm = (each and change(each) for each in (self.url, self.vllm.url))
+        return self.with_changes(url=url, vllm={"url": vllm})
+
+    def to_json(self) -> dict[str, Any]:
+        """As it is stored and shown: without the passwords and keys in its addresses."""
+        return self.with_addresses(without_secrets).model_dump(mode="json")
 
     def with_changes(self, **changes: Any) -> "RunConfig":
         """A checked copy. A dict changes only the keys that it names in its section."""

@@ -20,6 +20,7 @@ from forgerl_envs.catalog.sources import REPOSITORIES
 from forgerl_envs.llm.settings import LlmSettings
 from forgerl_training.config import RunConfig
 from forgerl_training.config_file.mix_members import spread_reward
+from forgerl_training.config_file.passwords import with_passwords
 from forgerl_training.errors import TrainingError
 from forgerl_training.grpo import listed, plan
 from forgerl_training.grpo.schedule import Timeline
@@ -44,6 +45,7 @@ _CHANGEABLE = {
         "save_minutes",
         "keep_checkpoints",
         "report_to",
+        "config_file",
     ),
     *("backend", "device", "precision", "batch_tokens", "context", "learning_rate"),
     *("entropy", "temperature", "plugins", "data_dir", "sampler", "vllm", "cache_gib"),
@@ -66,7 +68,7 @@ def train(
 
     Raises `TrainingError` when the run cannot start, or when a guard stops it with a checkpoint.
     """
-    config, explanation = resolve(_as_before(config) if resume else config)
+    config, explanation = resolve(with_passwords(_as_before(config) if resume else config))
     config, problems = listed.load(config)
     if Timeline(config).total == 0:
         raise TrainingError("There is nothing to do: `steps` and `warmup.rounds` are both 0.")
@@ -116,7 +118,7 @@ def train(
         if session.is_main:
             versions = describe_versions(played, infos, session.processes)
             folder.write("versions.json", versions | {"problems": problems and problems.digest})
-            folder.write("config.json", config.model_dump(mode="json"))
+            folder.write("config.json", config.to_json())
         _restore(hooks, saved.get("hooks", {}))
         if saved.get("optimizer_steps", 0) < Timeline(config).total:
             _optimise(session, hooks, console)

@@ -25,9 +25,11 @@ def describe_versions(
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
             packages[package] = metadata.version(package)
-    environments = {env.name: env.version for env in used_by(config, served)}
+    used = used_by(config, served)
+    environments = {env.name: env.version for env in used}
+    code = {env.name: env.code_digest for env in used if env.code_digest}
     machine = {"system": platform.system(), "cores": os.cpu_count(), "processes": processes}
-    return {"packages": packages, "environments": environments, "machine": machine}
+    return {"packages": packages, "environments": environments, "code": code, "machine": machine}
 
 
 def used_by(config: RunConfig, served: Iterable[EnvInfo]) -> list[EnvInfo]:
@@ -38,7 +40,7 @@ def used_by(config: RunConfig, served: Iterable[EnvInfo]) -> list[EnvInfo]:
 def require_same_problems(
     folder: RunFolder, served: Iterable[EnvInfo], listed: ProblemList | None
 ) -> None:
-    """Refuse to resume where the run's records could no longer be replayed.
+    """Refuse to resume where the run's records could no longer be replayed, or its rewards differ.
 
     The major version of a data set or a repository is a digest of its content.
     """
@@ -56,6 +58,12 @@ def require_same_problems(
                 f"{env.name} has changed: the run in {folder.path} played version {was}, and "
                 f"cannot resume with {env.version}. Put it back as it was or, to go on from the "
                 f"run's weights, start a new run with --model {folder.path}."
+            )
+        if versions.get("code", {}).get(env.name, env.code_digest) != env.code_digest:
+            raise TrainingError(
+                f"The code of {env.name} has changed since the run in {folder.path} began: its "
+                "plugin or reward function, or a file that this imports. Put it back as it was "
+                f"or, to go on from the run's weights, start a new run with --model {folder.path}."
             )
 
 

@@ -43,7 +43,7 @@ def command(
         bool,
         typer.Option(
             "--public",
-            help="Serve your data sets and repositories beyond loopback with no token. "
+            help="Serve your data sets, repositories and plugins beyond loopback with no token. "
             "Without it, the server makes one and prints it.",
         ),
     ] = False,

@@ -79,6 +79,7 @@ def command(
         run = RunFolder(Path(output or run.output)).config() or run
     flags = {"model": model, "steps": steps, "output": output, "seed": seed, "url": url}
     flags |= {"data_dir": data_dir, "max_tokens": max_tokens, "context": context}
+    flags["config_file"] = str(config.absolute()) if config else None
     flags["problems"] = str(problems) if problems else None
     names = options.names(env)
     if (listed := problems or run.problems) and not names and run.environments == [Source()]:
@@ -100,7 +101,7 @@ def command(
         sources.load()
         terminal.print_previews(sources.describe_datasets(), sys.stderr)
         resolved = resolve(run)[0]
-        print(json.dumps(resolved.model_dump(mode="json"), indent=2), flush=True)
+        print(json.dumps(resolved.to_json(), indent=2), flush=True)
         print(describe_tokens(resolved), file=sys.stderr)
     else:
         from forgerl_training.run import train

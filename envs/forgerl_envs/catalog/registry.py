@@ -5,11 +5,12 @@ import importlib.util
 import inspect
 import sys
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar
 
+from forgerl_envs.catalog.user_code import code_digest
 from forgerl_envs.core.environment import AnyEnvironment, Environment
 from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.errors import RequestError, quoted, suggest
@@ -42,7 +43,8 @@ def register(cls: E) -> E:
     taken = name in _loaded and type(_loaded[name]).__qualname__ != cls.__qualname__
     if taken or name in _BUILT_IN or name.startswith("rg/"):
         raise RequestError("bad_plugin", f"The name {name!r} is taken: rename {cls.__name__}'s.")
-    _loaded[name] = cls()
+    _loaded[name] = env = cls()
+    env.code_digest = code_digest(sys.modules.get(cls.__module__))
     return cls
 
 
@@ -78,6 +80,11 @@ def names() -> list[str]:
     tasks = [f"rg/{task}" for task in _reasoning_gym().task_names()]
     plugins = [name for name in _loaded if name not in _BUILT_IN and not name.startswith("rg/")]
     return [*_BUILT_IN, *sorted(plugins), *tasks]
+
+
+def installed() -> EntryPoints:
+    """The plugins that installed packages declare, which every server loads."""
+    return entry_points(group=ENTRY_POINT_GROUP)
 
 
 async def start(runner: Runner, env: str = "forge", **params: Any) -> Episode:
@@ -134,7 +141,7 @@ def _reasoning_gym() -> ModuleType:
 
 @cache
 def _load_entry_points() -> None:
-    for entry in entry_points(group=ENTRY_POINT_GROUP):
+    for entry in installed():
         if entry.attr:
             register(entry.load())
         else:

@@ -33,6 +33,8 @@ class Declaration(Generic[P]):
     corrected verdict."""
     older_versions: Sequence[str] = ()
     """The last minor version of each older major that `params.version` can still ask for."""
+    code_digest: str = ""
+    """A digest of the user's Python files that it runs. Loading sets it."""
     version_advice: str = "Use the release that wrote it."
     """What to do with a record of a version that is not playable here."""
     record_defaults: Mapping[str, Any] = MappingProxyType({})
@@ -127,6 +129,7 @@ class Declaration(Generic[P]):
             name=self.name,
             version=self.version,
             versions=list(self.playable_versions()),
+            code_digest=self.code_digest,
             description=self.description,
             category=self.category,
             levels=self.levels,

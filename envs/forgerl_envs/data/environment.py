@@ -60,6 +60,7 @@ class Dataset(Environment[DatasetParams, Attempt]):
         size = sum(self._sizes().values())
         self.description = f"A data set of {size:,} rows, {self.judge.description}{scored}."
         *self.older_versions, self.version = _versions(contents, description, rewards)
+        self.code_digest = rewards.code if rewards else ""
         self.levels = self.table.top_level()
         judged, runs_code = self.judge.name != "none", self.judge.name == "code"
         self.instant = not (runs_code or rewards)
@@ -198,7 +199,7 @@ def _versions(contents: Contents, description: Description, rewards: Rewards | N
     digests = [content_key(contents.digest, contents.judge.name, rules, *paying)]
     if rows := sorted(row for row in contents.left_out if row in contents.table):
         digests.append(content_key(digests[0], str(rows)))
-    # It tells which code paid, but ranks no version: a run may resume once a function is fixed.
+    # It tells which code paid, but ranks no version: a record replays once a function is fixed.
     code = f".py-{rewards.code}" if rewards and rewards.code else ""
     return [f"data-{digest[:6].hex()}.{MINOR_VERSION}{code}" for digest in digests]
 

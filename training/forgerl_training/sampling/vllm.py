@@ -16,6 +16,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
+from forgerl.addresses import without_secrets
 from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
@@ -107,13 +108,14 @@ class Server:
     def __init__(self, url: str) -> None:
         import openai
 
-        self._url = url.rstrip("/").removesuffix("/v1")
+        url = url.rstrip("/").removesuffix("/v1")
+        self._url = without_secrets(url)
         self._key = os.environ.get(_KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise TrainingError(f"{_KEY_VARIABLE} holds a character that no key has.")
         unsent: dict[str, Any] = {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
         self._client = openai.OpenAI(
-            base_url=self._url,
+            base_url=url,
             api_key=self._key or "EMPTY",  # Given none, it would send OPENAI_API_KEY.
             default_headers=unsent,
             timeout=openai.Timeout(_TIMEOUT_SECONDS, connect=_CONNECT_SECONDS),

@@ -8,8 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from forgerl_envs.catalog.user_code import code_digest
 from forgerl_envs.core.errors import quoted
-from forgerl_envs.core.runner import Effect, Effects, Runner, content_key
+from forgerl_envs.core.runner import Effect, Effects, Runner
 from forgerl_envs.data.description import Reward, refuse
 from forgerl_envs.data.rewards.functions import Function, load_module, locate
 from forgerl_envs.data.rewards.rubrics import Rubric, judge_model
@@ -47,9 +48,8 @@ class Rewards:
                 advice = "Give it a `name` of its own."
                 raise refuse(f"Reward {number} is called {quoted(name)}, which is taken. {advice}")
             self.weights[name], self._scorers[name] = reward.weight, scorer
-        files = function_files(rewards, base)
-        self.code = content_key(*(file.read_bytes() for file in files))[:4].hex() if files else ""
-        """A digest of the functions' files."""
+        sources = (locate(reward.function, base)[0] for reward in rewards if reward.function)
+        self.code = code_digest(*map(load, dict.fromkeys(sources)))
 
     def get_ready(self, effects: Effects) -> None:
         """Raises at reset if no reply could be scored. A replay needs no model."""
