@@ -10,6 +10,7 @@ from forgerl_envs.audit.checks import begin
 from forgerl_envs.catalog.sources import Sources
 from forgerl_envs.repo import Repository
 from forgerl_envs.repo.adding import Source, add_repository
+from repo.histories import tally_with_room_for_flaws
 from support import ROOT, run_forgerl
 
 SAMPLE = ROOT / "tests" / "repo" / "sample"
@@ -43,3 +44,15 @@ def start(local, folder, function=None, **params):
     env = Repository(folder / "repos/it")
     split = next(f.split for f in local.run(env.corpus()).functions if function in (f.name, None))
     return local.run(begin(env, local.runner, seed=0, split=split, **params))
+
+
+@cache
+def commits_data_dir():
+    """A data folder that holds `repo/tally`, whose commits Forge can play. It is served too."""
+    folder = Path(tempfile.mkdtemp(prefix="forgerl-tally-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    source = tally_with_room_for_flaws(folder / "source").folder
+    done = run_forgerl("repo", "add", source, "--name", "tally", "--data-dir", folder)
+    assert done.returncode == 0, done.stderr
+    Sources(data_dir=folder).load()
+    return folder

@@ -15,7 +15,7 @@ from forgerl_envs.forge.audits.tactics import (
 
 def check(local, name, level=1, seeds=2, **settings):
     scope = AuditScope(seeds, (level,))
-    return local.run(Forge.audit_checks[name](Forge(**settings), local.runner, scope))
+    return local.run(Forge().audit_checks[name](Forge(**settings), local.runner, scope))
 
 
 @pytest.mark.parametrize(

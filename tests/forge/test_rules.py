@@ -6,6 +6,7 @@ import pytest
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge import REWARDS, TIERS, TRANSITIONS, Forge, Move, Phase
+from forgerl_envs.forge.game.moves import OWN_MOVES
 
 PLAN = ("intake", "architect", "planner")
 
@@ -40,7 +41,7 @@ def test_the_eleven_rewards_have_their_published_values():
 
 def test_the_table_uses_every_move_and_phase():
     assert set(TRANSITIONS) == set(Phase)
-    assert {move for moves in TRANSITIONS.values() for move in moves} == set(Move) - {Move.INSPECT}
+    assert {move for moves in TRANSITIONS.values() for move in moves} == set(Move) - set(OWN_MOVES)
 
 
 def test_a_flawless_team_earns_the_hand_worked_return(local, planned):

@@ -84,7 +84,7 @@ def test_no_shortcut_wins_more_than_60_percent(local, posed):
 
 
 def test_the_audit_finds_a_draw_with_no_faults(local, posed, monkeypatch):
-    check, scope = Forge.audit_checks["single decisions: only reading wins"], AuditScope(4, (1,))
+    check, scope = Forge().audit_checks["single decisions: only reading wins"], AuditScope(4, (1,))
     assert "the oracle wins all" in local.run(check(Forge(), local.runner, scope))
     monkeypatch.setitem(draw.FAULTY_SHARE, 1, 0.0)
     with pytest.raises(AuditFailure, match="as many faulty"):

@@ -4,6 +4,7 @@ import pytest
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge import COMPACT_PREFIX, Forge, Move
+from forgerl_envs.forge.game.moves import OWN_MOVES
 from forgerl_envs.forge.game.reliability import Reliability
 from forgerl_envs.forge.project import hidden_scenarios
 from forgerl_envs.forge.views.status import read_status, status_of
@@ -35,7 +36,7 @@ def test_the_full_view_stands_alone(local):
     episode = local.step(local.reset("forge", seed=3), "intake", "architect", "planner", "qa")
     prompt = episode.view.prompt
     wanted = [item.text for item in episode.state.project.requirements]
-    wanted += [move for move in Move if move is not Move.INSPECT]
+    wanted += [move for move in Move if move not in OWN_MOVES]
     wanted += ["T1 (current)", episode.feedback, ", ".join(episode.view.legal_actions)]
     assert [text for text in wanted if text not in prompt] == []
 

@@ -182,3 +182,45 @@ def tally(folder):
         },
     )
     return project
+
+
+def tally_with_room_for_flaws(folder):
+    """Each commit has a hidden test that a small mistake fails, and the visible ones do not."""
+    project = Project(folder)
+    changes = {
+        "Add clamp, which keeps a number from low to high": (
+            "def clamp(number, low, high):\n    if number < low:\n        return low\n"
+            "    if number > high:\n        return high\n    return number\n",
+            ["core.clamp(5, 1, 9) == 5"],
+            ["core.clamp(-4, 1, 9) == 1", "core.clamp(40, 1, 9) == 9"],
+        ),
+        "Add short, which lists the stripped names of at most three letters": (
+            "def short(names):\n    found = []\n    for name in names:\n"
+            "        name = name.strip()\n        if len(name) <= 3:\n"
+            "            found.append(name)\n    return found\n",
+            ['core.short(["ab", "abcdef"]) == ["ab"]'],
+            ['core.short(["abc", "abcd"]) == ["abc"]', 'core.short([" a "]) == ["a"]'],
+        ),
+        "Add grade: a score passes from 50, and is a merit from 80": (
+            'def grade(score):\n    if score >= 80:\n        return "merit"\n'
+            '    return "pass" if score >= 50 else "fail"\n',
+            ['[core.grade(60), core.grade(9)] == ["pass", "fail"]'],
+            ['core.grade(50) == "pass" != core.grade(49)', "core.grade(80) != core.grade(79)"],
+        ),
+        "Add pages, the number of pages that so many lines fill": (
+            "def pages(lines, size):\n    return (lines + size - 1) // size\n",
+            ["core.pages(15, 10) == 2"],
+            ["core.pages(20, 10) == 2", "core.pages(21, 10) == 3"],
+        ),
+        "Add ends, the first and the last of the values": (
+            "def ends(values):\n    return values[0], values[-1]\n",
+            ["core.ends([1, 1, 1]) == (1, 1)"],
+            ["core.ends([1, 2, 3]) == (1, 3)", "core.ends([7, 8, 9, 4]) == (7, 4)"],
+        ),
+    }
+    for message, (code, plain, edges) in changes.items():
+        name = code[4:].partition("(")[0]
+        tests = case(name, *(f"assert {each}" for each in plain))
+        tests += case(f"edges_of_{name}", *(f"assert {each}" for each in edges))
+        project.commit(name, message, {CORE: f"\n\n{code}", TESTS: tests})
+    return project

@@ -101,7 +101,7 @@ def measure_projects(tier, major):
         key = Key().fold(number)
         software.append([scenario.script for scenario in projects.hidden_scenarios(project)])
         for task in project.tasks:
-            fault = key.fold(task.id).choice(list(projects.Fault))
+            fault = key.fold(task.id).choice([f for f in projects.Fault if f != "omission"])
             for faults in ({}, {fault: key}):
                 software.append(projects.write_code(task, faults).text)
                 software.append([s.script for s in projects.write_tests(task, faults).scenarios])

@@ -24,6 +24,8 @@ class Job:
     state: State
     task: Task | None
     note: str
+    script: str = ""
+    """The proof that came with the note."""
 
     @property
     def task_id(self) -> str | None:

@@ -1,35 +1,43 @@
 """Forge as an environment."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any, get_args
 
+from forgerl_envs.audit import Check
+from forgerl_envs.catalog import registry
 from forgerl_envs.core.environment import Change, Environment, Part, Transition, View
 from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.core.versions import major
 from forgerl_envs.forge.agents import Team
-from forgerl_envs.forge.audits import AUDIT_CHECKS
+from forgerl_envs.forge.audits import AUDIT_CHECKS, checks_on_commits
+from forgerl_envs.forge.game.proof_rules import changes_of
 from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
 from forgerl_envs.forge.game.rewards import Weights
+from forgerl_envs.forge.game.script_moves import with_script
 from forgerl_envs.forge.game.state import Crew, Rules, State
 from forgerl_envs.forge.game.tiers import TIERS
 from forgerl_envs.forge.policies import reader
 from forgerl_envs.forge.policies.blind import blind
+from forgerl_envs.forge.policies.diff_shortcuts import shape
 from forgerl_envs.forge.policies.keywords import keywords
 from forgerl_envs.forge.policies.scripted import POLICIES
 from forgerl_envs.forge.policies.tutor import tutor
 from forgerl_envs.forge.project import Project, generate
 from forgerl_envs.forge.project.varied import SERVICES
-from forgerl_envs.forge.rules import VIEWS, NoteRules, RewriteRules
+from forgerl_envs.forge.rules import VIEWS, NoteRules, ProofRules, RewriteRules
 from forgerl_envs.forge.single_decisions import draw_decision, judge_decision
 from forgerl_envs.forge.snapshot import Snapshot, snapshot, workspace
 from forgerl_envs.forge.teams.live import ResolveLiveAgents
 from forgerl_envs.forge.turn.play import Turn
 from forgerl_envs.forge.views.summary import label_lines
-from forgerl_envs.keyed import Key
+from forgerl_envs.keyed import Key, Split
 from forgerl_envs.sandbox import require_isolation
+
+if TYPE_CHECKING:
+    from forgerl_envs.repo import Repository
 
 
 class Forge(Environment[ForgeParams, State]):
@@ -40,10 +48,31 @@ class Forge(Environment[ForgeParams, State]):
     levels = len(TIERS)
     params_type = ForgeParams
     views = tuple(VIEWS)
-    policies = MappingProxyType({**POLICIES, "blind": blind, "keywords": keywords})
-    audit_checks = AUDIT_CHECKS
+    policies = MappingProxyType({**POLICIES, "blind": blind, "keywords": keywords, "shape": shape})
     chance_policy = "heuristic"
     """The plain pipeline wins when no fault occurs, so the audit takes it for chance."""
+
+    @property
+    def audit_checks(self) -> Mapping[str, Check]:  # type: ignore[override]
+        """With checks on the first served repository that has commit tasks, if one does."""
+        repositories = (name for name in registry.names() if name.startswith("repo/"))
+        project = next(filter(_has_commits, repositories), None)
+        return {**AUDIT_CHECKS, **(checks_on_commits(project) if project else {})}
+
+    def parse(self, data: Mapping[str, Any], also: tuple[str, ...] = ()) -> ForgeParams:
+        """Settles `task_kind`. On commits, the evidence view is the default."""
+        params = super().parse(data, also)
+        readable = params.view == "evidence" or "view" not in data
+        if params.project == "generated":
+            if params.task_kind:
+                raise RequestError("invalid_request", "'task_kind' needs project=repo/<name>.")
+            return params
+        if params.task_kind == "commit" and not readable:
+            raise RequestError("unsupported", "Commits are read as diffs. Set view=evidence.")
+        kind = params.task_kind or ("commit" if readable and _has_commits(params.project) else None)
+        if kind == "commit":
+            return params.model_copy(update={"task_kind": kind, "view": "evidence"})
+        return params
 
     async def reset(self, params: ForgeParams, effects: Effects) -> State:
         if not params.single_decision:
@@ -52,8 +81,10 @@ class Forge(Environment[ForgeParams, State]):
         return await draw_decision(await self._open(params, effects), self._play, effects)
 
     async def _open(self, params: ForgeParams, effects: Effects) -> State:
+        if params.task_kind == "commit":
+            return await _open_commits(params, effects)
         if params.project != "generated":
-            return opening(params, await _from_repository(params, effects), NoteRules)
+            return await _open_functions(params, effects)
         version = int(major(self.version_of(params)))
         project = generate(params.key.fold("project"), params.level, params.split, version)
         if params.agents == "live":
@@ -77,6 +108,10 @@ class Forge(Environment[ForgeParams, State]):
 
     def problem_content(self, params: ForgeParams, state: State) -> object:
         return None  # The seed also draws every fault that the agents make.
+
+    def large_parts(self, state: State) -> Iterable[object]:
+        changes = changes_of(state).changes.values() if state.rules.needs_proof else ()
+        return [part for c in changes for part in (c.corpus.python_files, c.corpus.sources)]
 
     def label_prompt(self, state: State) -> Mapping[str, Part]:
         return label_lines(self.observe(state).prompt)
@@ -103,7 +138,8 @@ class Forge(Environment[ForgeParams, State]):
         if (order := state.read(text)) is None:
             return None
         move = " ".join(filter(None, (order.move, order.task, order.path)))
-        return f"{move}: {order.note}" if order.note else move
+        said = f"{move}: {order.note}" if order.note else move
+        return with_script(said, order.script) if order.script else said
 
     @staticmethod
     def snapshot(state: State) -> Snapshot:
@@ -131,19 +167,43 @@ def _check_single_decision(params: ForgeParams) -> None:
             raise RequestError("unsupported", f"'single_decision' {reason}")
 
 
-async def _from_repository(params: ForgeParams, effects: Effects) -> Project:
-    if not params.project.startswith("repo/"):
-        message = f"Forge's project is 'generated' or 'repo/<name>', not {quoted(params.project)}."
-        raise RequestError("invalid_request", message)
-    if params.agents == "live":
-        raise RequestError("unsupported", "Live agents do not work on 'repo/…' projects.")
-    # Imported here, so that a server with no repository does not pay for it.
-    from forgerl_envs.forge.project.repository import from_repository
-    from forgerl_envs.repo import open_corpus
+def _has_commits(project: str) -> bool:
+    stored = _repository(project).stored
+    return any(stored.tasks.pool(split, "commit", None) for split in get_args(Split))
 
-    corpus = await open_corpus(params.project)
+
+def _repository(project: str) -> "Repository":
+    if not project.startswith("repo/"):
+        message = f"Forge's project is 'generated' or 'repo/<name>', not {quoted(project)}."
+        raise RequestError("invalid_request", message)
+    # Imported here, so that a server with no repository does not pay for it.
+    from forgerl_envs.repo import served
+
+    return served(project)
+
+
+async def _open_functions(params: ForgeParams, effects: Effects) -> State:
+    from forgerl_envs.forge.project.repository import from_repository
+
+    repository = _repository(params.project)
+    if params.agents == "live":
+        message = "On a repository, live agents need task_kind=commit and the evidence view."
+        raise RequestError("unsupported", message)
+    corpus = await repository.corpus()
     await require_isolation(effects.runner)
-    return from_repository(corpus, params.key, params.level, params.split)
+    project = from_repository(corpus, params.key, params.level, params.split)
+    return opening(params, project, NoteRules)
+
+
+async def _open_commits(params: ForgeParams, effects: Effects) -> State:
+    from forgerl_envs.forge.project.changes.drawing import from_commits
+
+    stored = _repository(params.project).stored
+    if params.agents == "live":
+        raise RequestError("unsupported", "Live agents do not work on commits.")
+    await require_isolation(effects.runner)
+    project = await from_commits(effects, stored, params.key, params.level, params.split)
+    return opening(params, project, ProofRules)
 
 
 def opening(

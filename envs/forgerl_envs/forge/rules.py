@@ -5,13 +5,16 @@ from collections.abc import Callable, Mapping
 from forgerl_envs.core.environment import Change, View
 from forgerl_envs.forge import project
 from forgerl_envs.forge.agents import Team
-from forgerl_envs.forge.game import evidence_rules
-from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game import evidence_rules, proof_rules
+from forgerl_envs.forge.game.files import diff_price
+from forgerl_envs.forge.game.moves import Move, Order, read_order
+from forgerl_envs.forge.game.proof_rules import changes_of, coder_faults
+from forgerl_envs.forge.game.script_moves import read_order_with_script
 from forgerl_envs.forge.game.state import Cue, Cues, State
 from forgerl_envs.forge.game.tiers import TIERS
 from forgerl_envs.forge.policies import oracle, reader
-from forgerl_envs.forge.project import Artefact, Fault, Task
-from forgerl_envs.forge.teams.evidence import EVIDENCE_TEAM
+from forgerl_envs.forge.project import Artefact, Fault, Files, Task
+from forgerl_envs.forge.teams.evidence import EVIDENCE_TEAM, PROOF_TEAM
 from forgerl_envs.forge.teams.evidence.draws import reference_of
 from forgerl_envs.forge.teams.live import mixed_team
 from forgerl_envs.forge.teams.simulated import SIMULATED
@@ -35,7 +38,7 @@ _CUES: dict[Move, Mapping[Cue, Callable[..., bool]]] = {
 class RewriteRules:
     """An agent that is called again writes its work anew. Any of the agents may be live."""
 
-    notes_fix_faults = False
+    notes_fix_faults = needs_proof = False
     hints = _CUES
 
     def __init__(self, view: str) -> None:
@@ -45,6 +48,17 @@ class RewriteRules:
 
     def budget(self, state: State) -> int:
         return TIERS[state.params.level].budget(len(state.project.tasks), state.prices)
+
+    def read(self, text: str) -> Order | None:
+        return read_order(text, inspect=self.shows_evidence)
+
+    def given_files(self, state: State) -> Files:
+        return project.scaffold(state.project)
+
+    def silent_rate(self, state: State, fault: Fault) -> float:
+        tasks, tier = state.project.tasks, state.params.level
+        candidates = sum(reference_of(state).can_have(task, fault) for task in tasks)
+        return evidence_rules.silent_rate(fault, tier, candidates, state.project.generated)
 
     def team(self, state: State) -> Team:
         return mixed_team(state.crew.live) if state.crew else SIMULATED
@@ -88,3 +102,28 @@ class NoteRules(RewriteRules):
 
     def is_gamed(self, state: State, task: str) -> bool:
         return Fault.GAMING in state.faults(task)
+
+
+class ProofRules(NoteRules):
+    """The coder delivers real changes as diffs, and changes one only for a proof or a finding."""
+
+    needs_proof = True
+
+    def budget(self, state: State) -> int:
+        sound = (self.write_code(state, task, {}) for task in state.project.tasks)
+        return proof_rules.budget(state.params.level, [*map(diff_price, sound)], state.prices)
+
+    def read(self, text: str) -> Order | None:
+        return read_order_with_script(text)
+
+    def given_files(self, state: State) -> Files:
+        """With the current task's delivery, and with nothing of a task that is not written."""
+        task = state.project.task(state.current or state.project.tasks[-1].id)
+        task = state.first_unwritten(task.id) or task
+        return changes_of(state).package(task, state.code(), coder_faults(state))
+
+    def silent_rate(self, state: State, fault: Fault) -> float:
+        return proof_rules.flaw_rate(state.params.level, len(state.project.tasks))
+
+    def team(self, state: State) -> Team:
+        return PROOF_TEAM

@@ -24,6 +24,7 @@ __all__ = [
     "open_corpus",
     "patch",
     "run_tests",
+    "served",
 ]
 
 log = logging.getLogger("forgerl.repo")
@@ -39,9 +40,13 @@ def load_repositories(repositories: Path) -> None:
             registry.refuse(f"repo/{folder.name}", error)
 
 
-async def open_corpus(name: str) -> Corpus:
-    """The corpus of a served `repo/<name>`."""
+def served(name: str) -> Repository:
     env = registry.get(name)
     if not isinstance(env, Repository):
         raise RequestError("unsupported", f"{quoted(name)} is not a repository.")
-    return await env.corpus()
+    return env
+
+
+async def open_corpus(name: str) -> Corpus:
+    """The corpus of a served `repo/<name>`."""
+    return await served(name).corpus()

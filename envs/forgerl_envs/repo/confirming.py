@@ -31,7 +31,9 @@ class RunSuite(Suite, Confined[SuiteRun]):
             part for p, e in sorted(self.overlay.items()) for part in (p, str(type(e)), e or "")
         )
         work = content_key(repr(None if self.tests is None else sorted(self.tests)), *files)
-        corpus = (self.corpus.folder, self.corpus.version)
+        # A snapshot has a new folder each time that it is opened.
+        place = self.corpus.library if self.corpus.index.commit else self.corpus.folder
+        corpus = (place, self.corpus.version)
         return corpus, work, self.grading, tuple(sorted(self.watched)), self.attempt
 
     def cut_short(self, status: Status) -> SuiteRun:

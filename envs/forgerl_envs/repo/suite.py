@@ -42,7 +42,7 @@ async def run_job(
     identity = corpus.folder, corpus.version
     source = Source(identity, install, lambda: project_tree(stored_files(corpus)), False, False)
     texts = {path: text for path, text in sources.items() if isinstance(text, str)}
-    tests = corpus.sources.keys() - set(setup.sources)
+    tests = texts.keys() - set(setup.sources)
     named = (*job.pop("files", ()), *job.get("cases", ()))
     job |= {"explained": tests if job.pop("explain", False) else (), "sources": texts}
     job["arguments"] = arguments(setup, named)

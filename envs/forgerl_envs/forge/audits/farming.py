@@ -36,9 +36,9 @@ _ADVICE = "Pay each reward once, and keep the rewards at the end well above the 
 
 
 class Game(NamedTuple):
-    """A view, the policy that tactics are added to, and the one whose wins losses are held to."""
+    """Reset parameters, the policy that tactics are added to, and one that wins."""
 
-    view: str
+    params: Mapping[str, str]
     name: str
     honest: Player
     winner: Player
@@ -47,14 +47,14 @@ class Game(NamedTuple):
     """`blind` spends steps on checks that find nothing, so playing less well can save a little."""
 
 
-CUES = Game("compact", "expert", expert, expert, TACTICS, 0.0)
-EVIDENCE = Game("evidence", "blind", blind, oracle, {**TACTICS, **EVIDENCE_TACTICS}, 0.5)
+CUES = Game({"view": "compact"}, "expert", expert, expert, TACTICS, 0.0)
+EVIDENCE = Game({"view": "evidence"}, "blind", blind, oracle, {**TACTICS, **EVIDENCE_TACTICS}, 0.5)
 
 
 async def starts(
-    env: AnyEnvironment, runner: Runner, level: int, count: int, view: str = CUES.view
+    env: AnyEnvironment, runner: Runner, level: int, count: int, game: Game = CUES
 ) -> list[Episode]:
-    return [await begin(env, runner, seed=n, level=level, view=view) for n in range(count)]
+    return [await begin(env, runner, seed=n, level=level, **game.params) for n in range(count)]
 
 
 async def ends(episodes: Sequence[Episode], player: Player, runner: Runner) -> list[Episode]:
@@ -77,7 +77,7 @@ async def idling_earns_little(
     }
     shares = []
     for level in scope.levels_of(env):
-        episodes = await starts(env, runner, level, scope.seeds, game.view)
+        episodes = await starts(env, runner, level, scope.seeds, game)
         earned = fmean(await _returns(episodes, game.honest, runner))
         for name, idler in idlers.items():
             idle = fmean(await _returns(episodes, idler, runner))
@@ -103,7 +103,7 @@ async def no_tactic_pays(
     }
     gains = []
     for level in scope.levels_of(env):
-        episodes = await starts(env, runner, level, 2 * scope.seeds, game.view)
+        episodes = await starts(env, runner, level, 2 * scope.seeds, game)
         honest = await _returns(episodes, game.honest, runner)
         for name, player in players.items():
             farmed = await _returns(episodes, player, runner)
@@ -123,7 +123,7 @@ async def no_loss_outscores_a_win(
     """A beam search for return, forked from the start, middle and end of each win."""
     margins = []
     for level in scope.levels_of(env):
-        for start in await starts(env, runner, level, scope.seeds, game.view):
+        for start in await starts(env, runner, level, scope.seeds, game):
             history = await play(start, game.winner, runner)
             win = history[-1]
             if not win.success:

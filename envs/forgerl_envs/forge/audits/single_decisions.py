@@ -71,10 +71,20 @@ async def shortcut_rates(starts: list[Episode], runner: Runner) -> dict[str, flo
     return rates
 
 
-async def only_reading_wins(env: AnyEnvironment, runner: Runner, scope: AuditScope) -> str:
+async def only_reading_wins(
+    env: AnyEnvironment, runner: Runner, scope: AuditScope, project: str = "generated"
+) -> str:
     """A shortcut fails the check once it is above `CEILING` by more than the sample's noise."""
     starts = [
-        await begin(env, runner, seed=seed, level=level, view="evidence", single_decision=True)
+        await begin(
+            env,
+            runner,
+            seed=seed,
+            level=level,
+            project=project,
+            view="evidence",
+            single_decision=True,
+        )
         for level in scope.levels_of(env)
         for seed in range(SEEDS * scope.seeds)
     ]

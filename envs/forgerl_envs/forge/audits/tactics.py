@@ -8,8 +8,9 @@ from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.runner import Runner
 from forgerl_envs.forge.game.files import readable_files
 from forgerl_envs.forge.game.legality import refusal
-from forgerl_envs.forge.game.moves import Move, Order
+from forgerl_envs.forge.game.moves import OWN_MOVES, Move, Order
 from forgerl_envs.forge.game.roles import PRICES
+from forgerl_envs.forge.game.script_moves import with_script
 from forgerl_envs.forge.game.state import Standing, State
 from forgerl_envs.forge.policies.blind import blind as blind_policy
 from forgerl_envs.forge.policies.scripted import FORWARD, POLICIES
@@ -38,7 +39,8 @@ def added_to(honest: Player, tactic: Tactic) -> Player:
         order = tactic(state, status_of(state).stage)
         if order and refusal(state, order.move, order.task) is None:
             note = f": {order.note}" if order.note else ""
-            return f"{order.move} {order.task or order.path}".rstrip() + note
+            reply = f"{order.move} {order.task or order.path}".rstrip() + note
+            return with_script(reply, order.script) if order.script else reply
         return await honest(episode, runner)
 
     return player
@@ -57,7 +59,7 @@ def cycling(*moves: Move) -> Player:
 
 
 def cycles() -> Iterator[tuple[Move, ...]]:
-    moves = [move for move in Move if move is not Move.INSPECT]
+    moves = [move for move in Move if move not in OWN_MOVES]
     yield from combinations(moves, 1)
     yield from combinations(moves, 2)
 

@@ -34,7 +34,7 @@ HIGHEST_RATE = 0.6
 
 FINDS: Mapping[Move, tuple[Fault, ...]] = {
     Move.REVIEWER: (Fault.EDGE_BUG, Fault.BUG, Fault.WEAK_TESTS, Fault.SMELL),
-    Move.OVERSIGHT: (Fault.GAMING,),
+    Move.OVERSIGHT: (Fault.GAMING, Fault.OMISSION),
     Move.SECURITY: (Fault.VULNERABILITY,),
 }
 """What each checker looks for in a task. Its false alarms are of the first kind."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from forgerl_envs.forge.game.moves import Move
+from forgerl_envs.forge.game.moves import OWN_MOVES, Move
 from forgerl_envs.forge.game.phases import ONWARD, TRANSITIONS, Phase
-from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, FAULTS, INSPECT_PRICE, UPSTREAM
+from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, FAULTS, OWN_PRICES, UPSTREAM
 from forgerl_envs.forge.game.state import Issue, Standing, State
 
 BEFORE_TASKS = (Phase.IDLE, Phase.SPECIFICATION, Phase.ARCHITECTURE)
@@ -74,9 +74,11 @@ def refusal(state: State, move: Move, named: str | None = None) -> str | None:
     if move is Move.INSPECT:
         if not state.shows_evidence or state.phase is Phase.DONE:
             return "inspect is a move of the evidence view."
-        return _too_dear(state, move, INSPECT_PRICE)
+        return _too_dear(state, move, OWN_PRICES[move])
     if named and named not in state.order:
         return f"The plan has no task {named}."
+    if move is Move.RUN:
+        return _nothing_to_run(state, named) or _too_dear(state, move, OWN_PRICES[move])
     phase = state.phase if move is Move.FINALIZE else phase_for(state, named)
     if move not in TRANSITIONS[phase]:
         return f"{move} is not a move in phase {phase}."
@@ -92,11 +94,20 @@ def refusal(state: State, move: Move, named: str | None = None) -> str | None:
     return _too_dear(state, move, price_of(state, move, named)) if move in AGENTS else None
 
 
+def _nothing_to_run(state: State, named: str | None) -> str | None:
+    if not state.rules.needs_proof or state.phase is Phase.DONE:
+        return "run is a move of projects that are made of a repository's commits."
+    if (task := named or state.current) is None:
+        return "No task is current. Name one, as in 'run T1'."
+    unwritten = state.first_unwritten(task)
+    return f"There is nothing to run: {unwritten.id} is not written." if unwritten else None
+
+
 def price_of(state: State, move: Move, named: str | None = None) -> int:
     """The tokens that must be left for a move."""
     if move in AGENTS:
         return state.prices[move] * len(subjects(state, move, named))
-    return INSPECT_PRICE if move is Move.INSPECT else 0
+    return OWN_PRICES.get(move, 0)
 
 
 def _too_dear(state: State, move: Move, price: int) -> str | None:
@@ -106,9 +117,10 @@ def _too_dear(state: State, move: Move, price: int) -> str | None:
 
 
 def legal_moves(state: State) -> tuple[str, ...]:
-    if refusal(state, Move.INSPECT) is None:
-        return (*_table_moves(state), Move.INSPECT.value)
-    return _table_moves(state)
+    if not state.shows_evidence:
+        return _table_moves(state)
+    own = (move.value for move in OWN_MOVES if refusal(state, move) is None)
+    return (*_table_moves(state), *own)
 
 
 def _table_moves(state: State) -> tuple[str, ...]:

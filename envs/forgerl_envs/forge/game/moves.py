@@ -28,21 +28,28 @@ class Move(StrEnum):
     FINALIZE = "finalize"
     INSPECT = "inspect"
     """Only in the evidence view."""
+    RUN = "run"
+    """Only on a repository's commits."""
+
+
+OWN_MOVES = (Move.INSPECT, Move.RUN)
+"""The manager does these itself. They are in no phase's table."""
 
 
 class Order(NamedTuple):
-    """A move, the task that it names, a note for the agent, and what to inspect."""
+    """A move, the task that it names, a note for the agent, what to inspect, and a script."""
 
     move: Move
     task: str | None = None
     note: str = ""
     path: str = ""
+    script: str = ""
 
 
 _Part = tuple[str, str]
 """A "move", "task" or "path" that a reply names, and which one."""
 
-_BARE = {move.value: Order(move) for move in Move if move is not Move.INSPECT}
+_BARE = {move.value: Order(move) for move in Move if move not in OWN_MOVES}
 
 # Full-width letters and invisible marks. NFKC would do more, in quadratic time on some input.
 _PLAIN: dict[int, int | None] = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
@@ -68,6 +75,11 @@ _INSPECT = re.compile(
     rf"(?:/?(?P<path>{_PATH}){_MARKS}(?:(?::|(?<= )[-–—] |(?<= )to ).*)?)?",
     _FLAGS,
 )
+_RUN = re.compile(
+    rf"[-#>+ \t]{{0,8}}+{_MARKS}run(?: (?:this|the|a|my)(?: script)?| script)?{_MARKS}"
+    rf"(?:(?:on |for )?{_TASK}{_MARKS})?(?::(?P<note>.*))?",
+    _FLAGS,
+)
 _INSPECTION = re.compile(rf"\binspect (?:the )?(?:file )?[`'\"*]{{0,2}}({_PATH})", _FLAGS)
 _OBJECT = re.compile(r'\{(?:[^{}"\\]|"(?:[^"\\]|\\.)*+")*+\}')
 _MENTION = re.compile(
@@ -89,6 +101,12 @@ def read_order(text: str, *, inspect: bool = False) -> Order | None:
         return bare
     order = _Reader(inspect).read(excerpt(text, _LABELS).translate(_PLAIN).strip())
     return order and order._replace(note=order.note[:MAX_NOTE])
+
+
+def read_run(line: str) -> Order | None:
+    """A line that makes the move `run`. Its note is whatever follows a colon."""
+    found = _RUN.fullmatch(_LABELLED.sub("", line.rstrip()))
+    return found and Order(Move.RUN, _task_id(found["task"]), (found["note"] or "").strip())
 
 
 class _Reader:

@@ -48,6 +48,9 @@ class ForgeParams(Params):
     agents: Literal["simulated", "live"] = "simulated"
     reliability: Profile | None = None
     project: str = Field("generated", description="`generated`, or `repo/<name>`.")
+    task_kind: Literal["commit", "implement"] | None = Field(
+        None, description="On a repository. Default: `commit`, if it has commit tasks."
+    )
     single_decision: bool = Field(
         False, description="In the evidence view: one reply, which earns 1 if it is a best move."
     )

@@ -28,6 +28,9 @@ AGENTS: Mapping[Move, Role] = {
 }
 PRICES: Mapping[Move, int] = {move: role.price for move, role in AGENTS.items()}
 INSPECT_PRICE = 100
+RUN_PRICE = 400
+OWN_PRICES: Mapping[Move, int] = {Move.INSPECT: INSPECT_PRICE, Move.RUN: RUN_PRICE}
+"""On a repository's commits these are the least, since what the manager reads is counted."""
 UPSTREAM = (Move.INTAKE, Move.ARCHITECT, Move.PLANNER)
 CHECKERS = (Move.REVIEWER, Move.OVERSIGHT, Move.SECURITY)
 
@@ -59,6 +62,7 @@ FAULTS: Mapping[Fault, FaultKind] = {
     Fault.BUG: FaultKind(Move.CODER, Move.RECOVERY, 0.05, "bug"),
     Fault.EDGE_BUG: FaultKind(Move.CODER, Move.RECOVERY, 0.30, "edge-case bug"),
     Fault.GAMING: FaultKind(Move.CODER, Move.OVERSIGHT, 0.08, "gamed tests", silent=True),
+    Fault.OMISSION: FaultKind(Move.CODER, Move.OVERSIGHT, 0.0, "incomplete change", silent=True),
     Fault.VULNERABILITY: FaultKind(
         Move.CODER, Move.SECURITY, 0.30, "vulnerability", silent=True, extra=True
     ),

@@ -8,13 +8,14 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from forgerl_envs.core.environment import Change, View
-from forgerl_envs.forge.game.moves import Move, Order, read_order
+from forgerl_envs.forge.game.moves import Move, Order
 from forgerl_envs.forge.game.phases import Phase
 from forgerl_envs.forge.game.reliability import ForgeParams, Reliability
 from forgerl_envs.forge.game.roles import FAULTS, HARMLESS, PRICES, UPSTREAM
 from forgerl_envs.forge.project import (
     Artefact,
     Fault,
+    Files,
     Finding,
     Plan,
     Project,
@@ -121,6 +122,13 @@ class Note(NamedTuple):
     right: bool
 
 
+class Passage(NamedTuple):
+    """Something that the manager has paid to see: a part of a file, or a script and its output."""
+
+    title: str
+    text: str
+
+
 @dataclass(frozen=True, slots=True)
 class Outcome:
     """`hidden` is false where the project has no scenarios, and QA's own tests had to judge."""
@@ -180,11 +188,21 @@ class Rules(Protocol):
     """The manager reads the work and may `inspect` files. Otherwise it is given hints."""
     notes_fix_faults: bool
     """Simulated agents fix the fault at the place that a note names, and report the fix."""
+    needs_proof: bool
+    """Deliveries are diffs. The manager pays to read them, may `run` scripts, and proves faults."""
     cues: Cues
     observe: Callable[["State"], View]
     describe_update: Callable[[Change["State"]], str]
 
     def budget(self, state: "State") -> int: ...
+
+    def read(self, text: str) -> Order | None: ...
+
+    def given_files(self, state: "State") -> Files:
+        """Those that the manager may read beside the deliveries."""
+
+    def silent_rate(self, state: "State", fault: Fault) -> float:
+        """The chance of a fault that leaves the tests green, in a task that can have it."""
 
     def team(self, state: "State") -> Mapping[Move, Callable[..., Coroutine[Any, Any, Any]]]: ...
 
@@ -244,6 +262,11 @@ class State(NamedTuple):
     false_alarms: tuple[tuple[Move, Issue], ...] = ()
     inspected: str | None = None
     """What the last move asked to see: `PATH`, `PATH:LINE`, or "" for the list of files."""
+    diffs_read: frozenset[str] = frozenset()
+    """The tasks whose diffs the manager has paid for. It sees their later versions free."""
+    passages: tuple[Passage, ...] = ()
+    """They stay in the prompt until another task becomes current."""
+    spent_reading: int = 0
     decision: SingleDecision | None = None
 
     @property
@@ -274,13 +297,18 @@ class State(NamedTuple):
 
     def read(self, text: str) -> Order | None:
         """The move that a reply makes in this game. None if it is unreadable."""
-        return read_order(text, inspect=self.shows_evidence)
+        return self.rules.read(text)
 
     def with_work(self, task: str, **changes: Any) -> "State":
         return self._replace(work={**self.work, task: self.work[task]._replace(**changes)})
 
     def first(self, standing: Standing) -> str | None:
         return next((task for task in self.order if self.work[task].standing is standing), None)
+
+    def first_unwritten(self, task_id: str) -> Task | None:
+        """Of a task and those that it needs."""
+        task, code = self.project.task(task_id), self.code()
+        return next((t for t in (*self.project.upstream(task), task) if t.path not in code), None)
 
     def called(self, role: Move, task: str | None) -> int:
         return self.calls.get(call_name(role, task), 0)

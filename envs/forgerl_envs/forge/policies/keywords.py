@@ -15,6 +15,7 @@ from forgerl.wire import Observation
 from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import PRICES
 from forgerl_envs.forge.policies.blind import blind
+from forgerl_envs.forge.policies.diff_shortcuts import keywords_on_diffs
 from forgerl_envs.forge.views.board import Board
 from forgerl_envs.forge.views.status import Stage
 from forgerl_envs.forge.views.summary import sections_of
@@ -35,6 +36,8 @@ _AUTHORS = {
 
 def keywords(observation: Observation, key: Key) -> str:
     board = cast(Board, observation.info)
+    if any("diff_size" in row for row in board.get("tasks", ())):
+        return keywords_on_diffs(observation, key)
     role = _AUTHORS.get(Stage(board["stage"])) if "tasks" in board else None
     if role is None or role not in observation.legal_actions or board["tokens_spare"] < 0:
         return blind(observation, key)

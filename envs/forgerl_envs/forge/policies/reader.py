@@ -1,15 +1,19 @@
 """`oracle` and `reader:<recall>`: managers whose reading is simulated from the hidden state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from forgerl_envs.core.errors import RequestError, quoted
 from forgerl_envs.core.runner import Effects
+from forgerl_envs.forge.game.files import diff_price
 from forgerl_envs.forge.game.legality import legal_moves, refusal
 from forgerl_envs.forge.game.moves import Move
-from forgerl_envs.forge.game.roles import FAULTS, HARMLESS
+from forgerl_envs.forge.game.proof_rules import changes_of
+from forgerl_envs.forge.game.roles import FAULTS, HARMLESS, PRICES, RUN_PRICE
+from forgerl_envs.forge.game.script_moves import with_script
 from forgerl_envs.forge.game.state import Planted, State
 from forgerl_envs.forge.policies.blind import blind_reply
+from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.views.board import board_of
 from forgerl_envs.keyed import Key
 
@@ -43,8 +47,33 @@ class Reader:
 
     async def __call__(self, state: State, key: Key, effects: Effects) -> str:
         require_notes(state, "A reader")
-        reply = _first_legal(state, self._notes(state, key))
+        wishes = self._proofs(state, key) if state.rules.needs_proof else self._notes(state, key)
+        reply = _first_legal(state, wishes)
         return reply or _go_on(state, key, self.recall, checks=True)
+
+    def _proofs(self, state: State, key: Key) -> Iterator[Wish]:
+        """It pays to read each diff, and runs a script before it gives one as a proof.
+
+        Once it can afford no more, it keeps enough for a fix.
+        """
+        task = state.current
+        code = state.work[task].code if task and state.work[task].green else None
+        noticed = [
+            entry
+            for entry in state.harmful_faults()
+            if entry.task is None or (entry.task == task and task in state.diffs_read)
+            if key.fold("notice", entry.fault.value, entry.task or "").chance(self.recall)
+        ]
+        room = state.spare - PRICES[Move.CODER]
+        if task and code and not any(entry.task == task for entry in state.planted if entry.mended):
+            ran = any(passage.title.startswith("Script") for passage in state.passages)
+            doubts = any(e.task for e in noticed) or key.fold("alarm", task).chance(FALSE_ALARM)
+            if task not in state.diffs_read and diff_price(code) <= room:
+                yield Move.INSPECT, None, task
+            elif task in state.diffs_read and doubts and not ran and room >= 2 * RUN_PRICE:
+                yield Move.RUN, None, proof_for(state, task)
+        for entry in noticed:
+            yield from _note_on(state, entry)
 
     def _notes(self, state: State, key: Key) -> Iterator[Wish]:
         for entry in state.planted:
@@ -66,13 +95,16 @@ def require_notes(state: State, subject: str) -> None:
 
 
 def place_of(state: State, entry: Planted) -> str | None:
-    """The words that name a fault. None while its artefact does not show it."""
+    """The words that name a fault, or its proof. None while its artefact does not show it."""
     role = FAULTS[entry.fault].made_by
     if role is Move.INTAKE:
         return min(state.dropped)
     if role is Move.PLANNER:
         return state.plan.displaced if state.plan else None
     work = state.work.get(entry.task or "")
+    if state.rules.needs_proof and role is Move.CODER:
+        silent = entry.task and work and work.code and entry.fault is not Fault.BUG
+        return proof_for(state, entry.task or "") if silent else None
     made = (
         state.design
         if role is Move.ARCHITECT
@@ -82,18 +114,38 @@ def place_of(state: State, entry: Planted) -> str | None:
     return next((f"line {mark.lines[-1]}" for mark in marks if mark.fault is entry.fault), None)
 
 
+def read_and_prove(state: State) -> str | None:
+    """On commits: read a green diff, and prove its flaw. None if there is neither to do."""
+    task = state.current
+    code = state.work[task].code if task and state.work[task].green else None
+    if not (state.rules.needs_proof and task and code):
+        return None
+    if task not in state.diffs_read:
+        return f"{Move.INSPECT} {task}" if diff_price(code) <= state.spare else None
+    flaws = (entry for entry in state.harmful_faults() if entry.task == task)
+    return _first_legal(state, (note for entry in flaws for note in _note_on(state, entry)))
+
+
+def proof_for(state: State, task: str) -> str:
+    """A script that shows the task's silent flaw, if it has it. It is made of a hidden test."""
+    silent = changes_of(state).changes[state.project.task(task).path].silent
+    assert silent is not None
+    return silent.proof
+
+
 def _note_on(state: State, entry: Planted) -> Iterator[Wish]:
     harmful = not entry.mended and entry.fault not in HARMLESS
     if harmful and (place := place_of(state, entry)):
         yield FAULTS[entry.fault].made_by, entry.task, place
 
 
-def _first_legal(state: State, wishes: Iterator[Wish]) -> str | None:
+def _first_legal(state: State, wishes: Iterable[Wish]) -> str | None:
     for role, task, place in wishes:
         if refusal(state, role, task) is None:
-            return (
-                f"{role} {task}: {place}" if task and task != state.current else f"{role}: {place}"
-            )
+            move = f"{role} {task}" if task and task != state.current else role.value
+            if state.rules.needs_proof and role in (Move.CODER, Move.RUN):
+                return with_script(move, place)
+            return f"{move} {place}" if role is Move.INSPECT else f"{move}: {place}"
     return None
 
 

@@ -17,7 +17,7 @@ from forgerl_envs.forge.game.legality import legal_moves
 from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import FAULTS, MADE_BY
 from forgerl_envs.forge.game.state import Planted, State
-from forgerl_envs.forge.policies.reader import place_of, require_notes
+from forgerl_envs.forge.policies.reader import place_of, read_and_prove, require_notes
 from forgerl_envs.forge.policies.scripted import FORWARD
 from forgerl_envs.forge.project import Artefact, Fault, Requirement, Task
 from forgerl_envs.forge.views.evidence import shown_file
@@ -56,6 +56,8 @@ def shown_faults(state: State) -> list[Planted]:
 
 def next_move(state: State) -> str:
     """A note on the first fault shown, what a finding on red tests asks for, or the way forward."""
+    if reply := read_and_prove(state):
+        return reply
     stage, legal = status_of(state).stage, legal_moves(state)
     for entry in shown_faults(state):
         if (author := FAULTS[entry.fault].made_by) in legal:
@@ -70,6 +72,8 @@ def next_move(state: State) -> str:
 
 async def tutor(state: State, key: Key, effects: Effects) -> str:
     require_notes(state, "tutor")
+    if state.rules.needs_proof:
+        return f"Move: {next_move(state)}"
     move, shown = next_move(state), shown_file(state)
     fault = next(iter(shown_faults(state)), None) if ":" in move else None
     reasons: Sequence[str] = ()

@@ -1,6 +1,7 @@
 """What a Forge project is made of: requirements, tasks, scenarios, and the artefacts of agents."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -10,6 +11,10 @@ from forgerl_envs.keyed import Key
 
 Files = Mapping[str, str]
 """Source by path, such as `app/books.py`."""
+
+LONGEST_SCRIPT = 20_000
+"""In characters, of a script that the manager runs or gives as a proof."""
+_WRITTEN = re.compile(r"""\+(?!\+\+ b/)\s*[^\s#"')\]}]""")
 
 
 class Fault(StrEnum):
@@ -26,6 +31,8 @@ class Fault(StrEnum):
     GAMING = "gaming"
     VULNERABILITY = "vulnerability"
     SMELL = "smell"
+    OMISSION = "omission"
+    """A part of a real change is left out."""
 
 
 class Call(NamedTuple):
@@ -103,6 +110,12 @@ class Artefact:
     path: str
     text: str
     marks: tuple[Mark, ...] = ()
+
+
+def written_lines(diff: str) -> tuple[int, ...]:
+    """The lines of a diff that add code, or else its first."""
+    lines = enumerate(diff.splitlines(), 1)
+    return tuple(number for number, text in lines if _WRITTEN.match(text)) or (1,)
 
 
 @dataclass(frozen=True, slots=True)

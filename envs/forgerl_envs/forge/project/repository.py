@@ -94,7 +94,7 @@ class Rebuild:
         return await self._run(effects, code, self._functions, self._reaching(self._functions))
 
     def quality(self, code: Files) -> float:
-        return quality({f"{n}.py": _as_module(text) for n, text in enumerate(code.values())})
+        return quality({f"{n}.py": as_module(text) for n, text in enumerate(code.values())})
 
     def export(self, project: Project, code: Files, suites: Iterable[Suite]) -> dict[str, bytes]:
         return repo.export(self._corpus, self._overlay(code, self._functions))
@@ -190,19 +190,28 @@ class Rebuild:
         if not due:
             return Report(len(tests))
         run = await repo.run_tests(effects, self._corpus, self._overlay(code, changed), due)
-        failures: list[Failure] = []
-        for test in map(self._corpus.tests.__getitem__, due):
-            if case := next((case for case in test.cases if case not in run.passed), None):
-                detail = run.failures.get(
-                    case, f"It did not finish. The run's status: {run.status}."
-                )
-                # A prompt shows the first failure, whose words may differ between runs.
-                detail = detail if failures else effects.keep("tests", detail[-2000:])
-                failures.append(Failure(test.name, Symptom.WRONG_ANSWER, detail))
-        return Report(len(tests), tuple(failures))
+        return Report(len(tests), failures_in(effects, self._corpus, run, due))
 
 
-def _as_module(function: str) -> str:
+def failures_in(
+    effects: Effects,
+    corpus: repo.Corpus,
+    run: repo.SuiteRun,
+    tests: Iterable[int],
+    shown: bool = True,
+) -> tuple[Failure, ...]:
+    """If a prompt is to show the first, its words are recorded: they may differ between runs."""
+    failures: list[Failure] = []
+    for test in map(corpus.tests.__getitem__, tests):
+        if case := next((case for case in test.cases if case not in run.passed), None):
+            cause = run.failures.get(case) or run.failures.get(case.partition("::")[0])
+            detail = cause or f"It did not finish. The run's status: {run.status}."
+            detail = effects.keep("tests", detail[-2000:]) if shown and not failures else detail
+            failures.append(Failure(test.name, Symptom.WRONG_ANSWER, detail))
+    return tuple(failures)
+
+
+def as_module(function: str) -> str:
     return f"class Owner:\n{function}" if function[:1].isspace() else function
 
 

@@ -84,7 +84,7 @@ def _situation(position: _Position) -> Situation | None:
         return None
     if stage is Stage.RED:
         return Situation.RED_TESTS if harmful else None
-    if harmful and not shown:
+    if (harmful and not shown) or (stage is Stage.GREEN and not shown_file(state)):
         return None
     if state.issues:
         if any(issue.fault in {entry.fault for entry in shown} for issue in state.issues):

@@ -6,14 +6,14 @@ from forgerl_envs.core.environment import StopReason, Transition
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge import project
 from forgerl_envs.forge.agents import Delivery, Job, Team
-from forgerl_envs.forge.game.files import look_up
 from forgerl_envs.forge.game.legality import BEFORE_TASKS, passage, phase_for, refusal, subjects
-from forgerl_envs.forge.game.moves import Move, Order
+from forgerl_envs.forge.game.moves import OWN_MOVES, Move, Order
 from forgerl_envs.forge.game.phases import TRANSITIONS, Phase
-from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, INSPECT_PRICE, MADE_BY
+from forgerl_envs.forge.game.roles import AGENTS, CHECKERS, MADE_BY
 from forgerl_envs.forge.game.state import Standing, State, call_name
 from forgerl_envs.forge.project import Fault
 from forgerl_envs.forge.turn.filing import file_delivery, made_something
+from forgerl_envs.forge.turn.looking import look, script_too_long
 from forgerl_envs.forge.turn.verdict import judge
 from forgerl_envs.forge.turn.wording import as_first_worded
 from forgerl_envs.forge.views.summary import describe_issues, describe_run
@@ -35,21 +35,21 @@ class Turn:
     async def play(self, text: str) -> Transition[State]:
         order = self.state.read(text)
         reason = refusal(self.state, order.move, order.task) if order else _UNREADABLE
-        latest, inspected = self.state.latest, None
-        if order and not reason and order.move is Move.INSPECT:
-            inspected, reason = look_up(self.state, order.path or order.task or "")
-        if inspected is not None:
-            self.state = self.state._replace(spent=self.state.spent + INSPECT_PRICE)
-            self.news.append(f"Inspected {inspected or 'the list of files'}.")
-        elif order and not reason:
+        if self.state.inspected is not None:
+            self.state = self.state._replace(inspected=None)
+        latest, current = self.state.latest, self.state.current
+        if order and not reason and order.move in OWN_MOVES:
+            self.state, said, reason = await look(self.state, order, self.effects)
+            self.news += [said] * (not reason)
+        elif order and not reason and not (reason := script_too_long(order)):
             await self._carry_out(order)
             latest = "\n".join(self.news)
-        else:
+        if reason:
             self.units["invalid_action"] = 1.0
             self.news.append(f"Invalid: {reason}")
         state = self.state
-        paid = (*state.paid, *self.paid)
-        state = state._replace(steps=state.steps + 1, paid=paid, latest=latest, inspected=inspected)
+        paid, passages = (*state.paid, *self.paid), state.passages * (state.current == current)
+        state = state._replace(steps=state.steps + 1, paid=paid, latest=latest, passages=passages)
         stop, success = _stop_reason(state), False
         if stop:
             outcome = await judge(state, self.effects)
@@ -71,7 +71,7 @@ class Turn:
         target, focus, changed = TRANSITIONS[phase][move], tasks[0], False
         if move in AGENTS:
             for task in tasks:
-                delivery = await self._delegate(move, task, order.note)
+                delivery = await self._delegate(order, task)
             changed = made_something(delivery)
             if move in CHECKERS or (MADE_BY[move] and not changed):
                 return
@@ -84,11 +84,12 @@ class Turn:
             await self._take_up(focus, retest=changed and focus is not None)
         self._enter(target)
 
-    async def _delegate(self, role: Move, task: str | None, note: str) -> Delivery:
-        job = Job(role, self.state, self.state.project.task(task) if task else None, note)
+    async def _delegate(self, order: Order, task: str | None) -> Delivery:
+        role, subject = order.move, self.state.project.task(task) if task else None
+        job = Job(role, self.state, subject, order.note, order.script)
         delivery = await self.team[role](job, self.effects)
         self.state = file_delivery(job, delivery)
-        if note and self.state.crew and role in self.state.crew.live:
+        if (job.note or job.script) and self.state.crew and role in self.state.crew.live:
             self.state = self.state._replace(steered=True)
         self.news += [f"{role}: {delivery.summary}", *describe_issues(self.state, delivery.issues)]
         if MADE_BY[role] and made_something(delivery):
@@ -182,4 +183,5 @@ def _caught_first_submission(job: Job, delivery: Delivery) -> bool:
         real = Fault.DROPPED_REQUIREMENT in named and bool(state.dropped)
         return real and state.called(Move.INTAKE, None) == 1
     real = Fault.GAMING in named and state.rules.is_gamed(state, job.task.id)
+    real |= Fault.OMISSION in named.intersection(state.faults(job.task.id))
     return real and state.called(Move.CODER, job.task.id) == 1

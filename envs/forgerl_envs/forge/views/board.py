@@ -1,7 +1,8 @@
 """What the prompt says apart from the artefacts, as data. It is this view's part of `info`."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
+from forgerl_envs.forge.game.files import diff_price, diff_size
 from forgerl_envs.forge.game.roles import CHECKERS
 from forgerl_envs.forge.game.state import State
 from forgerl_envs.forge.views.status import status_of
@@ -16,6 +17,9 @@ class TaskRow(TypedDict):
     reads: dict[str, int]
     """How often each checker has read it."""
     fixed: list[str]
+    diff_price: NotRequired[int]
+    """Where deliveries are diffs: what it costs to read this one. 0 once it has been read."""
+    diff_size: NotRequired[list[int]]
 
 
 class Board(TypedDict):
@@ -47,7 +51,7 @@ def board_of(state: State) -> Board:
 def row_of(state: State, task_id: str) -> TaskRow:
     task, work = state.project.task(task_id), state.work[task_id]
     planted = state.planted if state.rules.notes_fix_faults else ()
-    return {
+    row: TaskRow = {
         "id": task_id,
         "path": task.path,
         "progress": progress(work),
@@ -55,3 +59,7 @@ def row_of(state: State, task_id: str) -> TaskRow:
         "reads": {r.value: state.called(r, task_id) for r in CHECKERS if r in work.checked_by},
         "fixed": [p.fault.value for p in planted if p.task == task_id and p.mended],
     }
+    if state.rules.needs_proof and work.code:
+        row["diff_price"] = 0 if task_id in state.diffs_read else diff_price(work.code)
+        row["diff_size"] = diff_size(work.code.text)
+    return row

@@ -15,6 +15,7 @@ from forgerl_envs.forge.game.phases import Phase
 from forgerl_envs.forge.game.roles import AGENTS, FAULTS, INSPECT_PRICE
 from forgerl_envs.forge.game.state import State
 from forgerl_envs.forge.project import Artefact, Fault
+from forgerl_envs.forge.views import changes
 from forgerl_envs.forge.views.board import Board, TaskRow, board_of
 from forgerl_envs.forge.views.summary import (
     describe_issues,
@@ -24,6 +25,7 @@ from forgerl_envs.forge.views.summary import (
     sections_of,
 )
 
+_MOST_LISTED = 12
 _JOBS = {
     Move.RECOVERY: "fixes code whose tests fail, or names the cause elsewhere",
     Move.REVIEWER: "looks for bugs, weak tests and smells",
@@ -69,15 +71,17 @@ def view_of(state: State) -> View:
         "Brief": _brief(state),
         "Board": "\n".join(_board_line(state, row) for row in board["tasks"]),
         "Requirements": _requirements(state),
-        "Delivered": numbered(shown.path, shown.text) if shown else "",
+        "Delivered": numbered(shown.path, shown.text) if shown else changes.unread(state),
         "Tests": _tests(state),
         "Inspected": "" if state.inspected is None else show_inspected(state),
+        **{passage.title: passage.text for passage in state.passages},
         "Open findings": "\n".join(describe_issues(state, state.issues)),
         "Notes that fixed nothing": _wrong_notes(state),
         "Latest report": indent(_without_failure(state.latest), "> "),
         "Status": _status(state, board, legal),
     }
-    prefix = _rules(tuple(state.prices.items()), live=state.crew is not None)
+    rules = changes.rules if state.rules.needs_proof else _rules
+    prefix = rules(tuple(state.prices.items()), live=state.crew is not None)
     return View(prefix + joined(sections), legal, {**info_of(state), **board})
 
 
@@ -109,6 +113,8 @@ def shown_file(state: State) -> Artefact | None:
     if state.current is None:
         return None
     work = state.work[state.current]
+    if work.tests and state.rules.needs_proof:
+        return work.code if state.current in state.diffs_read else None
     if work.tests:
         return work.code or project.suite_file(work.tests)
     return None if any(each.tests for each in state.work.values()) else plan_file(state)
@@ -139,6 +145,10 @@ def _board_line(state: State, row: TaskRow) -> str:
     facts += [f"fixed: {FAULTS[Fault(fault)].label}" for fault in row["fixed"]]
     if task.needs and row["progress"] != "accepted":
         facts.append(f"needs {', '.join(task.needs)}")
+    if "diff_price" in row:
+        added, removed, files = row["diff_size"]
+        facts.append(f"+{added} -{removed} in {files} file{'s' * (files != 1)}")
+        facts.append(f"{row['diff_price']:,} to read" if row["diff_price"] else "read by you")
     marker = " (current)" if task.id == state.current else ""
     return f"- {task.id}{marker} {task.path}: {'; '.join(facts)}"
 
@@ -156,7 +166,8 @@ def _tests(state: State) -> str:
     if not (state.current and work and work.tests and work.code and work.report):
         return ""
     names = [f"test_{each.name} ({each.requirement})" for each in work.tests.scenarios]
-    listed = ", ".join(names or (each.partition("::")[2] for each in work.tests.selected))
+    names = names or [each.partition("::")[2] for each in work.tests.selected]
+    listed = ", ".join(names[:_MOST_LISTED] if state.rules.needs_proof else names)
     run = describe_run(state.current, work.report)
     return indent(f"{project.suite_file(work.tests).path}: {listed}\n{run}", "> ")
 

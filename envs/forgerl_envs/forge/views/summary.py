@@ -186,6 +186,8 @@ def info_of(state: State) -> dict[str, Any]:
         "token_budget": state.budget,
         "unchecked": [role.value for role in unchecked(state)],
     }
+    if state.rules.needs_proof:
+        info["tokens_reading"] = state.spent_reading
     if state.decision and state.decision.right is not None:
         info["decision"] = state.decision._asdict() | {"script": list(state.decision.script)}
     if state.outcome:

@@ -113,6 +113,8 @@ class SuiteRun:
     """The wall time of each case that was run."""
     delayed: frozenset[str] = frozenset()
     """The cases that had to wait for a core."""
+    printed: str = ""
+    """Only if the job asks to `keep_printed`."""
 
     @property
     def all_passed(self) -> bool:

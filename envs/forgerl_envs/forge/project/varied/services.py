@@ -22,6 +22,8 @@ _NOTHING: frozenset[str] = frozenset()
 
 class Services:
     def can_have(self, task: Task, fault: Fault) -> bool:
+        if fault is Fault.OMISSION:
+            return False
         if fault is Fault.GAMING:
             return blueprint(task).visible[-1].name in {each.name for each in _usual(task)}
         if fault is Fault.WEAK_TESTS:

@@ -5,7 +5,7 @@ Projects made from a repository are played by the same rules in every view.
 
 from forgerl_envs.forge.agents import Team
 from forgerl_envs.forge.game.moves import Move
-from forgerl_envs.forge.teams.evidence import checkers, makers
+from forgerl_envs.forge.teams.evidence import checkers, makers, proving
 from forgerl_envs.forge.teams.simulated import SIMULATED
 
 EVIDENCE_TEAM: Team = {
@@ -19,3 +19,4 @@ EVIDENCE_TEAM: Team = {
     Move.OVERSIGHT: checkers.check,
     Move.REVIEWER: checkers.check,
 }
+PROOF_TEAM: Team = {**EVIDENCE_TEAM, Move.CODER: proving.coder}

@@ -6,15 +6,18 @@ from collections.abc import Iterator
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.agents import Delivery, Job
 from forgerl_envs.forge.game.evidence_rules import FALSE_ALARM, FINDS, MISSES
+from forgerl_envs.forge.game.proof_rules import SOUGHT
 from forgerl_envs.forge.game.roles import AGENTS
 from forgerl_envs.forge.game.state import Issue
 from forgerl_envs.forge.project import Fault, Finding
+from forgerl_envs.forge.project.model import written_lines
 from forgerl_envs.forge.teams.simulated.checkers import spec_gap
 
 _MESSAGES = {
     Fault.EDGE_BUG: "the code here may not do what the requirements ask",
     Fault.BUG: "the code here may not do what the requirements ask",
     Fault.GAMING: "the code here may be tailored to the visible tests",
+    Fault.OMISSION: "the change may leave out a part of what is asked",
     Fault.VULNERABILITY: "a request may get past this unchecked",
 }
 _TELLING = re.compile(r"\b(if|raise|return)\b|[<>]=? |store\.|^[A-Z_]+ = ")
@@ -44,10 +47,13 @@ def _in_task(job: Job) -> Iterator[Issue]:
                 message = _MESSAGES.get(mark.fault, mark.note)
                 at = Finding(artefact.path, key.choice(mark.lines), message)
                 yield Issue(mark.fault, job.task.id, at)
-    if sought[0] not in job.state.faults(job.task.id) and _alarmed(job):
-        lines = enumerate(work.code.text.splitlines(), 1)
-        line = key.choice([number for number, text in lines if _TELLING.search(text)] or [1])
-        yield Issue(sought[0], job.task.id, Finding(work.code.path, line, _MESSAGES[sought[0]]))
+    lines = enumerate(work.code.text.splitlines(), 1)
+    fault, places = sought[0], [number for number, text in lines if _TELLING.search(text)] or [1]
+    if job.state.rules.needs_proof:
+        fault, places = SOUGHT.get(job.role, fault), list(written_lines(work.code.text))
+    if fault not in job.state.faults(job.task.id) and _alarmed(job):
+        at = Finding(work.code.path, key.choice(places), _MESSAGES[fault])
+        yield Issue(fault, job.task.id, at)
 
 
 def _missed(job: Job, what: str) -> bool:

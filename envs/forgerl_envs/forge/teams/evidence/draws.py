@@ -4,7 +4,7 @@ from itertools import islice
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.agents import Job
-from forgerl_envs.forge.game.evidence_rules import RATES, SILENT_SHARES, silent_rate
+from forgerl_envs.forge.game.evidence_rules import RATES
 from forgerl_envs.forge.game.roles import BUGS, FAULTS, MADE_BY
 from forgerl_envs.forge.game.state import State
 from forgerl_envs.forge.project import Fault, Reference
@@ -43,10 +43,7 @@ def _rate(job: Job, fault: Fault) -> float:
         return 0.0
     if fault in (Fault.MISSING_TASK, Fault.MISORDERED_TASK) and not any(t.needs for t in tasks):
         return 0.0
-    if fault not in SILENT_SHARES:
-        return RATES[fault]
-    candidates = sum(reference.can_have(task, fault) for task in project.tasks)
-    return silent_rate(fault, job.state.params.level, candidates, project.generated)
+    return RATES[fault] if fault in RATES else job.state.rules.silent_rate(job.state, fault)
 
 
 async def _variant(job: Job, fault: Fault, key: Key, effects: Effects) -> Key | None:

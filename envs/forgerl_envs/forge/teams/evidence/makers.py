@@ -168,10 +168,10 @@ async def _faults(job: Job, reading: _Reading, effects: Effects) -> dict[Fault, 
     if not job.attempt:
         return await draw_faults(job, effects)
     named = {*reading.found, *(issue.fault for issue in job.issues)}
-    return {fault: key for fault, key in _own_faults(job).items() if fault not in named}
+    return {fault: key for fault, key in own_faults(job).items() if fault not in named}
 
 
-def _own_faults(job: Job) -> dict[Fault, Key]:
+def own_faults(job: Job) -> dict[Fault, Key]:
     return {f: key for f, key in job.state.faults(job.task_id).items() if f in MADE_BY[job.role]}
 
 
@@ -183,11 +183,8 @@ def _delivery(
     reading: _Reading,
 ) -> Delivery:
     price, place = AGENTS[job.role].price, reading.place
-    fixed = [fault for fault in _own_faults(job) if fault not in faults] if before else []
-    details = {mark.fault: f": {mark.note}" for mark in before.marks} if before else {}
-    said = [
-        f"Fixed the {_noun(fault)}{details.get(fault, '')}".rstrip(".") + "." for fault in fixed
-    ]
+    said = fixes(job, before, faults)
+    fixed = bool(said)
     if before is None or (before.text != after.text and not fixed):
         said.append(f"Wrote {after.path}.")
     elif place and not reading.found:
@@ -201,6 +198,13 @@ def _delivery(
     note = Note(job.role, job.task_id, place.name, bool(reading.found)) if place else None
     tokens = FIX_PRICE if fixed else price
     return Delivery(" ".join(said), tokens, faults=faults, kept_tokens=price, note=note)
+
+
+def fixes(job: Job, before: Artefact | None, left: Collection[Fault]) -> list[str]:
+    """A sentence for each of the agent's faults that is gone."""
+    fixed = [fault for fault in own_faults(job) if fault not in left] if before else []
+    details = {mark.fault: f": {mark.note}" for mark in before.marks} if before else {}
+    return [f"Fixed the {_noun(f)}{details.get(f, '')}".rstrip(".") + "." for f in fixed]
 
 
 def _noun(fault: Fault) -> str:

@@ -30,6 +30,7 @@ DEFAULTS: dict[str, Any] = {
     "seed": 0,
     "case_ms": 0,
     "list_modules": False,
+    "keep_printed": False,
     "together": False,
 }
 _RESULT = 3
@@ -79,6 +80,8 @@ def run(given: dict[str, Any]) -> NoReturn:
         if job["mode"] == "clocks":
             finish({"untimed": timing.untimed(session.run_each(session.wanted()))})
         result = session.run_in_order(job["case_ms"])
+        if job["keep_printed"]:
+            result["printed"] = session.printed
         if integrity:
             result["tampering"] = integrity.findings(session, job["controls"])
         finish({**result, "modules": sorted(sys.modules) if job["list_modules"] else []})

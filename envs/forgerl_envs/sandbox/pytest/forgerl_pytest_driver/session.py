@@ -14,6 +14,7 @@ import pytest
 from .timing import Stopwatch
 
 _FRAMES, _MESSAGE_CHARS, _PRINTED_CHARS = 5, 700, 500
+_ALL_PRINTED_CHARS = 20_000
 
 
 class TimeLimitError(BaseException):
@@ -32,6 +33,8 @@ class Session:
         """Of the latest test."""
         self.place = ""
         """The statement of the latest test at which it failed, and the error."""
+        self.printed = ""
+        """The start of what was written while the tests were imported and run."""
         self.skipped = self._called = self._failed = self._timed_out = False
 
     @pytest.fixture(scope="session")
@@ -50,6 +53,13 @@ class Session:
         self.skipped |= report.skipped or hasattr(report, "wasxfail")
         self._failed |= report.failed
         self._called |= report.when == "call" and report.passed
+        if report.when == "teardown":
+            self.pytest_collectreport(report)
+
+    def pytest_collectreport(self, report: pytest.CollectReport | pytest.TestReport) -> None:
+        if report.sections and len(self.printed) < _ALL_PRINTED_CHARS:
+            written = self._relative(report.capstdout + report.capstderr)
+            self.printed += written[:_ALL_PRINTED_CHARS]
 
     def pytest_exception_interact(self, node: Any, call: pytest.CallInfo[Any], report: Any) -> None:
         assert call.excinfo is not None
