@@ -12,8 +12,9 @@ from minisweagent.agents.default import DefaultAgent
 from minisweagent.config import builtin_config_dir, get_config_from_spec
 from minisweagent.exceptions import LimitsExceeded, Submitted
 from minisweagent.models import get_model
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 
+from forgerl.addresses import without_secrets
 from forgerl.calls import server_of
 from forgerl.client import Client, Episode
 
@@ -36,6 +37,11 @@ class Config(BaseModel):
     cwd: str = ""
     env: dict[str, str] = {}
     """Variables for every command."""
+
+    @field_serializer("url", when_used="unless-none")
+    def _without_password(self, url: str) -> str:
+        """The config is written into the trajectory."""
+        return without_secrets(url)
 
 
 class ForgeRLEnvironment:

@@ -11,11 +11,12 @@ from minisweagent.environments import get_environment
 from minisweagent.models.test_models import DeterministicModel, make_output
 
 from forgerl import Client, ForgeRLError
-from forgerl.mini_swe_agent import play
+from forgerl.mini_swe_agent import Config, play
 from forgerl.sessions import SessionFactory
 
 example, model_url, reset, games = json.load(sys.stdin)
 client = Client(os.environ["FORGERL_URL"], os.environ["FORGERL_TOKEN"])
+assert Config(url="http://me:hunter2@host").model_dump()["url"] == "http://***@host"
 
 
 def from_config(commands, params, config, closed=False):
