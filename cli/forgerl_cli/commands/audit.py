@@ -9,7 +9,9 @@ from forgerl_cli import llm_flags, options, terminal
 from forgerl_envs.llm.settings import LlmSettings
 
 
+@llm_flags.added(without=("role", "scale"))
 def command(
+    llm: LlmSettings,
     env: Annotated[
         list[str] | None,
         typer.Option(
@@ -25,12 +27,6 @@ def command(
     allow_unconfined: Annotated[
         bool, typer.Option("--allow-unconfined", help="Run code even with no isolation.")
     ] = False,
-    llm_url: llm_flags.Url = None,
-    llm_model: llm_flags.Model = None,
-    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
-    llm_retries: llm_flags.Retries = LlmSettings.retries,
-    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
-    llm_concurrency: llm_flags.Concurrency = LlmSettings.concurrency,
 ) -> None:
     """Check environments for conformance and reward farming."""
     from forgerl_envs.audit import AuditScope, audit, checks_for
@@ -39,14 +35,6 @@ def command(
     from forgerl_envs.core.errors import RequestError
     from forgerl_envs.core.runner import Runner, RunnerSettings
 
-    llm = llm_flags.settings(
-        url=llm_url,
-        model=llm_model,
-        timeout=llm_timeout,
-        retries=llm_retries,
-        max_tokens=llm_max_tokens,
-        concurrency=llm_concurrency,
-    )
     Sources(plugin or (), dataset or (), data_dir).load()
     asked = options.names(env)
     if dataset and not asked:

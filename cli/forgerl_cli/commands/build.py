@@ -25,7 +25,9 @@ _MOVE_WIDTH = 12
 View = Literal["full", "compact", "evidence"]
 
 
+@llm_flags.added(without=("concurrency", "scale"))
 def command(
+    llm: LlmSettings,
     brief: Annotated[Path, typer.Argument(help="What to build, in Markdown or plain text.")],
     output: Annotated[Path, typer.Option(help="A new folder, or that of an unfinished build.")],
     policy: Annotated[
@@ -46,12 +48,6 @@ def command(
         bool,
         typer.Option("--allow-unconfined", help="Run model-written code even with no isolation."),
     ] = False,
-    llm_url: llm_flags.Url = None,
-    llm_model: llm_flags.Model = None,
-    llm_role: llm_flags.Roles = None,
-    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
-    llm_retries: llm_flags.Retries = LlmSettings.retries,
-    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
     kind: Annotated[
         Literal["library", "cli", "service"] | None,
         typer.Option(help="What to make. Default: what the brief asks for."),
@@ -72,14 +68,6 @@ def command(
     target = build.choose_target(build.read_brief(brief), output, kind, into)
     project = target.project
     own_tests = build.read_tests(tests, target.kind) if tests else None
-    llm = llm_flags.settings(
-        llm_role,
-        url=llm_url,
-        model=llm_model,
-        timeout=llm_timeout,
-        retries=llm_retries,
-        max_tokens=llm_max_tokens,
-    )
     settings = RunnerSettings(allow_unconfined=allow_unconfined, llm=llm)
     asyncio.run(build.check_machine(settings, target.codebase))
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)

@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import combinations, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -26,7 +26,9 @@ _NOT_HELD_OUT = (
 )
 
 
+@llm_flags.added(without=("concurrency",))
 def command(
+    llm: LlmSettings,
     env: Annotated[
         Several, typer.Option(help="One or several. Default: forge, or each --dataset.")
     ] = None,
@@ -63,7 +65,6 @@ def command(
     plugin: options.Plugins = None,
     records: Annotated[Path | None, typer.Option(help="Add each record to this file.")] = None,
     as_json: terminal.Json = False,
-    llm_url: llm_flags.Url = None,
     temperature: Annotated[float, typer.Option(min=0, help="Of a model policy.")] = 0.0,
     max_tokens: Annotated[
         int | None, typer.Option(min=1, help="In a model's reply. Default: by the environment.")
@@ -72,12 +73,6 @@ def command(
     concurrency: Annotated[
         int, typer.Option(min=1, help="Requests to a model at once.")
     ] = LlmSettings.concurrency,
-    llm_model: llm_flags.Model = None,
-    llm_role: llm_flags.Roles = None,
-    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
-    llm_retries: llm_flags.Retries = LlmSettings.retries,
-    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
-    llm_scale: llm_flags.Scale = LlmSettings.scale,
     dataset: options.Datasets = None,
     data_dir: options.DataDir = options.DATA_DIR,
     history: Annotated[
@@ -119,16 +114,7 @@ def command(
     levels = [{"level": number} for number in options.levels(level)] or [{}]
     cases: list[dict[str, Any]] = [given | name | number for name, number in product(envs, levels)]
     policies = options.names(policy) or ["random"]
-    llm = llm_flags.settings(
-        llm_role,
-        url=llm_url,
-        model=llm_model,
-        timeout=llm_timeout,
-        retries=llm_retries,
-        max_tokens=llm_max_tokens,
-        concurrency=concurrency,
-        scale=llm_scale,
-    )
+    llm = replace(llm, concurrency=concurrency)
     settings = PolicySettings(
         temperature,
         max_tokens,
@@ -140,7 +126,7 @@ def command(
         tool_calls,
     )
     agents = given.get("agents") == "live"
-    if (llm_model or llm_role) and (url or not agents) and "forge" in map(_env_of, cases):
+    if (llm.model or llm.roles) and (url or not agents) and "forge" in map(_env_of, cases):
         because = (
             "that server's own flags choose" if url else "without --set agents=live, there are no"
         )
@@ -148,7 +134,7 @@ def command(
             f"Note: --llm-model and --llm-role do nothing: {because} live agents.", file=sys.stderr
         )
     variables = llm.to_variables() if agents or dataset else {}
-    args = [f"--llm-role={role}" for role in llm_role or () if agents]
+    args = [f"--llm-role={role}={model}" for role, model in llm.roles.items() if agents]
     args += [f"--dataset={each}" for each in dataset or ()]
     if (data_dir / REPOSITORIES).is_dir():  # Otherwise an evaluation leaves no folder behind.
         args.append(f"--data-dir={data_dir}")

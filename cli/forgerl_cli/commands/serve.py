@@ -31,7 +31,9 @@ def _share(help: str) -> Any:
     return _option("Curriculum", help, min=0.0, max=1.0)
 
 
+@llm_flags.added(retries=_LLM_RETRIES)
 def command(
+    llm: LlmSettings,
     host: Annotated[str, typer.Option(help="The interface to listen on.")] = "127.0.0.1",
     port: Annotated[
         int,
@@ -64,10 +66,6 @@ def command(
     log_seconds: Annotated[
         float, typer.Option(min=0.1, help="How often rates are logged.")
     ] = Settings.log_seconds,
-    llm_url: llm_flags.Url = None,
-    llm_model: llm_flags.Model = None,
-    llm_role: llm_flags.Roles = None,
-    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
     ray: Annotated[
         bool, typer.Option("--ray", help="Run on Ray Serve.", rich_help_panel="Ray")
     ] = False,
@@ -93,10 +91,6 @@ def command(
     max_finished: Annotated[int, _limit("Finished episodes kept readable.")] = Limits.finished,
     max_idle_seconds: Annotated[float, _limit("Before an episode is freed.")] = Limits.idle_seconds,
     stop_with_stdin: Annotated[bool, typer.Option("--stop-with-stdin", hidden=True)] = False,
-    llm_retries: llm_flags.Retries = _LLM_RETRIES,
-    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
-    llm_concurrency: llm_flags.Concurrency = LlmSettings.concurrency,
-    llm_scale: llm_flags.Scale = LlmSettings.scale,
     max_stored_bytes: Annotated[int, _limit("For episodes and caches.")] = Limits.stored_bytes,
     max_json_values: Annotated[int, _limit("In a request or a frame.")] = Limits.json_values,
     url_file: Annotated[Path | None, typer.Option(hidden=True)] = None,
@@ -139,16 +133,7 @@ def command(
         runner=RunnerSettings(
             workers=workers or (_WORKERS_A_REPLICA if ray else usable_cores()),
             allow_unconfined=allow_unconfined,
-            llm=llm_flags.settings(
-                llm_role,
-                url=llm_url,
-                model=llm_model,
-                timeout=llm_timeout,
-                retries=llm_retries,
-                max_tokens=llm_max_tokens,
-                concurrency=llm_concurrency,
-                scale=llm_scale,
-            ),
+            llm=llm,
         ),
     )
     if stop_with_stdin:

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from forgerl_training.config import RunConfig
 
 
+@llm_flags.added(without=("role", "scale"))
 def command(
+    llm: LlmSettings,
     config: Annotated[Path | None, typer.Argument(help="A YAML file. Flags override it.")] = None,
     env: Annotated[
         list[str] | None,
@@ -52,12 +54,6 @@ def command(
         typer.Option(min=16, help="Tokens in a prompt and its reply. Default: by the model."),
     ] = None,
     problems: options.Problems = None,
-    llm_url: llm_flags.Url = None,
-    llm_model: llm_flags.Model = None,
-    llm_timeout: llm_flags.Timeout = LlmSettings.timeout,
-    llm_retries: llm_flags.Retries = LlmSettings.retries,
-    llm_max_tokens: llm_flags.MaxTokens = LlmSettings.max_tokens,
-    llm_concurrency: llm_flags.Concurrency = LlmSettings.concurrency,
 ) -> None:
     """Train a model with GRPO."""
     # Read when torch loads. Its idle threads would spin on the cores that the server needs.
@@ -106,14 +102,6 @@ def command(
     else:
         from forgerl_training.run import train
 
-        llm = llm_flags.settings(
-            url=llm_url,
-            model=llm_model,
-            timeout=llm_timeout,
-            retries=llm_retries,
-            max_tokens=llm_max_tokens,
-            concurrency=llm_concurrency,
-        )
         train(run, resume=resume, token=token, llm=llm)
 
 
