@@ -18,6 +18,7 @@ from forgerl_envs.repo import layout, storage
 from forgerl_envs.repo.commits import instances
 from forgerl_envs.repo.commits.history import Change, History
 from forgerl_envs.repo.commits.mining import Mined, Miner
+from forgerl_envs.repo.commits.validating import Valid
 from forgerl_envs.repo.copies import find_copies
 from forgerl_envs.repo.corpus import Corpus, Index, SplitBy
 from forgerl_envs.repo.dependencies import Dependencies
@@ -121,14 +122,14 @@ class _Adding:
     async def run(self, work: Path) -> Added:
         """With commit tasks, the others are made from before the held-out commits, for `train`."""
         mined, history = await self._mine(work), self.source.history
-        files, day, split = self.source.files, None, self.source.split
+        files, split, valid = self.source.files, self.source.split, None
         split_by: SplitBy = "repository" if split else "function"
         if history and mined.cut:
             change, valid = mined.cut
             files = await asyncio.to_thread(lambda: history.read(history.tree(change.parent)))
-            day, split, split_by = valid.released_before, "train", "time"
+            split, split_by = "train", "time"
         self.progress("installing dependencies", 0, 1)
-        corpus, stored = await asyncio.to_thread(self._write, files, day)
+        corpus, stored = await asyncio.to_thread(self._write, files, valid)
         no_faults = ""
         try:
             corpus = await self._with_faults(corpus, split)
@@ -175,11 +176,16 @@ class _Adding:
             raise refusal(f"No row of --instances makes a task. {name} is among those that {why}.")
         return mined
 
-    def _write(self, files: layout.Files, day: str | None) -> tuple[Corpus, layout.Files]:
+    def _write(self, files: layout.Files, like: Valid | None) -> tuple[Corpus, layout.Files]:
+        """With the newest dependencies, or with releases as old as a commit needed."""
+        age = (like.released_before, bool(like.index.setup.older_pytest)) if like else (None, False)
         copies = self.left_out.copies = find_copies(files)
         stored = layout.stored(files, self.package, withheld=copies)
         files = {path[5:]: content for path, content in stored.items() if path.startswith("tree/")}
-        index, python = Index(setup=self.dependencies.setup(files, day)), layout.python_files(files)
+        index, python = (
+            Index(setup=self.dependencies.setup(files, *age)),
+            layout.python_files(files),
+        )
         storage.write_tree(self.folder, stored, python)
         corpus = Corpus(self.name, "", self.folder, python, index)
         return replace(corpus, library=self.dependencies.library), stored

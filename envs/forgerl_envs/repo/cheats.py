@@ -94,7 +94,7 @@ def _cases(corpus: Corpus, tests: Iterable[int]) -> list[str]:
 
 def _sites(corpus: Corpus) -> list[str]:
     return [
-        *(folder for folder, _ in runtime_for(corpus.index.setup).sites),
+        *(folder for folder, _ in runtime_for(corpus).sites),
         *filter(None, sys.path),
     ]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from forgerl_envs.core.runner import content_key
 from forgerl_envs.repo import storage
-from forgerl_envs.repo.corpus import Corpus, Overlay, Setup
+from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.sandbox.pytest.runs import DRIVER
 from forgerl_envs.sandbox.runtime import Interpreter, Runtime
 from forgerl_envs.sandbox.shell import Install, Source, project_tree
@@ -26,29 +26,38 @@ _OFTEN_IMPORTED = """
     asyncio calendar csv doctest gettext html inspect locale logging numbers pdb pickle platform
     random shutil statistics struct subprocess unittest unittest.mock weakref
 """
+_PYTEST_MODULES = ("_pytest", "py", "pytest")
 _SCRIPT = re.compile(r"([\w.-]+) *= *([\w.]+) *: *([\w.]+)")
 
 
-def runtime_for(setup: Setup) -> Runtime:
+def runtime_for(corpus: Corpus) -> Runtime:
     """A corpus that was copied from elsewhere uses this server's Python if its own is not here."""
-    return _runtime(setup.python, setup.distributions, setup.modules, setup.preload)
+    setup = corpus.index.setup
+    pytest = str(corpus.package(setup.older_pytest)) if setup.older_pytest else None
+    return _runtime(setup.python, setup.distributions, setup.modules, setup.preload, pytest)
 
 
 @cache
 def _runtime(
-    python: str | None, names: tuple[str, ...], modules: tuple[str, ...], preload: tuple[str, ...]
+    python: str | None,
+    names: tuple[str, ...],
+    modules: tuple[str, ...],
+    preload: tuple[str, ...],
+    pytest: str | None,
 ) -> Runtime:
+    """`pytest` is the folder of one that takes the installed one's place."""
     python = python if python and Path(python).exists() else None
-    runtime = Interpreter(python).runtime(names, without=modules)
+    runtime = Interpreter(python).runtime(names, (*modules, "_pytest") if pytest else modules)
+    sites = ((pytest, _PYTEST_MODULES), *runtime.sites) if pytest else runtime.sites
     often = (name for name in _OFTEN_IMPORTED.split() if name not in modules)
-    return replace(runtime, preload=(*often, *preload), driver=DRIVER)
+    return replace(runtime, sites=sites, preload=(*often, *preload), driver=DRIVER)
 
 
 @lru_cache(maxsize=8)
 def install_of(corpus: Corpus) -> Install:
     """It blocks."""
     setup, folders = corpus.index.setup, (corpus.folder / "metadata", *corpus.packages)
-    return Install(runtime_for(setup), setup.roots, tuple(map(str, folders)), _scripts(corpus))
+    return Install(runtime_for(corpus), setup.roots, tuple(map(str, folders)), _scripts(corpus))
 
 
 def _scripts(corpus: Corpus) -> tuple[tuple[str, str], ...]:

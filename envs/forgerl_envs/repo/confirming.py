@@ -79,7 +79,7 @@ async def _passing_control(runner: Runner, original: Suite) -> SuiteRun:
     control = await _run_despite_load(runner, original)
     if not control.all_passed:
         # A test may depend on a worker's address layout, as by the order of a set.
-        await runner.resource(Pool).renew(runtime_for(original.corpus.index.setup))
+        await runner.resource(Pool).renew(runtime_for(original.corpus))
         control = await _run_despite_load(runner, original)
     if not control.all_passed:
         cause = next(iter(control.failures), control.status)

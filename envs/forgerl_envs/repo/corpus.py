@@ -139,6 +139,11 @@ class Setup(Stored):
     packages: tuple[str, ...] = optional(())
     """The wheels that were installed for it, each as `name==version`."""
 
+    @property
+    def older_pytest(self) -> str | None:
+        """The one of `packages` that runs its tests, where the installed pytest is too new."""
+        return next((pin for pin in self.packages if pin.startswith("pytest==")), None)
+
 
 class Index(Stored):
     setup: Setup
@@ -188,9 +193,11 @@ class Corpus:
 
     @property
     def packages(self) -> tuple[Path, ...]:
-        """The folders to import its dependencies from. Their code may run only in the sandbox."""
-        library = self.library or self.folder / "packages"
-        return tuple(library / pin.replace("==", "-") for pin in self.index.setup.packages)
+        """The folders to import its dependencies from. Only pytest may run outside the sandbox."""
+        return tuple(map(self.package, self.index.setup.packages))
+
+    def package(self, pin: str) -> Path:
+        return (self.library or self.folder / "packages") / pin.replace("==", "-")
 
     @cached_property
     def sources(self) -> Mapping[str, str]:

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from importlib import metadata
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from forgerl_envs.core.errors import RequestError
 from forgerl_envs.repo import layout, requirements
 from forgerl_envs.repo.corpus import Setup
 from forgerl_envs.repo.fetching import refusal
@@ -17,6 +18,8 @@ from forgerl_envs.sandbox.runtime import Installed, Interpreter
 _FIXTURE_PLUGINS = ("asyncio", "mock", "freezer", "datadir", "lazy-fixtures")
 """With `--python` these are loaded even if the project does not declare them."""
 _PLUGIN_OPTIONS = {"hypothesis": ("--hypothesis-seed=0",)}
+_BEFORE_PYTEST_8 = "2024-01-02"
+"""pytest 7.4 still has what later releases removed, such as nose's `setup` and `warns(None)`."""
 
 
 class Dependencies:
@@ -38,8 +41,13 @@ class Dependencies:
         """It changes when the user installs something that may make more tests pass."""
         self._of_pytest = self._closure(("pytest",))
 
-    def setup(self, files: layout.Files, before: str | None = None) -> Setup:
-        """How to run the tests in these files, with the newest releases or those before a day."""
+    def setup(
+        self, files: layout.Files, before: str | None = None, older_pytest: bool = False
+    ) -> Setup:
+        """How to run the tests in these files, with the newest releases or those before a day.
+
+        With a day, `older_pytest` asks for pytest 7 and the plugins of its time.
+        """
         setup = layout.find_setup(files)
         runner_needs = {m for each in self._of_pytest.values() for m in each.modules}
         if taken := runner_needs.intersection(setup.modules):
@@ -48,7 +56,7 @@ class Dependencies:
             )
         wanted = self._others(requirements.needed(files))
         with self._lock:
-            wheels = {} if self._interpreter.python else self._chosen(wanted, before)
+            wheels = {} if self._interpreter.python else self._chosen(wanted, before, older_pytest)
             folders = [self._wheels.unpack(*wheel, setup.modules) for wheel in wheels.items()]
         # What has no wheel may be installed beside ForgeRL.
         installed = {name for name in wanted.keys() - wheels.keys() if self._find(name)}
@@ -67,13 +75,18 @@ class Dependencies:
         }
         return setup.model_copy(update=changes)
 
-    def narrowed(self, setup: Setup, imported: Collection[str]) -> Setup:
-        """Of what is installed, only what the tests imported stays readable, and is preloaded."""
+    def narrowed(
+        self, setup: Setup, imported: Collection[str], named: Collection[str] = ()
+    ) -> Setup:
+        """Of what is installed, only what the tests imported stays readable, and is preloaded.
+
+        The modules that are `named`, in lower case, stay readable for tests that were not run.
+        """
         used = {
-            name: modules
+            name: installed.modules.intersection(imported)
             for name, installed in self._closure(setup.distributions).items()
             if name not in self._of_pytest and not installed.modules.intersection(setup.modules)
-            if (modules := installed.modules.intersection(imported))
+            if any(module in imported or module.lower() in named for module in installed.modules)
         }
         # pytest must be the first to import a plugin.
         preload = {
@@ -87,13 +100,28 @@ class Dependencies:
         ours = {self._package, *self._of_pytest}
         return {name: value for name, value in sorted(by_name.items()) if name not in ours}
 
-    def _chosen(self, wanted: Mapping[str, str], before: str | None) -> dict[str, str]:
+    def _chosen(
+        self, wanted: Mapping[str, str], before: str | None, older_pytest: bool
+    ) -> dict[str, str]:
         if not before:
             return self._others(self._choose(tuple(wanted.values())))
         # An old plugin does not work with our pytest.
         plugins = tuple(text for name, text in wanted.items() if _works_with_pytest(name))
         rest = tuple(text for text in wanted.values() if text not in plugins)
-        return self._others(self._choose(plugins) | self._choose(rest, before))
+        pytest = self._older_pytest if older_pytest else {}
+        plugins_before = _BEFORE_PYTEST_8 if pytest else None
+        chosen = self._choose(plugins, plugins_before) | self._choose(rest, before)
+        return self._others(chosen) | pytest
+
+    @cached_property
+    def _older_pytest(self) -> dict[str, str]:
+        """Nothing if it cannot be had, so that a project with no dependency needs no index."""
+        try:
+            version = self._choose(("pytest<8",), _BEFORE_PYTEST_8)["pytest"]
+        except (KeyError, RequestError):
+            self.missing.add("pytest<8")
+            return {}
+        return {"pytest": version}
 
 
 def _works_with_pytest(name: str) -> bool:

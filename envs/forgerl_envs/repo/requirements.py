@@ -47,7 +47,7 @@ def needed(files: Files) -> dict[str, str]:
     declares and imports.
     """
     declared = [(g, each) for g, lines in _declared(files) for each in _requirements(lines)]
-    imported = set().union(*(_imports(raw) for path, raw in files.items() if _may_run(path)))
+    imported = imported_by(files)
     has_tests = any(_FOR_TESTS.search(group) for group, _ in declared)
     groups = _FOR_TESTS if has_tests else _FOR_DEVELOPERS
     wanted = {"setuptools": "setuptools<81"} if "pkg_resources" in imported else {}
@@ -59,6 +59,11 @@ def needed(files: Files) -> dict[str, str]:
         elif not is_tool(name) and (groups.search(group) or _spellings(name) & imported):
             wanted.setdefault(name, f"{name}{extras}")
     return wanted
+
+
+def imported_by(files: Files) -> set[str]:
+    """The top-level modules that the package and its tests name, in lower case."""
+    return set().union(*(_imports(raw) for path, raw in files.items() if _may_run(path)))
 
 
 def _may_run(path: str) -> bool:

@@ -94,5 +94,5 @@ class StoredRepository:
     def _runnable(self, corpus: Corpus) -> Corpus:
         """Raises if a dependency is missing here."""
         storage.require_packages(self.folder, corpus)
-        runtime_for(corpus.index.setup)
+        runtime_for(corpus)
         return corpus

@@ -158,7 +158,7 @@ async def run_shuffled(runner: Runner, survey: Survey) -> None:
 async def _keep_passing(
     runner: Runner, survey: Survey, runs: Sequence[tuple[Sequence[int], bool]], seed: int
 ) -> bool:
-    await runner.resource(Pool).renew(runtime_for(survey.corpus.index.setup))
+    await runner.resource(Pool).renew(runtime_for(survey.corpus))
     return await drop_failing(runner, survey, runs, seed)
 
 

@@ -20,7 +20,7 @@ from forgerl_envs.repo.corpus import Stored, Task
 from forgerl_envs.repo.dependencies import Dependencies
 from forgerl_envs.repo.snapshots import Snapshot, write_archive
 
-_RULES = "1"
+_RULES = "2"
 """Raise it when validation or the statement changes, so that kept results are not reused."""
 _REPEATED = "repeat code that an earlier task holds"
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from datetime import date
 
 from forgerl_envs.core.runner import Runner
-from forgerl_envs.repo import layout
+from forgerl_envs.repo import layout, requirements
 from forgerl_envs.repo.commits.reading import Reading, TestFunction, Unfit
 from forgerl_envs.repo.commits.selection import Selector, function_of
 from forgerl_envs.repo.commits.shortcuts import refuse_shortcuts
@@ -91,7 +91,8 @@ class ChangeValidator:
             hidden=tuple(posing.hidden),
             failing=tuple(posing.shown),
         )
-        setup = self._dependencies.narrowed(corpus.index.setup, survey.modules)
+        named = requirements.imported_by(reading.files)
+        setup = self._dependencies.narrowed(corpus.index.setup, survey.modules, named)
         index = with_index(corpus, setup=setup, commit=commit, functions=_functions(reading)).index
         lines = sum(each.code_lines for each in reading.changed)
         places = sum(max(len(each.functions), 1) for each in reading.changed if each.code_lines)
@@ -100,22 +101,27 @@ class ChangeValidator:
     async def _survey_best(
         self, reading: Reading, selected: Sequence[TestFunction]
     ) -> tuple[Survey, str | None]:
-        """With the newest dependencies, or those of the change's time if more tests then pass."""
+        """With the newest releases, or else older dependencies and then an older pytest too."""
 
         def worth(survey: Survey) -> tuple[int, int]:
             return len(_own(reading, survey.corpus)), len(survey.corpus.tests)
 
         setup = await asyncio.to_thread(self._dependencies.setup, reading.files)
-        newest = await self._survey(reading, setup, selected)
-        own, passed = worth(newest)
-        if not setup.packages or (own == len(reading.own) and 5 * passed >= 4 * len(selected)):
-            return newest, None
-        day = _next_quarter(reading.change.date)
-        older = await asyncio.to_thread(self._dependencies.setup, reading.files, day)
-        dated = newest if older == setup else await self._survey(reading, older, selected)
-        if worth(dated) > worth(newest):
-            return dated, day
-        return newest, None
+        best, released_before = await self._survey(reading, setup, selected), None
+        day, tried = _next_quarter(reading.change.date), [setup]
+        for older_pytest in (False, True):
+            own, passed = worth(best)
+            # Where only the change's own tests fail, pytest is seldom the cause.
+            if 5 * passed >= 4 * len(selected) and (older_pytest or own == len(reading.own)):
+                break
+            setup = await asyncio.to_thread(
+                self._dependencies.setup, reading.files, day, older_pytest
+            )
+            if setup not in tried:
+                tried.append(setup)
+                if worth(dated := await self._survey(reading, setup, selected)) > worth(best):
+                    best, released_before = dated, day
+        return best, released_before
 
     async def _survey(
         self, reading: Reading, setup: Setup, selected: Iterable[TestFunction]
