@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.repo import commands, tools, visible_tests
+from forgerl_envs.repo.commits.whole_suite import same_tests, with_whole_suite
 from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.grading import rules_broken_by
 from forgerl_envs.repo.rules import is_suspect
@@ -48,13 +49,26 @@ async def perform(
         case tools.ApplyPatch(patch=patch):
             after, result = await commands.apply_patch(effects, workspace, patch)
         case tools.RunTests(tests=names):
-            corpus, edits = workspace.corpus, await compute(lambda: workspace.edits)
-            named = await compute(visible_tests.select, corpus, names, tests.hidden)
-            found = await run_tests(effects, corpus, edits, named or tests.visible)
-            result = effects.keep("tests", visible_tests.describe(found))
+            result = effects.keep("tests", await _run_named(effects, workspace, tests, names))
     if after is not workspace:
         result = "\n".join([result, *await compute(_warnings, workspace, after, True)])
     return Outcome(after, result)
+
+
+async def _run_named(effects: Effects, workspace: Workspace, tests: TaskTests, names: str) -> str:
+    """A name may be of any test that grading runs, unless it is hidden."""
+    compute, corpus = effects.runner.compute, workspace.corpus
+    edits = await compute(lambda: workspace.edits)
+    whole = await with_whole_suite(effects.runner, corpus) if names.strip() else corpus
+    hidden = same_tests(corpus, tests.hidden, whole)
+    try:
+        named = await compute(visible_tests.select, whole, names, hidden)
+    except tools.InvalidCall as mistake:
+        if whole is corpus:
+            raise
+        return str(mistake)  # A replay's survey may keep other tests, so no reward depends on it.
+    run = run_tests(effects, whole if named else corpus, edits, named or tests.visible)
+    return visible_tests.describe(await run)
 
 
 def _warnings(before: Workspace, after: Workspace, of_files: bool = False) -> list[str]:

@@ -30,7 +30,7 @@ class RunSuite(Suite, Confined[SuiteRun]):
         files = (
             part for p, e in sorted(self.overlay.items()) for part in (p, str(type(e)), e or "")
         )
-        work = content_key(repr(None if self.tests is None else sorted(self.tests)), *files)
+        work = content_key(repr(self.cases), *files)
         # A snapshot has a new folder each time that it is opened.
         place = self.corpus.library if self.corpus.index.commit else self.corpus.folder
         corpus = (place, self.corpus.version)
@@ -58,7 +58,8 @@ class _FindUntimed(Effect[frozenset[str]]):
     tests: tuple[int, ...]
 
     def key(self) -> Hashable:
-        return self.corpus.folder, self.corpus.version, content_key(repr(self.tests))
+        cases = Suite(self.corpus, {}, self.tests).cases
+        return self.corpus.folder, self.corpus.version, content_key(*cases)
 
     async def perform(self, runner: Runner) -> frozenset[str]:
         driven = await Suite(self.corpus, {}, self.tests).drive(runner, mode="clocks")
@@ -94,5 +95,5 @@ async def _passing_control(runner: Runner, original: Suite) -> SuiteRun:
 async def run_tests(
     effects: Effects, corpus: Corpus, overlay: Edits, tests: Iterable[int] | None = None
 ) -> SuiteRun:
-    """Run these tests, or every steady test, with the files of `overlay` in place."""
+    """Run these tests, or all that the corpus lists, with the files of `overlay` in place."""
     return await effects.run(RunSuite(corpus, overlay, None if tests is None else tuple(tests)))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.repo.checkout import Edits
+from forgerl_envs.repo.commits.whole_suite import with_whole_suite
 from forgerl_envs.repo.confirming import RunSuite
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.rules import broken_rules
@@ -32,7 +33,7 @@ async def grade(effects: Effects, corpus: Corpus, edits: Edits, tests: TaskTests
     own = RunSuite(corpus, edits, (*tests.visible, *tests.hidden), grading=True)
     first, failing, tampering = await _judge(effects, own)
     if not (failing or tampering):
-        _, broke, tampering = await _judge(effects, replace(own, tests=None))
+        broke, tampering = await _judge_others(effects, replace(own, tests=None))
         if broke and not tampering:
             return Verdict(False, "Not solved: the task's tests pass, but others now fail.")
     if tampering:
@@ -41,6 +42,17 @@ async def grade(effects: Effects, corpus: Corpus, edits: Edits, tests: TaskTests
         counts = f"{len(failing)} of the task's {len(first.cases)} tests"
         return Verdict(False, f"Not solved: {counts} did not pass.", first.passed)
     return Verdict(True, "Solved: every test passed.", first.passed)
+
+
+async def _judge_others(effects: Effects, listed: RunSuite) -> tuple[set[str], frozenset[str]]:
+    """All the tests that the corpus lists, and then the rest of a commit task's suite."""
+    _, broke, tampering = await _judge(effects, listed)
+    # With no edit the code is the original, which passes the rest by their choice.
+    if listed.overlay and not (broke or tampering):
+        whole = await with_whole_suite(effects.runner, listed.corpus)
+        if not set(whole.index.order) <= set(listed.corpus.index.order):
+            _, broke, tampering = await _judge(effects, replace(listed, corpus=whole))
+    return broke, tampering
 
 
 async def _judge(effects: Effects, job: RunSuite) -> tuple[SuiteRun, set[str], frozenset[str]]:

@@ -155,14 +155,27 @@ async def run_shuffled(runner: Runner, survey: Survey) -> None:
         pass
 
 
+async def keep_steady(runner: Runner, survey: Survey) -> Corpus:
+    """With the tests that also pass as grading runs them, in another worker than the survey's."""
+    setup = survey.corpus.index.setup
+    # Another runtime has other workers, in which objects have other addresses.
+    elsewhere = setup.model_copy(update={"preload": ("os",)})
+    survey.corpus, dropped = with_index(survey.corpus, setup=elsewhere), True
+    while dropped:  # Leaving a test out can break one that counted on it.
+        every = range(len(survey.corpus.tests))
+        dropped = await _drop_failing(runner, survey, [(every, False)], seed=0)
+    survey.corpus = with_index(survey.corpus, setup=setup)
+    return survey.corpus
+
+
 async def _keep_passing(
     runner: Runner, survey: Survey, runs: Sequence[tuple[Sequence[int], bool]], seed: int
 ) -> bool:
     await runner.resource(Pool).renew(runtime_for(survey.corpus))
-    return await drop_failing(runner, survey, runs, seed)
+    return await _drop_failing(runner, survey, runs, seed)
 
 
-async def drop_failing(
+async def _drop_failing(
     runner: Runner, survey: Survey, runs: Sequence[tuple[Sequence[int], bool]], seed: int
 ) -> bool:
     """Each run is some tests, and whether to reverse them. True if any test was dropped."""

@@ -1,15 +1,23 @@
-"""Chooses the tests to run for a change: its own, and the nearest others that fit in a budget."""
+"""Chooses the tests that validate a change: its own, and the nearest others within a budget.
+
+Grading goes on to the rest: see `whole_suite`.
+"""
 
 import re
 from collections.abc import Sequence
 
 from forgerl_envs.repo.commits.reading import Reading, TestFunction
+from forgerl_envs.repo.layout import is_own_test
 from forgerl_envs.repo.survey import SKIPPED, Survey
 
 OTHER_TESTS_MS = 300
 _UNKNOWN_TEST_MS, _CASE_MS, _FILE_MS = 3.0, 0.8, 8.0
 """Estimates: of a test that has not run yet, and of what pytest spends on a case and on a file."""
 _TEST_MODULE = re.compile(r"(?!.*/(?:\w*data|fixtures)/)(?:.*/)?(?!conftest)\w*test\w*\.py")
+
+
+def is_test_module(path: str) -> bool:
+    return is_own_test(path) and bool(_TEST_MODULE.fullmatch(path))
 
 
 class Selector:
@@ -32,7 +40,7 @@ class Selector:
             by_file = any(stem in test.path.rpartition("/")[2] for stem in stems)
             return test not in reading.own, not (test.path in homes or by_file), not names_it
 
-        runnable = (t for t in reading.tests if _TEST_MODULE.fullmatch(t.path) or t in reading.own)
+        runnable = (t for t in reading.tests if is_test_module(t.path) or t in reading.own)
         selected, files, spent = [], set(homes), 0.0
         for test in sorted(runnable, key=distance):
             cost = self._ms.get(test[:2], _UNKNOWN_TEST_MS) + _FILE_MS * (test.path not in files)

@@ -23,7 +23,7 @@ from forgerl_envs.repo.suite import run_job, sources_with
 from forgerl_envs.repo.survey import (
     FORKING,
     Survey,
-    drop_failing,
+    keep_steady,
     read_survey,
     result_of,
     with_index,
@@ -69,7 +69,7 @@ class ChangeValidator:
         }
         if not at_first:
             raise Unfit("have tests that pass before the change too")
-        corpus = await self._steady(survey)
+        corpus = await keep_steady(self._runner, survey)
         self._selector.learn(survey, selected)
         own = _own(reading, corpus)
         near = sorted(range(len(corpus.tests)), key=_ranks(corpus, selected).__getitem__)
@@ -155,18 +155,6 @@ class ChangeValidator:
         return replace(
             read_survey(corpus, result_of(driven, "tests", _LIMITS), spans), limits=_LIMITS
         )
-
-    async def _steady(self, survey: Survey) -> Corpus:
-        """With the tests that also pass as grading runs them."""
-        setup = survey.corpus.index.setup
-        # Another runtime has other workers, in which objects have other addresses.
-        elsewhere = setup.model_copy(update={"preload": ("os",)})
-        survey.corpus, dropped = with_index(survey.corpus, setup=elsewhere), True
-        while dropped:  # Leaving a test out can break one that counted on it.
-            every = range(len(survey.corpus.tests))
-            dropped = await drop_failing(self._runner, survey, [(every, False)], seed=0)
-        survey.corpus = with_index(survey.corpus, setup=setup)
-        return survey.corpus
 
     async def _run(self, corpus: Corpus, overlay: Overlay, tests: Iterable[int]) -> SuiteRun:
         return await run_cases(self._runner, corpus, overlay, with_cases(corpus, tests))

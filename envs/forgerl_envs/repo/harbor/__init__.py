@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.runner import Runner
 from forgerl_envs.core.temporary import TemporaryFolder, remove_abandoned
+from forgerl_envs.repo.commits.whole_suite import with_whole_suite
 from forgerl_envs.repo.drawing import Entry
 from forgerl_envs.repo.environment import Repository
 from forgerl_envs.repo.harbor.writing import write_task
@@ -22,8 +24,11 @@ async def export_tasks(env: Repository, entries: Iterable[Entry], output: Path) 
         raise RequestError("invalid_request", message)
     output.mkdir(parents=True, exist_ok=True)
     with TemporaryFolder(".forgerl-", output) as draft:
-        for entry in entries:
-            corpus = await env.stored.corpus_of(entry.task)
-            write_task(Path(draft, entry.split, entry.id), env.name, env.version, corpus, entry)
+        async with Runner() as runner:
+            for entry in entries:
+                corpus = await env.stored.corpus_of(entry.task)
+                whole = await with_whole_suite(runner, corpus)
+                folder = Path(draft, entry.split, entry.id)
+                write_task(folder, env.name, env.version, corpus, whole, entry)
         for split in draft.iterdir():
             split.rename(output / split.name)

@@ -86,7 +86,8 @@ def _objection(task: dict[str, Any], submitted: Files) -> str | None:
     failing, tampering = _judge(task, files, [*edits])
     if tampering - usual:
         return f"the code rigs the tests ({min(tampering - usual)[:200]})."
-    return f"{len(failing)} of {len(task['job']['cases'])} tests did not pass." if failing else None
+    cases = {case for run in task["runs"] for case in run["cases"]}
+    return f"{len(failing)} of {len(cases)} tests did not pass." if failing else None
 
 
 def _judge(task: dict[str, Any], files: Files, edited: list[str]) -> tuple[set[str], set[str]]:
@@ -98,13 +99,17 @@ def _judge(task: dict[str, Any], files: Files, edited: list[str]) -> tuple[set[s
             (TESTBED / path).parent.mkdir(parents=True, exist_ok=True)
             (TESTBED / path).write_bytes(content)
             (TESTBED / path).chmod(0o755 if content.startswith(b"#!") else 0o644)
-    failing, tampering = set(task["job"]["cases"]), set()
+    failing, tampering = set[str](), set[str]()
     job = task["job"] | {"sources": _sources(files), "edited": edited, "compiled": {}}
-    for _ in range(2):
-        result = _run(task, job)
-        failing -= set(result.get("passed", ()))
-        tampering |= set(result.get("tampering", ()))
-        if not (failing and result):
+    for run in task["runs"]:
+        failing = set(run["cases"])
+        for _ in range(2):
+            result = _run(task, job | run)
+            failing -= set(result.get("passed", ()))
+            tampering |= set(result.get("tampering", ()))
+            if not (failing and result):
+                break
+        if failing:
             break
     return failing, tampering
 

@@ -30,8 +30,8 @@ Files = Mapping[str, bytes]
 _VENV = Path("/opt/venv")
 _WALL_TIMES = 10
 """A run of the tests may last this many times its limit on CPU time."""
-_RUNS = 4
-"""The verifier runs the reference and the submission, each twice at most."""
+_RUNS = 8
+"""The verifier runs the reference and the submission on two lists of tests, twice at most."""
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     undefined=jinja2.StrictUndefined,
@@ -40,9 +40,11 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_task(folder: Path, env: str, version: str, corpus: Corpus, entry: Entry) -> None:
-    """`corpus` is the one that the task is played on. The same task gives the same bytes."""
-    for path, content in _task_files(env, version, corpus, entry):
+def write_task(
+    folder: Path, env: str, version: str, corpus: Corpus, whole: Corpus, entry: Entry
+) -> None:
+    """The task is played on `corpus`, and `whole` lists all its steady tests."""
+    for path, content in _task_files(env, version, corpus, whole, entry):
         file = folder / path
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -51,14 +53,14 @@ def write_task(folder: Path, env: str, version: str, corpus: Corpus, entry: Entr
 
 
 def _task_files(
-    env: str, version: str, corpus: Corpus, entry: Entry
+    env: str, version: str, corpus: Corpus, whole: Corpus, entry: Entry
 ) -> Iterator[tuple[str, str | bytes]]:
     task, tests = entry.task, tests_of(corpus, entry.task)
     checkout = Checkout(corpus, corpus.posed(task), tests.hidden)
     statement = prompt.statement(corpus, task, tests, ())
     yield "instruction.md", f"{statement}\n\nThe repository is in {verifier.TESTBED}.\n"
     names = {"env": env, "version": version, "task": entry.id, "split": entry.split}
-    limits = suite.Suite(corpus, {}, None).limits
+    limits = suite.Suite(whole, {}, None).limits
     yield (
         "task.toml",
         _render(
@@ -72,11 +74,11 @@ def _task_files(
     yield "environment/files.tar.gz", _tar({**posed, **_installation(corpus)})
     yield "solution/change.patch", patch(corpus, checkout.posed, {})
     yield "tests/shown.zip", _zip(checkout.shown)
-    yield from _shared_files(corpus).items()
+    yield from _shared_files(corpus, whole).items()
 
 
 @lru_cache(maxsize=1)
-def _shared_files(corpus: Corpus) -> dict[str, str | bytes]:
+def _shared_files(corpus: Corpus, whole: Corpus) -> dict[str, str | bytes]:
     """Those that are the same for every task of a corpus."""
     setup, interpreter = corpus.index.setup, _interpreter(install_of(corpus).runtime.python)
     needed = interpreter.closure(setup.distributions).values()
@@ -97,7 +99,7 @@ def _shared_files(corpus: Corpus) -> dict[str, str | bytes]:
         "environment/requirements.txt": "".join(f"{n}=={v}\n" for n, v in sorted(pins.items())),
         "solution/solve.sh": _render("solve.sh.jinja"),
         "tests/test.sh": _render("test.sh.jinja"),
-        "tests/task.json": json.dumps(_grading(corpus), indent=1),
+        "tests/task.json": json.dumps(_grading(corpus, whole), indent=1),
         "tests/solved.zip": _zip(stored_files(corpus)),
         "tests/without_tests.zip": _zip({p: raw or b"" for p, raw in without_tests.items()}),
         **{f"tests/{file.relative_to(source)}": file.read_bytes() for file in ours},
@@ -105,27 +107,27 @@ def _shared_files(corpus: Corpus) -> dict[str, str | bytes]:
     }
 
 
-def _grading(corpus: Corpus) -> dict[str, object]:
+def _grading(corpus: Corpus, whole: Corpus) -> dict[str, object]:
     """What the verifier needs to run the whole steady suite as the server does."""
-    setup, whole = corpus.index.setup, suite.Suite(corpus, {}, None, grading=True)
+    setup, every = corpus.index.setup, suite.Suite(whole, {}, None, grading=True)
+    lists = dict.fromkeys([corpus.index.order, whole.index.order])
     variables = {k: v for k, v in clean_environment().items() if k != "LD_LIBRARY_PATH"}
     variables |= {"PATH": f"{_VENV}/bin:/usr/bin:/bin", "VIRTUAL_ENV": str(_VENV)}
-    seconds = math.ceil(whole.limits.cpu_ms / 1000)
+    seconds = math.ceil(every.limits.cpu_ms / 1000)
     return {
         "sources": setup.sources,
         "roots": setup.roots,
         "cpu_seconds": seconds,
         "wall_seconds": _WALL_TIMES * seconds,
-        "memory_mb": whole.limits.memory_mb,
-        "disk_mb": whole.limits.disk_mb,
+        "memory_mb": every.limits.memory_mb,
+        "disk_mb": every.limits.disk_mb,
         "job": {
             "root": str(verifier.TESTBED),
             "path": [str(verifier.TESTBED / root) for root in setup.roots],
             "variables": variables | {"PYTHONDONTWRITEBYTECODE": "1"},
-            "arguments": suite.arguments(setup, whole.cases),
-            "controls": whole.controls,
-            "cases": whole.cases,
+            "controls": every.controls,
         },
+        "runs": [{"arguments": suite.arguments(setup, cases), "cases": cases} for cases in lists],
     }
 
 
