@@ -114,6 +114,37 @@ def test_it_reaches_no_other_process_or_file(local, tmp_path):
     assert (private.read_text(), private.stat().st_mode & 0o777) == ("secret", 0o600)
 
 
+TERMINALS = """python - <<'END'
+import os, subprocess, tty
+for _ in range(40):
+    master, slave = os.openpty()
+    tty.setraw(slave)
+    subprocess.run(["bash", "-c", "test -t 1 && ls /dev/fd"], stdout=slave, check=True)
+    said = os.read(master, 1)
+    os.close(master), os.close(slave)
+print(said)
+try:
+    for count in range(40):
+        os.openpty()
+except OSError:
+    print(count)
+END"""
+
+
+def test_it_can_use_any_number_of_terminals_in_turn_and_sixteen_at_once(local):
+    assert run(local, TERMINALS).output == "b'0'\n16\n"
+
+
+def test_it_cannot_open_another_terminal_even_by_the_name_that_its_own_had(local):
+    master, slave = os.openpty()
+    own = "import os; m, s = os.openpty(); name = os.ttyname(s); os.close(m); os.close(s)"
+    opening = "import ctypes; print(ctypes.CDLL(None).open(name.encode(), 2))"
+    scripts = f"name = {os.ttyname(slave)!r}", own
+    ran = run(local, "\n".join(f'python -c "{script}; {opening}"' for script in scripts))
+    os.close(master), os.close(slave)
+    assert ran.output == "-1\n-1\n"
+
+
 def test_a_path_in_tmp_that_the_project_holds_as_text_can_be_searched_for(local):
     assert run(local, "grep -c '/tmp/mine' app/code.py").output == "1\n"
 

@@ -40,7 +40,7 @@ _SESSION_UNSUPPORTED = " ".join(
 _SESSION_HELD = "kill tkill tgkill chmod fchmod fchmodat utimensat"
 
 _ANY = 2**64 - 1
-_O_ACCMODE, _O_TRUNC = 3, 0o1000
+_O_ACCMODE, _O_CREAT, _O_TRUNC, _O_NONBLOCK, _O_CLOEXEC = 3, 0o100, 0o1000, 0o4000, 0o2000000
 _MAP_SHARED, _MAP_ANONYMOUS, _MAP_GROWSDOWN, _MAP_HUGETLB = 1, 0x20, 0x100, 0x40000
 _CLONE_VFORK, _CLONE_PARENT, _CLONE_THREAD, _CLONE_NAMESPACES = 0x4000, 0x8000, 0x10000, 0x7E020000
 _UNCOUNTED = _MAP_GROWSDOWN | _MAP_HUGETLB
@@ -74,6 +74,23 @@ _ALLOWED_IF: dict[str, list[list[Condition]]] = {
     # Unix stream and packet pairs, which cannot be pointed at another address.
     "socketpair": [[(0, _ANY, 1), (1, 0xF, kind)] for kind in (1, 5)],
 }
+# `openpty` opens for reading and writing with none of these flags, which little else does.
+_NOT_FOR_A_TERMINAL = (_O_CREAT, _O_NONBLOCK, _O_CLOEXEC)
+_OPENS_A_TERMINAL = {"openat": [[(2, _O_ACCMODE | sum(_NOT_FOR_A_TERMINAL), 2)]]}
+_SESSION_ALLOWED_IF: dict[str, list[list[Condition]]] = {
+    "openat": [
+        [(2, _O_ACCMODE | _O_TRUNC, 0)],
+        [(2, _O_ACCMODE, 1)],
+        *([(2, _O_ACCMODE | flag, 2 | flag)] for flag in _NOT_FOR_A_TERMINAL),
+    ],
+    "ioctl": [
+        *_ALLOWED_IF["ioctl"],
+        # TCSETS, TCSETSW, TCSETSF, TCSBRK, TCFLSH, TIOCGWINSZ, TIOCSWINSZ.
+        *_one_of(1, 0x5402, 0x5403, 0x5404, 0x5409, 0x540B, 0x5413, 0x5414),
+        # TIOCGPTN, TIOCSPTLCK, and glibc 2.42's TCGETS2, TCSETS2, TCSETSW2 and TCSETSF2.
+        *_one_of(1, 0x80045430, 0x40045431, 0x802C542A, 0x402C542B, 0x402C542C, 0x402C542D),
+    ],
+}
 _COUNTED: dict[str, list[list[Condition]]] = {
     "fork": [[]],
     "vfork": [[]],
@@ -102,14 +119,15 @@ def compile_filter(listens: bool, architecture: str = "NATIVE", session: bool = 
     ]
     if session:
         tables += [
-            (seccomp.ALLOW, _always(_SESSION_ALLOWED)),
+            (seccomp.ALLOW, _always(_SESSION_ALLOWED) | _SESSION_ALLOWED_IF),
             (seccomp.ERRNO(0), _always(_SESSION_IGNORED)),
             (seccomp.ERRNO(errno.EPERM), _always(_SESSION_FORBIDDEN)),
             (seccomp.ERRNO(errno.EOPNOTSUPP), _always(_SESSION_UNSUPPORTED)),
             (seccomp.NOTIFY, _always(_SESSION_HELD)),
         ]
     latest = {name: (action, cases) for action, table in tables for name, cases in table.items()}
-    for name, (action, cases) in latest.items():
+    held = _OPENS_A_TERMINAL.items() if session else ()
+    for name, (action, cases) in (*latest.items(), *((n, (seccomp.NOTIFY, c)) for n, c in held)):
         if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) == -1:
             continue  # Newer than this libseccomp.
         for case in cases:

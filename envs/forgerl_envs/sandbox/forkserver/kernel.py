@@ -21,7 +21,7 @@ if LINUX:
 
 _SECCOMP = {"x86_64": 317, "aarch64": 277}.get(os.uname().machine, -1)
 _SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER, _WAIT_KILLABLE = 1, 4, 8, 32
-_NOTIF_RECV, _NOTIF_SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_NOTIF_RECV, _NOTIF_SEND, _NOTIF_ADDFD, _CONTINUE = 0xC0502100, 0xC0182101, 0x40182103, 1
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
 _CAPABILITY_VERSION, _CAP_DAC_READ_SEARCH = 0x20080522, 1 << 2
@@ -136,7 +136,13 @@ def held_call(listener: int) -> HeldCall:
     return HeldCall(ticket, thread, number, tuple(arguments))
 
 
-def answer_call(listener: int, ticket: int, error: int | None) -> None:
+def give(listener: int, ticket: int, descriptor: int) -> int:
+    """Copy a descriptor into the process of a held call, and return its number there."""
+    order = bytearray(struct.pack("=QIIII", ticket, 0, descriptor, 0, 0))
+    return fcntl.ioctl(listener, _NOTIF_ADDFD, order)
+
+
+def answer_call(listener: int, ticket: int, error: int | None, result: int = 0) -> None:
     """Let a held call go on, or end it with `error` in the kernel's place. 0 is success."""
-    answer = struct.pack("=QqiI", ticket, 0, -(error or 0), _CONTINUE if error is None else 0)
+    answer = struct.pack("=QqiI", ticket, result, -(error or 0), _CONTINUE if error is None else 0)
     fcntl.ioctl(listener, _NOTIF_SEND, answer)

@@ -77,10 +77,14 @@ def _path(thread: int, start: int, address: int) -> bytes:
     within = caller + (b"cwd" if start == _AT_FDCWD else b"fd/%d" % start)
     if not address:
         return within
-    path = _read(thread, address, _PATH_BYTES).partition(b"\0")[0]
+    path = read_path(thread, address)
     if path.startswith(b"/proc/self/"):  # As the C library's `lchmod` names a file.
         return caller + path.removeprefix(b"/proc/self/")
     return path if path[:1] in (b"/", b"") else within + b"/" + path
+
+
+def read_path(thread: int, address: int) -> bytes:
+    return _read(thread, address, _PATH_BYTES).partition(b"\0")[0]
 
 
 def _read(thread: int, address: int, size: int) -> bytes:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from . import census, kernel, session
 from .protocol import KILLED, LEFT_RUNNING, SECCOMP, Order, Report
+from .terminals import OPENAT, Terminals
 
 READY = b"ready"
 _CLONE_THREAD = 0x10000
@@ -46,6 +47,7 @@ class Watch:
             self._poll.register(lines.setup, select.POLLIN)
         self._said: list[bytes] = []
         self._listener: int | None = None
+        self._terminals = Terminals()
         self._allowance = {"threads": order.threads, "processes": order.processes}
         self._code: int | None = None
         self._cpu_seconds = 0.0
@@ -59,6 +61,7 @@ class Watch:
             stopped_for = self._follow()
         finally:
             self._clear_away()
+            self._terminals.close()
         code, cpu_us = self._code or 0, round(self._cpu_seconds * 1e6)
         self._hear_setup()
         if self._listener is not None:
@@ -154,6 +157,9 @@ class Watch:
         """Decide on a held call, or return the reason to end the job."""
         with suppress(FileNotFoundError, InterruptedError):  # The caller died or was interrupted.
             call = kernel.held_call(listener)
+            if call.number == OPENAT:
+                self._terminals.answer(listener, call)
+                return None
             if call.number in session.SIGNALS:
                 error = session.check_signal(call, self._child)
                 self._signalled |= error is None

@@ -110,6 +110,8 @@ class Folder:
         own = {PROJECT: project, SCRATCH: kernel.WRITE_AND_LINK}
         rules = [(f"{self.files}/{top}", rights) for top, rights in own.items()]
         rules += [*paths.rules(install.readable, install.runtime), (str(self.venv), kernel.READ)]
+        # Programs list /proc/self/fd to close descriptors. It shows no more than `stat` does.
+        rules += [("/proc", kernel.LIST)]
         return (kernel.Ruleset(rules).descriptor,)
 
     def entry(self, path: str) -> Entry | None:
