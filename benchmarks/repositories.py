@@ -2,8 +2,9 @@
 
     python benchmarks/repositories.py DATA_DIR [TASKS] [KIND]
 
-For each task: `oracle` must win, and submitting at once must lose. Plain pytest must agree on both
-exported workspaces, and `git apply` must take the patches. The task's visible tests are then timed
+For each task: `oracle` must win, as must the original code with a comment added, and submitting at
+once must lose. Plain pytest must agree on both exported workspaces, and `git apply` must take the
+patches. The task's visible tests are then timed
 in the sandbox and in a new pytest process, in CPU time with every process counted. Each timed run
 has a new edit, so no result is cached, and both sides keep the bytecode of the other files.
 """
@@ -29,6 +30,7 @@ from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import Corpus, run_tests
+from forgerl_envs.repo.grading import grade
 from forgerl_envs.repo.suite import PYTEST_OPTIONS
 
 TARGET_RATIO, TARGET_RESET_MS = 4, 50
@@ -85,6 +87,9 @@ async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]
     cases = [case for test in (*tests.visible, *tests.hidden) for case in corpus.tests[test].cases]
     won = (await play(start, oracle, runner))[-1]
     lost = await start.step(tool_call("submit"), runner)
+    # The original itself is spared the rest of a commit task's suite.
+    reworded = {path: f"{corpus.sources[path]}\n# An edit.\n" for path in start.state.posed}
+    verdict = await grade(Effects(runner), corpus, reworded, tests)
     write(folder, won.env.workspace(won.state))  # type: ignore[attr-defined]
     right = plain_pytest(folder, corpus, cases)
     undo = subprocess.run(["git", "apply", "-R", "changes.patch"], cwd=folder, capture_output=True)
@@ -94,6 +99,7 @@ async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]
     wrong = plain_pytest(folder, corpus, cases, "-x")
     return {
         "oracle wins": bool(won.success),
+        "the original with a comment wins": verdict.solved,
         "submitting at once loses": not lost.success,
         "pytest passes the oracle's workspace": right == 0,
         "git applies the patch": undo.returncode == 0,

@@ -19,6 +19,10 @@ TESTS = """from halves import half
 def test_even(): assert half(4) == 2
 def test_odd(): assert half(7) == 3
 """
+SHELL_COMMAND = (
+    "git log --format=%s && python -c 'import os, pytest; print(os.isatty(os.openpty()[1]))'"
+)
+SHELL_OUTPUT = "Initial commit\nTrue\n"
 
 
 @cache

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from forgerl import Client, Rollout, blocking
 from forgerl_training.local_server import LocalServer
 from forgerl_training.policies.scripted import EnvironmentPolicy
-from repo_support import sample_data_dir
+from repo_support import SHELL_COMMAND, SHELL_OUTPUT, sample_data_dir
 from support import TOYS, run_forgerl, wait_until
 from training.conftest import DOORS, make_tiny
 from wire import refusal, reset, socket, step
@@ -147,6 +147,8 @@ class TestPrivateRay:
         )
         assert "edit_file" in [tool["function"]["name"] for tool in first.observation.tools]
         assert ".py" in second.step({"tool": "list_files", "arguments": {}}).observation.update
+        ran = second.step({"tool": "bash", "arguments": {"command": SHELL_COMMAND}})
+        assert SHELL_OUTPUT in ran.observation.update
         for taken in expected.steps:
             call = json.loads(taken.text)
             assert first.step({"tool": call["tool"], "arguments": call["arguments"]}).reward == (

@@ -16,6 +16,7 @@ from deploy import builders
 from deploy.builders import run, succeeds
 from forgerl import Client, play
 from forgerl_training.policies import load_policy
+from repo_support import HALF, SHELL_COMMAND, SHELL_OUTPUT, TESTS
 from support import ROOT, run_forgerl, wait_until
 
 pytestmark = pytest.mark.image
@@ -141,6 +142,11 @@ def test_reasoning_gym_and_the_curriculum_work(server):
     with Client(server.url) as client:
         track = client.curriculum()["c"]["rg/chain_sum"]
     assert (track["episodes"], track["durable"]) == (1, True)
+
+
+def test_a_repository_is_added_and_its_shell_works(server):
+    script = Path(__file__).with_name("one_command.py").read_text()
+    assert SHELL_OUTPUT in run(*server.command("python", "-c", script, HALF, TESTS, SHELL_COMMAND))
 
 
 def test_the_playground_opens(server):

@@ -17,13 +17,16 @@ from forgerl_envs.core.errors import RequestError
 from forgerl_envs.records.replay import read_record, replay
 from forgerl_envs.repo import Repository
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
+from forgerl_envs.repo.commits import selection
 from forgerl_envs.repo.commits.instances import check_rows
 from forgerl_envs.repo.commits.statement import cleaned
-from repo.histories import CORE, TESTS, Project, tally
+from forgerl_envs.repo.harbor import export_tasks
+from repo.histories import CORE, FIRST, TESTS, Project, case, tally
 from support import FORGERL, run_forgerl, wait_until
 
 pytestmark = pytest.mark.usefixtures("corpus")
 
+BOTH_WAYS = 'assert [core.longest([]), core.longest(["a", "bc"])] == ["", "bc"]'
 TASKS = {"message": "train", "module": "train", "merge": "validation", "newest": "test"}
 
 
@@ -87,6 +90,34 @@ def test_another_right_solution_wins_unless_it_breaks_an_old_test(local, pose):
 
     assert submit('return sorted(["", *names], key=len).pop()')
     assert not submit('return "".join(names[:1])')
+
+
+@pytest.mark.parametrize("settings", ["", pytest.param("testpaths = docs", marks=pytest.mark.slow)])
+def test_a_distant_test_counts_if_the_real_change_passes_it(local, tmp_path, monkeypatch, settings):
+    monkeypatch.setattr(selection, "OTHER_TESTS_MS", 0)
+    distant = case("initials", 'assert core.initials(["ab"]) == ["a"]') + case("never", "assert 0")
+    files = {"tests/test_distant.py": f"from tally import core\n{distant}"}
+    files |= {"pytest.ini": f"[pytest]\n{settings}\n", "docs/conftest.py": "import absent\n"}
+    project = Project(tmp_path / "it", FIRST | files)
+    fix = {"path": CORE, "old": "key=len", "new": 'key=len, default=""'}
+    changes = {CORE: (fix["old"], fix["new"]), TESTS: case("none", BOTH_WAYS)}
+    project.commit("fix", "Give an empty text as the longest of no names", changes)
+    _, env = project.add(local, tmp_path)
+    start = local.run(begin(env, local.runner, seed=0, task=project.ids["fix"]))
+    assert start.state.workspace.corpus.index.order == (f"{TESTS}::test_none",)
+
+    right = local.step(start, tool_call("edit_file", fix | {"new": 'default="", key=len'}))
+    assert local.step(right, "submit()").success
+    harm = {"path": CORE, "old": "name[0]", "new": "name[1]"}
+    wrong = local.step(right, tool_call("edit_file", harm))
+    assert "others now fail" in local.step(wrong, "submit()").feedback
+    ran = local.step(wrong, tool_call("run_tests", {"tests": "."})).feedback
+    assert ran.startswith("3 of 4 tests passed") and "test_initials" in ran
+    assert "No test" in local.step(wrong, tool_call("run_tests", {"tests": "test_none"})).feedback
+
+    local.run(export_tasks(env, [env.stored.tasks.find(project.ids["fix"])], tmp_path / "harbor"))
+    runs = json.loads(next(tmp_path.glob("harbor/*/*/tests/task.json")).read_text())["runs"]
+    assert "tests/test_distant.py::test_initials" in runs[-1]["cases"]
 
 
 def test_the_statement_has_the_message_the_changelog_and_what_the_hidden_test_demands(local, pose):

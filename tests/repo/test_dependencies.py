@@ -5,6 +5,7 @@ import http.server
 import shutil
 import threading
 import zipfile
+from importlib import metadata
 
 import pytest
 
@@ -13,7 +14,7 @@ from forgerl_envs.audit.checks import begin
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.repo import Repository
 from forgerl_envs.repo.requirements import needed
-from repo.histories import Project, case
+from repo.histories import CORE, FIRST, TESTS, Project, case
 
 IMPORTS = b"import yaml\nfrom dateutil import tz\n"
 DECLARATIONS = {
@@ -58,18 +59,30 @@ def test_pins_options_and_tools_are_passed_over(path):
     assert list(needed({path: LISTS[path].encode()}).values()) == ["pytest-mock"]
 
 
+def pytest_with_a_removed_name():
+    own = (file for file in metadata.files("pytest") if file.suffix == ".py")
+    files = {str(file): file.read_text() for file in own}
+    return files | {"pytest/__init__.py": f"{files['pytest/__init__.py']}\nREMOVED = 7\n"}
+
+
 @pytest.fixture
-def index(tmp_path, monkeypatch):
+def index(tmp_path, monkeypatch, request):
     """`units` 2 has dropped what 1 had, and leaves a mark wherever it is imported unconfined."""
     mark = f"try: open({str(tmp_path / 'escaped')!r}, 'w')\nexcept OSError: pass\n"
     plugin = {
         "pytest_dozen.py": "import pytest\n@pytest.fixture\ndef dozen(): return 12\n",
         "pytest_dozen-1.dist-info/entry_points.txt": "[pytest11]\ndozen = pytest_dozen\n",
     }
+    stale = {
+        "pytest_stale.py": "from pytest import removed_long_ago\n",
+        "pytest_stale-1.dist-info/entry_points.txt": "[pytest11]\nstale = pytest_stale\n",
+    }
     releases = [
         ("units", 1, 2019, {"units.py": "OLD = 10\n"}),
         ("units", 2, 2024, {"units.py": f"{mark}NEW = 10\n", "shop.py": "the answer"}),
         ("pytest-dozen", 1, 2024, plugin),
+        ("pytest-stale", 1, 2015, stale),
+        *([("pytest", 7, 2023, pytest_with_a_removed_name())] if hasattr(request, "param") else []),
     ]
     for name, version, year, files in releases:
         stem, folder = f"{name.replace('-', '_')}-{version}", tmp_path / "index" / name
@@ -137,6 +150,26 @@ def test_each_commit_gets_the_releases_that_it_needs_and_the_folder_keeps_them(
     shutil.rmtree(tmp_path / "elsewhere/it/packages/units-2")
     with pytest.raises(RequestError, match="units-2 is missing"):
         local.run(Repository(tmp_path / "elsewhere/it").corpus())
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("corpus")
+@pytest.mark.parametrize("index", ["with pytest 7"], indirect=True)
+@pytest.mark.parametrize(
+    "files",
+    [{"conftest.py": "from pytest import REMOVED\n"}, {"requirements.txt": "pytest-stale\n"}],
+    ids=["needs an older pytest", "declares a broken plugin"],
+)
+def test_a_commit_gets_a_pytest_that_starts_also_in_the_shell(local, tmp_path, index, files):
+    project = Project(tmp_path / "it", FIRST | files)
+    test = case("none", 'assert core.longest([]) == ""')
+    changes = {CORE: ("key=len", 'key=len, default=""'), TESTS: test}
+    project.commit("fix", "Give an empty text as the longest of no names", changes)
+    added, env = project.add(local, tmp_path)
+    assert "requirements.txt" in files or not added.no_faults
+    start = local.run(begin(env, local.runner, seed=0, task=project.ids["fix"]))
+    assert local.finish(start).success and not local.step(start, "submit()").success
+    assert "3 passed" in local.step(start, tool_call("bash", {"command": "pytest"})).feedback
 
 
 @pytest.mark.usefixtures("corpus")

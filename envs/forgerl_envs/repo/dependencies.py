@@ -124,6 +124,12 @@ class Dependencies:
         return {"pytest": version}
 
 
+def without_plugins(setup: Setup) -> Setup:
+    theirs = ("-p", *(option for options in _PLUGIN_OPTIONS.values() for option in options))
+    kept = tuple(option for option in setup.options if not option.startswith(theirs))
+    return setup.model_copy(update={"options": kept})
+
+
 def _works_with_pytest(name: str) -> bool:
     return "pytest" in name or name in _PLUGIN_OPTIONS
 

@@ -29,7 +29,8 @@ _TOOLS = re.compile(
     |ipdb|jupyter.*|coverage|coveralls|codecov|covdefaults|virtualenv|gha-update|python-coveralls
     |pytest-(?:cov|xdist|forked|randomly|random-order|rerunfailures|timeout|sugar|html|watch.*|runner
       |flake.*|.*style|pep8|pylint|mypy.*|black|isort|ruff|checkdocs|enabler|perf|codspeed|benchmark|pretty
-      |github-actions.*|cache|memray|run-parallel|instafail|clarity|icdiff|profiling|reportlog|leaks)
+      |travis-fold|github-actions.*|cache|memray|run-parallel|instafail|clarity|icdiff|profiling
+      |reportlog|leaks)
     )(?:-.*)?"""
 )
 """Linters, builders, and the plugins that reorder, rerun, time or report on tests."""

@@ -16,7 +16,7 @@ from forgerl_envs.repo.commits.selection import Selector, function_of
 from forgerl_envs.repo.commits.shortcuts import refuse_shortcuts
 from forgerl_envs.repo.commits.statement import pose
 from forgerl_envs.repo.corpus import Commit, Corpus, Function, Index, Overlay, Setup, Stored
-from forgerl_envs.repo.dependencies import Dependencies
+from forgerl_envs.repo.dependencies import Dependencies, without_plugins
 from forgerl_envs.repo.levels import level_of
 from forgerl_envs.repo.snapshots import Snapshot
 from forgerl_envs.repo.suite import run_job, sources_with
@@ -39,6 +39,8 @@ from forgerl_envs.sandbox.text import steady
 
 _MOST_VISIBLE = 12
 _LIMITS = replace(FORKING, cpu_ms=30_000)
+_AT_START = ""
+"""In `Survey.errors`, for why pytest did not start."""
 
 
 class Valid(Stored):
@@ -106,20 +108,29 @@ class ChangeValidator:
         def worth(survey: Survey) -> tuple[int, int]:
             return len(_own(reading, survey.corpus)), len(survey.corpus.tests)
 
+        async def survey_with(setup: Setup) -> Survey:
+            survey = await self._survey(reading, setup, selected)
+            # A declared plugin that was given up long ago may keep pytest from starting.
+            if _AT_START in survey.errors and (bare := without_plugins(setup)) != setup:
+                return max(survey, await self._survey(reading, bare, selected), key=worth)
+            return survey
+
         setup = await asyncio.to_thread(self._dependencies.setup, reading.files)
-        best, released_before = await self._survey(reading, setup, selected), None
+        best, released_before = await survey_with(setup), None
         day, tried = _next_quarter(reading.change.date), [setup]
         for older_pytest in (False, True):
             own, passed = worth(best)
             # Where only the change's own tests fail, pytest is seldom the cause.
             if 5 * passed >= 4 * len(selected) and (older_pytest or own == len(reading.own)):
                 break
+            if not passed and any("SyntaxError" in error for error in best.errors.values()):
+                break  # It is Python 2.
             setup = await asyncio.to_thread(
                 self._dependencies.setup, reading.files, day, older_pytest
             )
             if setup not in tried:
                 tried.append(setup)
-                if worth(dated := await self._survey(reading, setup, selected)) > worth(best):
+                if worth(dated := await survey_with(setup)) > worth(best):
                     best, released_before = dated, day
         return best, released_before
 
@@ -149,9 +160,9 @@ class ChangeValidator:
             "files": sorted({path for path, _ in kept}),
         }
         driven = await run_job(self._runner, corpus, sources_with(corpus, {}, ()), _LIMITS, **job)
-        if driven.status == "ok" and b'"tests"' not in driven.result:
+        if driven.status in ("ok", "crashed") and b'"tests"' not in driven.result:
             cause = driven.output.strip().rpartition("\n")[2].removeprefix("E").strip()
-            return Survey(corpus, {}, frozenset(), errors={"": cause})
+            return Survey(corpus, {}, frozenset(), errors={_AT_START: cause})
         return replace(
             read_survey(corpus, result_of(driven, "tests", _LIMITS), spans), limits=_LIMITS
         )
@@ -183,7 +194,7 @@ def _ranks(corpus: Corpus, selected: Sequence[TestFunction]) -> list[int]:
 
 def _why_none_passes(reading: Reading, survey: Survey) -> str:
     own = {test[:2] for test in reading.own}
-    for path in (*sorted({path for path, _ in own}), ""):
+    for path in (*sorted({path for path, _ in own}), _AT_START):
         if path in survey.errors:
             return f"cannot be imported: {survey.errors[path][:200]}"
     reasons = (why for case, why in survey.left_out.items() if function_of(case) in own)
