@@ -139,7 +139,7 @@ def held_call(listener: int) -> HeldCall:
 def give(listener: int, ticket: int, descriptor: int) -> int:
     """Copy a descriptor into the process of a held call, and return its number there."""
     order = bytearray(struct.pack("=QIIII", ticket, 0, descriptor, 0, 0))
-    return fcntl.ioctl(listener, _NOTIF_ADDFD, order)
+    return int(fcntl.ioctl(listener, _NOTIF_ADDFD, order))
 
 
 def answer_call(listener: int, ticket: int, error: int | None, result: int = 0) -> None:
