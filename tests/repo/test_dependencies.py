@@ -15,6 +15,8 @@ from forgerl_envs.core.errors import RequestError
 from forgerl_envs.repo import Repository
 from forgerl_envs.repo.requirements import needed
 from repo.histories import CORE, FIRST, TESTS, Project, case
+from repo_support import HALF, add, start
+from repo_support import TESTS as HALF_TESTS
 
 IMPORTS = b"import yaml\nfrom dateutil import tz\n"
 DECLARATIONS = {
@@ -170,6 +172,17 @@ def test_a_commit_gets_a_pytest_that_starts_also_in_the_shell(local, tmp_path, i
     start = local.run(begin(env, local.runner, seed=0, task=project.ids["fix"]))
     assert local.finish(start).success and not local.step(start, "submit()").success
     assert "3 passed" in local.step(start, tool_call("bash", {"command": "pytest"})).feedback
+
+
+@pytest.mark.usefixtures("corpus")
+def test_a_name_that_python_removed_is_back_in_grading_and_in_the_shell(local, tmp_path):
+    module = f"from collections import (\n    OrderedDict,\n    Mapping,\n)\n{HALF}"
+    add(local, tmp_path, {"halves.py": module, "test_halves.py": HALF_TESTS})
+    posed = start(local, tmp_path)
+    assert local.finish(posed).success
+    command = "python -c 'import halves; print(halves.Mapping)'; pytest -W error --co -q"
+    printed = local.step(posed, tool_call("bash", {"command": command})).feedback
+    assert "collections.abc.Mapping" in printed and "1 test collected" in printed
 
 
 @pytest.mark.usefixtures("corpus")

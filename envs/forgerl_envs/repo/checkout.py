@@ -57,7 +57,8 @@ def _runtime(
 def install_of(corpus: Corpus) -> Install:
     """It blocks."""
     setup, folders = corpus.index.setup, (corpus.folder / "metadata", *corpus.packages)
-    return Install(runtime_for(corpus), setup.roots, tuple(map(str, folders)), _scripts(corpus))
+    places = setup.roots, tuple(map(str, folders))
+    return Install(runtime_for(corpus), *places, _scripts(corpus), setup.imported_first)
 
 
 def _scripts(corpus: Corpus) -> tuple[tuple[str, str], ...]:

@@ -27,6 +27,8 @@ Stamps = Mapping[str, tuple[int, int]]
 
 LEVELS = 5
 STUB = "stub"
+RESTORING_OPTION = "-premoved_names"
+"""In `Setup.options`, where the corpus's metadata holds that module."""
 _CALLS_AT_LEVEL = (30, 30, 40, 50, 70)
 _CALLS, _CALLS_FOR_EACH_FAULT = 20, 10
 
@@ -138,6 +140,10 @@ class Setup(Stored):
     preload: tuple[str, ...] = ()
     packages: tuple[str, ...] = optional(())
     """The wheels that were installed for it, each as `name==version`."""
+
+    @property
+    def imported_first(self) -> tuple[str, ...]:
+        return (RESTORING_OPTION[2:],) if RESTORING_OPTION in self.options else ()
 
     @property
     def older_pytest(self) -> str | None:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.repo import layout, requirements
-from forgerl_envs.repo.corpus import Setup
+from forgerl_envs.repo.corpus import RESTORING_OPTION, Setup
 from forgerl_envs.repo.fetching import refusal
 from forgerl_envs.repo.wheels import Wheels
 from forgerl_envs.sandbox.runtime import Installed, Interpreter
@@ -126,7 +126,7 @@ class Dependencies:
 
 def without_plugins(setup: Setup) -> Setup:
     theirs = ("-p", *(option for options in _PLUGIN_OPTIONS.values() for option in options))
-    kept = tuple(option for option in setup.options if not option.startswith(theirs))
+    kept = tuple(o for o in setup.options if o == RESTORING_OPTION or not o.startswith(theirs))
     return setup.model_copy(update={"options": kept})
 
 

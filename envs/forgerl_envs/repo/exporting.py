@@ -16,7 +16,8 @@ def export(corpus: Corpus, edits: Edits) -> dict[str, bytes]:
     files = {path: content for path, content in edited.items() if content is not None}
     steady = "".join(f"{case}\n" for case in corpus.index.order).encode()
     metadata = corpus.folder / "metadata"
-    files |= {str(p.relative_to(metadata)): p.read_bytes() for p in metadata.glob("*/METADATA")}
+    installed = (*metadata.glob("*/METADATA"), *metadata.glob("*.py"))
+    files |= {str(path.relative_to(metadata)): path.read_bytes() for path in installed}
     if pins := corpus.index.setup.packages:
         files["pinned-packages.txt"] = "".join(f"{pin}\n" for pin in pins).encode()
     return {**files, "steady-tests.txt": steady}

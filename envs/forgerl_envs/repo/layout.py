@@ -5,11 +5,13 @@ import re
 import tomllib
 from collections.abc import Container, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from importlib import resources
 from importlib.util import decode_source
 from pathlib import PurePosixPath
 from typing import Any
 
-from forgerl_envs.repo.corpus import Setup
+from forgerl_envs.repo.corpus import RESTORING_OPTION, Setup
 from forgerl_envs.repo.fetching import refusal
 
 Files = Mapping[str, bytes]
@@ -26,6 +28,11 @@ _MARKS = re.compile(
     r"""^addopts\b(?:.|\n[ \t])*?(?<![\w-])-m(?:[ =]|["'],\s*)"""
     r"""\\?(?:(["'])([\w ()]+)\\?\1|(\w+))""",
     re.MULTILINE,
+)
+_REMOVED_NAME = re.compile(
+    rb"\b(?:collections\.|from collections import (?:\([\w\s,]*|[\w ,]*))"
+    rb"\b(?:(?:Mutable)?(?:Mapping|Sequence|Set)|Callable|Container|Hashable|Iterable|Iterator|Sized"
+    rb"|\w+View)\b|\bgetargspec\b"
 )
 _CONFIGS = {
     "pytest.toml": b"",
@@ -90,6 +97,7 @@ def find_setup(files: Files) -> Setup:
     # Its `addopts` are not used, but tests that they leave out may be a soak or need a network.
     if marks := _MARKS.search(settings):
         options.append(f"-m={marks[2] or marks[3]}")
+    options += [RESTORING_OPTION] * _uses_removed_names(files)
     return Setup(
         sources=tuple(sources),
         modules=tuple(modules),
@@ -97,6 +105,16 @@ def find_setup(files: Files) -> Setup:
         config=config,
         options=tuple(options),
     )
+
+
+def _uses_removed_names(files: Files) -> bool:
+    run = (p for p in files if p.endswith(".py") and not _NOT_THE_PACKAGE.fullmatch(p))
+    return any(_holds_removed_name(files[path]) for path in run)
+
+
+@lru_cache(maxsize=1024)
+def _holds_removed_name(source: bytes) -> bool:
+    return bool(_REMOVED_NAME.search(source))
 
 
 def describe_package(files: Files, fallback: str, withheld: Container[str] = ()) -> Package:
@@ -114,6 +132,9 @@ def describe_package(files: Files, fallback: str, withheld: Container[str] = ())
     if "PKG-INFO" not in withheld:
         metadata = files.get("PKG-INFO", metadata)
     generated = {f"metadata/{info}.dist-info/METADATA": metadata}
+    if _uses_removed_names(files):
+        module = resources.files(__package__) / "removed_names.py"
+        generated[f"metadata/{module.name}"] = module.read_bytes()
     keys = ("setuptools_scm.write_to", "setuptools_scm.version_file", _HATCH_VERSION_FILE)
     in_setup = re.findall(r"write_to\W+([\w/.]+)", files.get("setup.py", b"").decode("latin-1"))
     for path in (*(at(pyproject, f"tool.{key}") for key in keys), *in_setup):

@@ -8,6 +8,7 @@ import shlex
 import tarfile
 import zipfile
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -137,8 +138,7 @@ def _installation(corpus: Corpus) -> Files:
     site = _VENV / f"lib/python{_interpreter(install.runtime.python).version}/site-packages"
     described = (file for file in metadata.rglob("*") if file.is_file())
     files = {site / file.relative_to(metadata): file.read_bytes() for file in described}
-    roots = "".join(f"{verifier.TESTBED / root}\n" for root in install.roots)
-    files[site / "project.pth"] = roots.encode()
+    files[site / "project.pth"] = replace(install, folders=()).path_file(verifier.TESTBED).encode()
     scripts = install.commands(_VENV).items()
     files |= {_VENV / "bin" / n: text.encode() for n, text in scripts if not n.startswith("python")}
     return {str(path): content for path, content in files.items()}

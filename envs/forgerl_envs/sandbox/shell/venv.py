@@ -30,6 +30,8 @@ class Install:
     """Other folders for the import path, such as one that holds the project's `.dist-info`."""
     scripts: tuple[tuple[str, str], ...] = ()
     """Each command's name, and its `module:function`."""
+    imported_first: tuple[str, ...] = ()
+    """Modules that Python imports as it starts."""
 
     @property
     def python(self) -> Path:
@@ -44,6 +46,11 @@ class Install:
 
     def import_path(self, project: Path) -> list[str]:
         return [*(str(project / root) for root in self.roots), *self.folders]
+
+    def path_file(self, project: Path) -> str:
+        """The text of the `.pth` file that installs it."""
+        imports = (f"import {module}" for module in self.imported_first)
+        return "\n".join([*self.import_path(project), *imports, ""])
 
     def commands(self, folder: Path) -> dict[str, str]:
         """The text of each script, for an environment in this folder."""
@@ -63,7 +70,7 @@ class Install:
         (folder / "pyvenv.cfg").write_text(f"home = {Path(libraries).parent / 'bin'}\n")
         installed = map(Path, self.runtime.readable)
         _link(site, {path.name: path for path in installed if path.suffix != ".pth"}.items())
-        (site / "project.pth").write_text("\n".join([*self.import_path(project), ""]))
+        (site / "project.pth").write_text(self.path_file(project))
         _link(programs, ((name, self.python) for name in {"python", "python3", Path(stdlib).name}))
         for command, text in {"pip": _PIP, "pip3": _PIP, **self.commands(folder)}.items():
             if not (programs / command).is_symlink():
