@@ -1,16 +1,23 @@
 """`forgerl repo export`. tests/deploy/test_harbor_image.py builds and grades what it writes."""
 
+import asyncio
 import json
+import os
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import pytest
 
 from forgerl_envs.audit.checks import begin
+from forgerl_envs.core.errors import Outage
 from forgerl_envs.repo import Repository
+from forgerl_envs.repo.harbor import verifier
 from harbor_support import exported
+from overload import sharing_a_core
 from stacks.peers import run_beside
-from support import run_forgerl
+from support import require, run_forgerl
 
 
 @pytest.fixture(scope="module")
@@ -65,3 +72,43 @@ def test_a_choice_of_no_task_is_refused(tasks, tmp_path):
     refused = export(tasks, tmp_path / "new", "--task", task.name, "--task-kind", "repair")
     assert refused.returncode and "no such task" in refused.stderr
     assert not (tmp_path / "new").exists()
+
+
+def test_the_verifier_needs_only_what_its_task_holds(tasks):
+    script = "import sys; sys.path.append('.'); import forgerl_envs.repo.harbor.verifier"
+    command = [sys.executable, "-B", "-I", "-S", "-c", script]
+    assert subprocess.run(command, cwd=min(tasks.glob("*/*/tests")), check=False).returncode == 0
+
+
+TIMED = """
+import os, time
+from timed import half
+def test_in_time():
+    began, until = time.perf_counter(), time.process_time() + 0.04
+    while time.process_time() < until: pass
+    assert time.perf_counter() - began < (0.06 if os.path.exists("../mark") else 60)
+    assert half(8) == 4
+"""
+
+
+@pytest.mark.slow
+def test_a_time_limit_missed_under_load_gives_no_reward(tasks, tmp_path, monkeypatch):
+    require(os.geteuid() == 0, "The verifier runs as root.")
+    tests = min(tasks.glob("*/*/tests"))
+    task = json.loads((tests / "task.json").read_text())
+    task["runs"] = [{"arguments": ["test_timed.py"], "cases": ["test_timed.py::test_in_time"]}]
+    solved = {"timed.py": b"def half(n): return n // 2", "test_timed.py": TIMED.encode()}
+
+    def failing(body):
+        files = solved | {"timed.py": f"def half(n): return {body}".encode()}
+        return asyncio.run(verifier._judge(task, files, solved, ["timed.py"]))[0]
+
+    (testbed := tmp_path / "testbed").mkdir()
+    task["job"] |= {"root": str(testbed), "path": [str(testbed)]}
+    # Outside a container, another user may be unable to start this Python.
+    for name, value in {"TESTS": tests, "TESTBED": testbed, "_NOBODY": 0}.items():
+        monkeypatch.setattr(verifier, name, value)
+    assert (failing("n >> 1"), failing("0")) == (set(), {"test_timed.py::test_in_time"})
+    (tmp_path / "mark").touch()
+    with sharing_a_core([os.getpid()]), pytest.raises(Outage, match="too busy"):
+        failing("n >> 1")

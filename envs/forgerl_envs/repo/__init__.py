@@ -10,7 +10,7 @@ from forgerl_envs.repo.confirming import run_tests
 from forgerl_envs.repo.corpus import Corpus, Fault, Function, Test
 from forgerl_envs.repo.environment import Repository
 from forgerl_envs.repo.exporting import export, patch
-from forgerl_envs.sandbox.pytest.runs import SuiteRun
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 
 __all__ = [
     "Corpus",

@@ -15,8 +15,9 @@ from forgerl_envs.repo.suite import Suite
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Status
 from forgerl_envs.sandbox.pool import Pool
-from forgerl_envs.sandbox.pytest.reruns import read_untimed, run_despite_load
-from forgerl_envs.sandbox.pytest.runs import SuiteRun
+from forgerl_envs.sandbox.pytest.reruns import run_despite_load
+from forgerl_envs.sandbox.pytest.results import SuiteRun
+from forgerl_envs.sandbox.pytest.runs import read_untimed
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from forgerl_envs.repo.confirming import RunSuite
 from forgerl_envs.repo.corpus import Corpus, Overlay
 from forgerl_envs.repo.rules import broken_rules
 from forgerl_envs.repo.tasks import TaskTests
-from forgerl_envs.sandbox.pytest.runs import SuiteRun
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 
 
 class Verdict(NamedTuple):

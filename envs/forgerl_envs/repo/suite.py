@@ -14,7 +14,8 @@ from forgerl_envs.repo import storage
 from forgerl_envs.repo.checkout import Edits, as_files, blanked, install_of, stored_files
 from forgerl_envs.repo.corpus import Corpus, Setup
 from forgerl_envs.sandbox.limits import Limits
-from forgerl_envs.sandbox.pytest.runs import Driven, SuiteRun, drive, read_run
+from forgerl_envs.sandbox.pytest.results import SuiteRun
+from forgerl_envs.sandbox.pytest.runs import Driven, drive, read_run
 from forgerl_envs.sandbox.shell import Source, project_tree
 from forgerl_envs.sandbox.shell.files import PROJECT, Changes, as_entry, folders_of
 

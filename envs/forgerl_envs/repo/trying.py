@@ -9,7 +9,8 @@ from forgerl_envs.repo.mutations import Edit
 from forgerl_envs.repo.suite import LIMITS, run_job, sources_with
 from forgerl_envs.repo.survey import FORKING, result_of
 from forgerl_envs.repo.syntax import Found, SourceFile
-from forgerl_envs.sandbox.pytest.runs import SuiteRun, read_run
+from forgerl_envs.sandbox.pytest.results import SuiteRun
+from forgerl_envs.sandbox.pytest.runs import read_run
 from forgerl_envs.sandbox.text import steady
 
 CASE_MS = 1000

@@ -7,7 +7,7 @@ from forgerl_envs.core.errors import quoted
 from forgerl_envs.repo.corpus import Corpus, Test
 from forgerl_envs.repo.tools import InvalidCall
 from forgerl_envs.repo.workspace import MAX_OUTPUT_CHARS
-from forgerl_envs.sandbox.pytest.runs import SuiteRun
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 
 _EXPLAINED, _NAMED, _MOST_NAMES = 3, 10, 50
 _CUT_SHORT = {

@@ -34,7 +34,7 @@ from forgerl_envs.repo.trying import (
     timed_out,
     with_cases,
 )
-from forgerl_envs.sandbox.pytest.runs import SuiteRun
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 from forgerl_envs.sandbox.text import steady
 
 _MOST_VISIBLE = 12

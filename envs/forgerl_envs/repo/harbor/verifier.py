@@ -2,9 +2,10 @@
 
 As on the server, only the package's changes are taken, and the stored tests run on them. They run
 as another user, who can neither read the solution nor write the reward. If they fail with the
-reference code, this raises and writes no reward.
+reference code, or a busy machine may be why one fails, this raises and writes no reward.
 """
 
+import asyncio
 import json
 import marshal
 import os
@@ -17,6 +18,7 @@ import sys
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.util import decode_source
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -24,6 +26,8 @@ from typing import Any
 
 from forgerl_envs.repo.graded import graded_paths
 from forgerl_envs.repo.rules import broken_rules
+from forgerl_envs.sandbox.pytest.reruns import run_despite_load
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 
 Files = Mapping[str, bytes]
 
@@ -79,19 +83,53 @@ def _objection(task: dict[str, Any], submitted: Files) -> str | None:
     if broken := broken_rules(_sources(edits), package):
         return f"the code may reach the test runner. {broken[0]}"
     # The reference goes first, so that nothing which the submission leaves behind can upset it.
-    failing, usual = _judge(task, solved, [*edits])
+    failing, usual = asyncio.run(_judge(task, solved, solved, [*edits]))
     if failing:
         raise SystemExit(f"{min(failing)} fails here with the reference code. Nothing was scored.")
     files = {path: content for path, content in {**solved, **edits}.items() if content is not None}
-    failing, tampering = _judge(task, files, [*edits])
+    failing, tampering = asyncio.run(_judge(task, files, solved, [*edits]))
     if tampering - usual:
         return f"the code rigs the tests ({min(tampering - usual)[:200]})."
     cases = {case for run in task["runs"] for case in run["cases"]}
     return f"{len(failing)} of {len(cases)} tests did not pass." if failing else None
 
 
-def _judge(task: dict[str, Any], files: Files, edited: list[str]) -> tuple[set[str], set[str]]:
+async def _judge(
+    task: dict[str, Any], files: Files, solved: Files, edited: list[str]
+) -> tuple[set[str], set[str]]:
     """The cases that failed twice, and the signs of tampering."""
+
+    def drive(job: dict[str, Any], code: Files) -> dict[str, Any]:
+        _place(code)
+        return _run(task, job | {"sources": _sources(code), "edited": edited, "compiled": {}})
+
+    async def run_once(job: dict[str, Any], code: Files) -> SuiteRun:
+        result = drive(job, code)
+        sets: Any = {k: frozenset(result.get(k, ())) for k in ("passed", "tampering", "delayed")}
+        status = result.get("status", "crashed")
+        return SuiteRun(status, job["cases"], seconds=result.get("seconds", {}), **sets)
+
+    async def untimed(job: dict[str, Any]) -> set[str]:
+        found = drive(job | {"mode": "clocks"}, solved).get("untimed", {})
+        return {case for case, passed in found.items() if passed}
+
+    failing, tampering = set[str](), set[str]()
+    for job in (task["job"] | run for run in task["runs"]):
+        failing = set(job["cases"])
+        for _ in range(2):
+            result = await run_despite_load(
+                partial(run_once, job, files), partial(run_once, job, solved), partial(untimed, job)
+            )
+            failing -= result.passed
+            tampering |= result.tampering
+            if not failing or result.status != "ok":
+                break
+        if failing:
+            break
+    return failing, tampering
+
+
+def _place(files: Files) -> None:
     _empty(TESTBED)
     for path, content in {**files, **_unzipped("without_tests.zip")}.items():
         # A new file cannot take the place of a stored folder.
@@ -99,19 +137,6 @@ def _judge(task: dict[str, Any], files: Files, edited: list[str]) -> tuple[set[s
             (TESTBED / path).parent.mkdir(parents=True, exist_ok=True)
             (TESTBED / path).write_bytes(content)
             (TESTBED / path).chmod(0o755 if content.startswith(b"#!") else 0o644)
-    failing, tampering = set[str](), set[str]()
-    job = task["job"] | {"sources": _sources(files), "edited": edited, "compiled": {}}
-    for run in task["runs"]:
-        failing = set(run["cases"])
-        for _ in range(2):
-            result = _run(task, job | run)
-            failing -= set(result.get("passed", ()))
-            tampering |= set(result.get("tampering", ()))
-            if not (failing and result):
-                break
-        if failing:
-            break
-    return failing, tampering
 
 
 def _run(task: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import jinja2
 
+from forgerl_envs.core import errors
 from forgerl_envs.repo import graded, prompt, rules, suite
 from forgerl_envs.repo.checkout import Checkout, as_files, install_of, stored_files
 from forgerl_envs.repo.corpus import Corpus
@@ -21,6 +22,8 @@ from forgerl_envs.repo.drawing import Entry
 from forgerl_envs.repo.exporting import patch
 from forgerl_envs.repo.harbor import verifier
 from forgerl_envs.repo.tasks import tests_of
+from forgerl_envs.sandbox import limits
+from forgerl_envs.sandbox.pytest import reruns, results
 from forgerl_envs.sandbox.pytest.runs import DRIVER
 from forgerl_envs.sandbox.runtime import Interpreter
 from forgerl_envs.sandbox.shell.folder import WRITTEN_AT
@@ -29,10 +32,13 @@ from forgerl_envs.sandbox.worker import clean_environment
 Files = Mapping[str, bytes]
 
 _VENV = Path("/opt/venv")
+_CARRIED = (verifier, graded, rules, reruns, results, errors, limits)
+"""The verifier, and the modules that it imports."""
 _WALL_TIMES = 10
 """A run of the tests may last this many times its limit on CPU time."""
 _RUNS = 8
-"""The verifier runs the reference and the submission on two lists of tests, twice at most."""
+"""The verifier runs the reference and the submission on two lists of tests, twice at most.
+More runs follow only quick ones, on a busy machine."""
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
     undefined=jinja2.StrictUndefined,
@@ -61,14 +67,14 @@ def _task_files(
     statement = prompt.statement(corpus, task, tests, ())
     yield "instruction.md", f"{statement}\n\nThe repository is in {verifier.TESTBED}.\n"
     names = {"env": env, "version": version, "task": entry.id, "split": entry.split}
-    limits = suite.Suite(whole, {}, None).limits
+    allowed = suite.Suite(whole, {}, None).limits
     yield (
         "task.toml",
         _render(
             "task.toml.jinja",
             metadata={**names, "kind": task.kind, "level": task.level},
-            memory_mb=2 * limits.memory_mb,
-            verifier_seconds=60 + _RUNS * _WALL_TIMES * math.ceil(limits.cpu_ms / 1000),
+            memory_mb=2 * allowed.memory_mb,
+            verifier_seconds=60 + _RUNS * _WALL_TIMES * math.ceil(allowed.cpu_ms / 1000),
         ),
     )
     posed = {f"{verifier.TESTBED}/{path}": content for path, content in checkout.files().items()}
@@ -88,7 +94,7 @@ def _shared_files(corpus: Corpus, whole: Corpus) -> dict[str, str | bytes]:
     options = json.dumps(suite.shell_options(setup), ensure_ascii=False).replace("$", r"\$")
     without_tests = as_files(corpus, suite.only_tests(corpus, ()))
     source = Path(verifier.__file__).parents[3]
-    ours = (Path(str(module.__file__)) for module in (verifier, graded, rules))
+    ours = (Path(str(module.__file__)) for module in _CARRIED)
     driver = Path(DRIVER).glob("*.py")
     return {
         "environment/Dockerfile": _render(

@@ -8,8 +8,9 @@ from forgerl_envs.core.runner import Effects, Runner, content_key
 from forgerl_envs.sandbox import scratch
 from forgerl_envs.sandbox.confined import Confined
 from forgerl_envs.sandbox.limits import Limits, Status
-from forgerl_envs.sandbox.pytest.reruns import read_untimed, run_despite_load
-from forgerl_envs.sandbox.pytest.runs import DRIVER, Driven, SuiteRun, drive, read_run
+from forgerl_envs.sandbox.pytest.reruns import run_despite_load
+from forgerl_envs.sandbox.pytest.results import SuiteRun
+from forgerl_envs.sandbox.pytest.runs import DRIVER, Driven, drive, read_run, read_untimed
 from forgerl_envs.sandbox.runtime import require_packages
 from forgerl_envs.sandbox.shell import Install, Source, project_tree
 

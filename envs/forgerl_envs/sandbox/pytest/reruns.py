@@ -1,11 +1,13 @@
-"""Tells a test that fails from one that a busy machine made miss its time limit."""
+"""Tells a test that fails from one that a busy machine made miss its time limit.
 
-import json
+Exported tasks carry this module, so it needs only the standard library.
+"""
+
 from collections.abc import Awaitable, Callable, Set
 from dataclasses import replace
 
 from forgerl_envs.core.errors import Outage
-from forgerl_envs.sandbox.pytest.runs import Driven, SuiteRun
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 
 _ROUNDS = 5
 """How often a test that failed while it was held up is run again."""
@@ -13,11 +15,6 @@ _AS_LONG = 1.1
 """A failing test also spends a little time on its report."""
 
 RunOnce = Callable[[], Awaitable[SuiteRun]]
-
-
-def read_untimed(driven: Driven) -> dict[str, bool]:
-    """From a job in the mode `clocks`: each case that read no clock, and whether it passed."""
-    return dict(json.loads(driven.result or b"{}").get("untimed", {}))
 
 
 async def run_despite_load(

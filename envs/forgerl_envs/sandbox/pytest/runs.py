@@ -1,13 +1,14 @@
 """Gives the driver a job, and reads its result."""
 
 import asyncio
+import json
 import marshal
 import os
 import secrets
 from collections import OrderedDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,6 +19,7 @@ from forgerl_envs.sandbox import scratch
 from forgerl_envs.sandbox.forkserver.protocol import DRIVE, MEGABYTE
 from forgerl_envs.sandbox.limits import Limits, Status
 from forgerl_envs.sandbox.pool import Pool, Slot
+from forgerl_envs.sandbox.pytest.results import SuiteRun
 from forgerl_envs.sandbox.shell.files import PROJECT, Changes
 from forgerl_envs.sandbox.shell.folder import Folder, Source
 from forgerl_envs.sandbox.shell.folders import Folders
@@ -97,30 +99,6 @@ async def drive(
     return driven
 
 
-@dataclass(frozen=True, slots=True)
-class SuiteRun:
-    """`status` is `ok` if pytest came to its end, however the tests went."""
-
-    status: Status
-    cases: Sequence[str]
-    passed: frozenset[str] = frozenset()
-    failures: Mapping[str, str] = field(default_factory=dict)
-    """Why each case did not pass, and each file could not be imported, or `pytest` not start."""
-    skipped: frozenset[str] = frozenset()
-    tampering: frozenset[str] = frozenset()
-    modules: Sequence[str] = ()
-    seconds: Mapping[str, float] = field(default_factory=dict)
-    """The wall time of each case that was run."""
-    delayed: frozenset[str] = frozenset()
-    """The cases that had to wait for a core."""
-    printed: str = ""
-    """Only if the job asks to `keep_printed`."""
-
-    @property
-    def all_passed(self) -> bool:
-        return self.passed.issuperset(self.cases)
-
-
 _RESULT = TypeAdapter(SuiteRun)
 
 
@@ -134,3 +112,8 @@ def read_run(driven: Driven, cases: Sequence[str] | None = None) -> SuiteRun:
     failures = {name: steady(text).replace("\r", "") for name, text in failures.items()}
     cases = run.cases if cases is None else cases
     return replace(run, cases=cases, passed=run.passed.intersection(cases), failures=failures)
+
+
+def read_untimed(driven: Driven) -> dict[str, bool]:
+    """From a job in the mode `clocks`: each case that read no clock, and whether it passed."""
+    return dict(json.loads(driven.result or b"{}").get("untimed", {}))
