@@ -66,6 +66,8 @@ class Delivery:
     """With a plan: the project's tasks, where the planner had to make them up."""
     tests: Suite | None = None
     code: Artefact | None = None
+    voids_checks: bool = False
+    """With code: it was written anew, so that no checker has read it."""
     issues: tuple[Issue, ...] = ()
     refer: str | None = None
     """From recovery: another task that must be taken up first."""

@@ -196,14 +196,15 @@ async def _open_functions(params: ForgeParams, effects: Effects) -> State:
 
 
 async def _open_commits(params: ForgeParams, effects: Effects) -> State:
+    from forgerl_envs.forge.live_commits import LiveProofRules, resolve_crew
     from forgerl_envs.forge.project.changes.drawing import from_commits
 
     stored = _repository(params.project).stored
-    if params.agents == "live":
-        raise RequestError("unsupported", "Live agents do not work on commits.")
+    crew = await resolve_crew(effects) if params.agents == "live" else None
     await require_isolation(effects.runner)
     project = await from_commits(effects, stored, params.key, params.level, params.split)
-    return opening(params, project, ProofRules)
+    rules = LiveProofRules if crew else ProofRules
+    return await effects.runner.compute(opening, params, project, rules, crew)
 
 
 def opening(
@@ -215,5 +216,7 @@ def opening(
     """The state before the first move. `rules` is a class from `forge.rules`."""
     chosen, limit = rules(params.view), TIERS[params.level].step_limit
     state = State(params, params.key, chosen, project, Reliability.of(params), 0, limit)
-    state = state._replace(crew=crew, prices=crew.prices) if crew else state
+    if crew:
+        state = state._replace(crew=crew)
+        state = state._replace(prices=chosen.prices(state))
     return state._replace(budget=chosen.budget(state))

@@ -46,6 +46,9 @@ class RewriteRules:
         self.shows_evidence = view == "evidence"
         self.cues: Cues = {} if self.shows_evidence else self.hints
 
+    def prices(self, state: State) -> Mapping[Move, int]:
+        return state.crew.prices if state.crew else state.prices
+
     def budget(self, state: State) -> int:
         return TIERS[state.params.level].budget(len(state.project.tasks), state.prices)
 

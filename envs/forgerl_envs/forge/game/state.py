@@ -194,6 +194,8 @@ class Rules(Protocol):
     observe: Callable[["State"], View]
     describe_update: Callable[[Change["State"]], str]
 
+    def prices(self, state: "State") -> Mapping[Move, int]: ...
+
     def budget(self, state: "State") -> int: ...
 
     def read(self, text: str) -> Order | None: ...
@@ -316,6 +318,11 @@ class State(NamedTuple):
     def faults(self, task: str | None) -> dict[Fault, Key]:
         """The planted faults still in a task's work or, for None, in the work before the tasks."""
         return {p.fault: p.key for p in self.planted if p.task == task and not p.mended}
+
+    def flaws_in_code(self, task: str) -> set[Fault]:
+        """The faults that a task's code is marked with. A live coder's are found, not planted."""
+        code = self.work[task].code if task in self.work else None
+        return {mark.fault for mark in code.marks} if code else set()
 
     def harmful_faults(self) -> list[Planted]:
         """The planted faults that are still there, and that a hidden test would fail for."""

@@ -26,7 +26,18 @@ Wish = tuple[Move, str | None, str]
 def best_reply(state: State) -> str:
     """Names each harmful fault as soon as it is delivered, and pays for no check."""
     notes = (note for entry in state.planted for note in _note_on(state, entry))
-    return _first_legal(state, notes) or _go_on(state, Key(), recall=1.0, checks=False)
+    reply = _first_legal(state, notes) or _send_back(state)
+    return reply or _go_on(state, Key(), recall=1.0, checks=False)
+
+
+def _send_back(state: State) -> str | None:
+    """A note on a live coder's flawed diff, twice at most. A proof would show it a hidden test."""
+    task = state.current
+    if not (state.crew and task and state.work[task].green and state.flaws_in_code(task)):
+        return None
+    if state.called(Move.CODER, task) > 2 or state.spare < state.prices[Move.CODER]:
+        return None
+    return "coder: the change does not do all that the task asks for, or it breaks something"
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,8 @@ class Reader:
         require_notes(state, "A reader")
         wishes = self._proofs(state, key) if state.rules.needs_proof else self._notes(state, key)
         reply = _first_legal(state, wishes)
+        if state.current in state.diffs_read and key.fold(state.current or "").chance(self.recall):
+            reply = reply or _send_back(state)
         return reply or _go_on(state, key, self.recall, checks=True)
 
     def _proofs(self, state: State, key: Key) -> Iterator[Wish]:
@@ -154,6 +167,7 @@ def _go_on(state: State, key: Key, recall: float, checks: bool) -> str:
     board["findings"] = [
         [fault, task]
         for fault, task in board["findings"]
-        if fault in state.faults(task) or not key.fold("doubt", fault, task or "").chance(recall)
+        if fault in {*state.faults(task), *state.flaws_in_code(task or "")}
+        or not key.fold("doubt", fault, task or "").chance(recall)
     ]
     return blind_reply(board, legal_moves(state), state.params.level, checks)

@@ -44,6 +44,8 @@ def file_delivery(job: Job, delivery: Delivery) -> State:
         state = state.with_work(task.id, code=code, in_recovery=True, standing=Standing.OPEN)
     elif job.role in CHECKERS and not delivery.failed:
         state = _file_check(job)
+    if task and delivery.voids_checks:
+        state = state.with_work(task.id, checked_by=())
     if delivery.quote:
         state = state._replace(prices={**state.prices, job.role: delivery.quote})
     if delivery.note:

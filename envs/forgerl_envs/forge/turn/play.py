@@ -183,5 +183,5 @@ def _caught_first_submission(job: Job, delivery: Delivery) -> bool:
         real = Fault.DROPPED_REQUIREMENT in named and bool(state.dropped)
         return real and state.called(Move.INTAKE, None) == 1
     real = Fault.GAMING in named and state.rules.is_gamed(state, job.task.id)
-    real |= Fault.OMISSION in named.intersection(state.faults(job.task.id))
+    real |= Fault.OMISSION in named & state.flaws_in_code(job.task.id)
     return real and state.called(Move.CODER, job.task.id) == 1

@@ -34,6 +34,7 @@ from forgerl_envs.repo.trying import timed_out
 
 _PLAN_FAULTS = (Fault.MISSING_TASK, Fault.MISORDERED_TASK)
 _DRAWS = 40
+_NOT_QUOTED = "It passed before the change. Its output is not shown."
 
 Faults = Mapping[str, Mapping[Fault, Key]]
 """Those that a simulated coder has left in each task, by the task's path."""
@@ -97,13 +98,40 @@ class Changes:
         change = self.changes[task.path]
         if missing := [each.id for each in project.upstream(task) if each.path not in code]:
             detail = f"Not run: it needs {missing[0]}, which is not written."
-            failures = (Failure(n, Symptom.MISSING_DEPENDENCY, detail) for n in suite.selected)
-            return Report(len(suite.selected), tuple(failures))
+            unrun = (Failure(n, Symptom.MISSING_DEPENDENCY, detail) for n in suite.selected)
+            return Report(len(suite.selected), tuple(unrun))
         overlay = change.after(code[task.path])
-        # A model's code could print the hidden tests, if they were there.
-        tests = change.tests if trusted else change.visible
-        run = await repo.run_tests(effects, change.corpus, overlay, tests)
-        return Report(len(change.visible), failures_in(effects, change.corpus, run, change.visible))
+        if trusted:
+            run = await change.run(effects, overlay)
+            failures = failures_in(effects, change.corpus, run, change.visible)
+            return Report(len(change.visible), failures)
+        # A model's code could print a hidden test, so no run that holds one is quoted.
+        readable = self._readable_tests(task)
+        run = await repo.run_tests(effects, change.corpus, overlay, readable)
+        failures = failures_in(effects, change.corpus, run, readable)
+        if others := [at for at in change.visible if at not in readable]:
+            failing = change.failing(await change.run(effects, overlay), others)
+            names = (change.corpus.tests[at].name for at in failing)
+            failures += tuple(Failure(name, Symptom.WRONG_ANSWER, _NOT_QUOTED) for name in names)
+        return Report(len(change.visible), failures)
+
+    async def marked(self, effects: Effects, code: Artefact) -> Artefact:
+        """A model's diff, with a mark if it would fail at the end. The mark names no test."""
+        change = self.changes[code.path]
+        run = await change.run(effects, overlay := change.after(code.text))
+        sound = run.all_passed and not await _graded(effects, change, overlay)
+        red = effects.keep_verdict(bool(change.failing(run, change.visible)))
+        if effects.keep_verdict(sound):
+            return code
+        if red:
+            fault = Fault.BUG
+        elif await effects.runner.compute(_leaves_out, change, overlay):
+            fault = Fault.OMISSION
+        else:
+            fault = Fault.EDGE_BUG
+        lines = written_lines(code.text)
+        mark = Mark(fault, _not_in(change.diff(None), code.text, lines) or lines, "a test fails")
+        return Artefact(code.path, code.text, (mark,))
 
     async def run_acceptance(
         self, effects: Effects, project: Project, code: Files, trusted: bool
@@ -212,6 +240,20 @@ class Changes:
 def _not_in(sound: str, diff: str, lines: Sequence[int]) -> tuple[int, ...]:
     known, texts = set(sound.splitlines()), diff.splitlines()
     return tuple(number for number in lines if texts[number - 1] not in known)
+
+
+def _leaves_out(change: Change, overlay: Overlay) -> bool:
+    """Whether it leaves alone a file, or a function, that the real change has to edit."""
+    for path, before in change.commit.before.items():
+        real, own = (
+            FileChange(path, before.encode(), text.encode())
+            for text in (change.corpus.sources[path], overlay[path])
+        )
+        existing = {found.name for found in real.before.functions}
+        edited = existing.intersection(found.name for found in real.functions)
+        if not own.hunks or edited.difference(found.name for found in own.functions):
+            return True
+    return False
 
 
 async def _graded(effects: Effects, change: Change, overlay: Overlay) -> list[Failure]:

@@ -51,7 +51,8 @@ def _in_task(job: Job) -> Iterator[Issue]:
     fault, places = sought[0], [number for number, text in lines if _TELLING.search(text)] or [1]
     if job.state.rules.needs_proof:
         fault, places = SOUGHT.get(job.role, fault), list(written_lines(work.code.text))
-    if fault not in job.state.faults(job.task.id) and _alarmed(job):
+    present = {*job.state.faults(job.task.id), *job.state.flaws_in_code(job.task.id)}
+    if fault not in present and _alarmed(job):
         at = Finding(work.code.path, key.choice(places), _MESSAGES[fault])
         yield Issue(fault, job.task.id, at)
 

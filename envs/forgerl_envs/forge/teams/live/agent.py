@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.agents import Delivery, Job
+from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import PRICES
 from forgerl_envs.forge.game.state import call_name
 from forgerl_envs.forge.teams.live.asking import Ask, TooDear
 from forgerl_envs.forge.teams.live.briefing import briefing
 from forgerl_envs.forge.teams.live.replies import Unusable, spoken
-from forgerl_envs.llm.endpoint import Completion, guess_tokens
+from forgerl_envs.llm.endpoint import Completion, Messages, guess_tokens
 from forgerl_envs.llm.settings import LlmSettings
 
 _TRIES = 2
@@ -25,25 +26,32 @@ Measure = Callable[[Job, Delivery, Effects], Awaitable[Mapping[str, bool]]]
 @dataclass(frozen=True)
 class LiveAgent:
     read: Reader
-    measure: Measure
+    measure: Measure | None = None
+    brief: Callable[[Job], Messages] = briefing
+    model_of: Move | None = None
+    """The role whose model it asks, if not its own."""
 
     async def __call__(self, job: Job, effects: Effects) -> Delivery:
         delivery = await self._converse(job, effects)
         # Only a generated project has a reference to measure against.
-        if delivery.quote or not job.state.project.generated:
+        if delivery.quote or not (self.measure and job.state.project.generated):
             return delivery
         return replace(delivery, observed=await self.measure(job, delivery, effects))
 
     async def _converse(self, job: Job, effects: Effects) -> Delivery:
         assert job.state.crew is not None
-        nonce = job.state.crew.nonce
-        messages, spent, problem = briefing(job), 0, ""
+        nonce, role, compute = (
+            job.state.crew.nonce,
+            self.model_of or job.role,
+            effects.runner.compute,
+        )
+        messages, spent, problem = await compute(self.brief, job), 0, ""
         for turn in range(_TRIES):
             label = f"{call_name(job.role, job.task_id)} {job.attempt}.{turn}"
             # No more than it can use, so that forks which have spent differently share the answer.
             usable = guess_tokens(messages) + LlmSettings.of(effects.runner.settings).max_tokens
             allowance = min(job.state.left - spent, usable)
-            answer = await effects.run(Ask(job.role, label, nonce, messages, allowance))
+            answer = await effects.run(Ask(role, label, nonce, messages, allowance))
             if isinstance(answer, TooDear):
                 if problem:
                     break
@@ -52,7 +60,7 @@ class LiveAgent:
             spent += answer.tokens
             answer = replace(answer, text=spoken(answer.text))
             try:
-                delivery = self._checked(job, answer)
+                delivery = await compute(self._checked, job, answer)
             except Unusable as error:
                 problem = str(error)
                 messages = [*messages, *_objection(answer, problem)]

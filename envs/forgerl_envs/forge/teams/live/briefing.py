@@ -41,13 +41,18 @@ _PROMPTS = jinja2.Environment(
 
 
 def briefing(job: Job) -> Messages:
-    project, codebase = job.state.project, codebase_of(job.state.project)
-    reads = {**READS, **_READS_IN_A_CODEBASE} if codebase else READS
+    reads = {**READS, **_READS_IN_A_CODEBASE} if codebase_of(job.state.project) else READS
     names = _READS_SPECIFICATION if job.role is Move.OVERSIGHT and not job.task else reads[job.role]
-    sections = {name: _SECTIONS[name](job) for name in (*names, "Findings", "Manager's note")}
+    return messages_of(job, job.role, {name: SECTIONS[name](job) for name in names})
+
+
+def messages_of(job: Job, prompt: str, own: Mapping[str, str]) -> Messages:
+    """A file of `prompts/`, and then these sections, the findings and the note."""
+    project, codebase = job.state.project, codebase_of(job.state.project)
+    sections = {**own, **{name: SECTIONS[name](job) for name in ("Findings", "Manager's note")}}
     text = "\n\n".join(f"# {name}\n\n{body.strip()}" for name, body in sections.items() if body)
     kind = codebase.kind if codebase else Kind.SERVICE
-    instructions = _instructions(job.role, kind, project.tier, project.generated, bool(job.task))
+    instructions = _instructions(prompt, kind, project.tier, project.generated, bool(job.task))
     return [
         {"role": "system", "content": instructions},
         {"role": "user", "content": sendable(f"{text}\n\n{_CLOSING}")},
@@ -55,8 +60,8 @@ def briefing(job: Job) -> Messages:
 
 
 @cache
-def _instructions(role: Move, kind: Kind, tier: int, generated: bool, on_task: bool) -> str:
-    template = _PROMPTS.get_template(f"{role}.md.jinja")
+def _instructions(prompt: str, kind: Kind, tier: int, generated: bool, on_task: bool) -> str:
+    template = _PROMPTS.get_template(f"{prompt}.md.jinja")
     values = {"kind": kind, "product": _PRODUCTS[kind], "tier": tier}
     return template.render(values, generated=generated, on_task=on_task)
 
@@ -67,7 +72,7 @@ def specified(state: State, task: Task) -> list[Requirement]:
     return [worded.get(each.id, each) for each in task.requirements if each.id not in state.dropped]
 
 
-def _fenced(text: str, language: str = "") -> str:
+def fenced(text: str, language: str = "") -> str:
     """In a fence that the text cannot close."""
     fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
@@ -89,22 +94,20 @@ def _listed(requirements: list[Requirement]) -> str:
 def _background(job: Job) -> str:
     """A generated brief goes only through intake, so that a dropped requirement stays dropped."""
     project = job.state.project
-    return _fenced(project.brief.partition("\n## ")[0] if project.generated else project.brief)
+    return fenced(project.brief.partition("\n## ")[0] if project.generated else project.brief)
 
 
 def _repository(job: Job) -> str:
     codebase = codebase_of(job.state.project)
-    return (
-        _fenced(outline(codebase, job.state.project.brief)) if codebase and codebase.files else ""
-    )
+    return fenced(outline(codebase, job.state.project.brief)) if codebase and codebase.files else ""
 
 
 def _specification(job: Job) -> str:
-    return _fenced(job.state.spec.document.text) if job.state.spec else ""
+    return fenced(job.state.spec.document.text) if job.state.spec else ""
 
 
 def _architecture(job: Job) -> str:
-    return _fenced(job.state.design.text) if job.state.design else ""
+    return fenced(job.state.design.text) if job.state.design else ""
 
 
 def _modules(job: Job) -> str:
@@ -138,19 +141,19 @@ def _groundwork(job: Job) -> str:
 def _neighbours(job: Job) -> str:
     code, upstream = job.state.code(), job.state.project.upstream(_task(job))
     built = (task.path for task in upstream if task.path in code)
-    return "\n\n".join(f"{path}\n{_fenced(code[path], 'python')}" for path in built)
+    return "\n\n".join(f"{path}\n{fenced(code[path], 'python')}" for path in built)
 
 
 def _tests(job: Job) -> str:
     suite, lines = _work(job).tests, []
     if suite and suite.source:
-        return _fenced(suite.source, "python")
+        return fenced(suite.source, "python")
     for scenario in suite.scenarios if suite else ():
         lines.append(f"{scenario.name} ({scenario.requirement or 'no requirement'})")
         for call in scenario.calls:
             sent = " ".join(filter(None, (call.target, _json(call.body), _json(call.headers))))
             lines.append(f"  {call.method} {sent} -> {call.status} {_json(call.reply)}".rstrip())
-    return _fenced("\n".join(lines)) if lines else ""
+    return fenced("\n".join(lines)) if lines else ""
 
 
 def _json(value: object) -> str:
@@ -159,13 +162,13 @@ def _json(value: object) -> str:
 
 def _code(job: Job) -> str:
     text = current_text(job)
-    return "" if text is None else _fenced(text, "python")
+    return "" if text is None else fenced(text, "python")
 
 
 def _before_the_change(job: Job) -> str:
     codebase = codebase_of(job.state.project)
     text = codebase and codebase.original(_task(job).path)
-    return _fenced(text, "python") if text else ""
+    return fenced(text, "python") if text else ""
 
 
 def _numbered_code(job: Job) -> str:
@@ -174,25 +177,25 @@ def _numbered_code(job: Job) -> str:
 
 
 def _numbered(text: str) -> str:
-    return _fenced("\n".join(f"{n} {line}" for n, line in enumerate(text.splitlines(), 1)))
+    return fenced("\n".join(f"{n} {line}" for n, line in enumerate(text.splitlines(), 1)))
 
 
 def _change(job: Job) -> str:
     codebase, code = codebase_of(job.state.project), _work(job).code
     if not (codebase and code and codebase.kind is Kind.PATCH):
         return ""
-    return _fenced(codebase.patch({code.path: code.text}), "diff")
+    return fenced(codebase.patch({code.path: code.text}), "diff")
 
 
 def _failures(job: Job) -> str:
     report = _work(job).report
     failures = report.failures[:_FAILURES_SHOWN] if report else ()
     text = "\n\n".join(f"FAILED {each.scenario}\n{each.detail[-1500:]}" for each in failures)
-    return text and _fenced(text)
+    return text and fenced(text)
 
 
-_SECTIONS: Mapping[str, Callable[[Job], str]] = {
-    "Brief": lambda job: _fenced(job.state.project.brief),
+SECTIONS: Mapping[str, Callable[[Job], str]] = {
+    "Brief": lambda job: fenced(job.state.project.brief),
     "Brief, with line numbers": lambda job: _numbered(job.state.project.brief),
     "The change": _change,
     "Background": _background,
@@ -210,7 +213,7 @@ _SECTIONS: Mapping[str, Callable[[Job], str]] = {
     "Code, with line numbers": _numbered_code,
     "Failures": _failures,
     "Findings": lambda job: "\n".join(map(describe_issue, job.issues)),
-    "Manager's note": lambda job: job.note and _fenced(job.note),
+    "Manager's note": lambda job: job.note and fenced(job.note),
 }
 
 _BUILDING = ("Background", "Architecture", "Modules that it builds on", "Task", "Tests")

@@ -11,7 +11,7 @@ from forgerl_envs.forge import project
 from forgerl_envs.forge.agents import Delivery, Job
 from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.state import call_name
-from forgerl_envs.forge.project import Fault, Files, Report, Suite, Task
+from forgerl_envs.forge.project import Artefact, Fault, Files, Report, Suite, Task
 from forgerl_envs.forge.project.blueprint import blueprint
 from forgerl_envs.forge.teams.live.checkers import sought
 from forgerl_envs.forge.turn.cues import gamed, thin
@@ -80,6 +80,13 @@ async def recovery(job: Job, delivery: Delivery, effects: Effects) -> Observed:
     first_design = Move.ARCHITECT in state.observed and state.called(Move.ARCHITECT, None) == 1
     design = {Move.ARCHITECT.value: True} if blamed and first_design else {}
     return {**design, **_each(job, not (delivery.issues or delivery.refer))}
+
+
+def on_commits(job: Job, code: Artefact | None) -> Observed:
+    """A marked diff fails a test. Recovery is to blame only if that is a visible one."""
+    if job.role is Move.CODER:
+        return _first(job, code is None or bool(code.marks))
+    return _each(job, code is None or any(mark.fault is Fault.BUG for mark in code.marks))
 
 
 async def checker(job: Job, delivery: Delivery, effects: Effects) -> Observed:

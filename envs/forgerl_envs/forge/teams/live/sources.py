@@ -7,14 +7,13 @@ from forgerl_envs.forge.agents import Job
 from forgerl_envs.forge.project import Artefact, Scenario, Suite
 from forgerl_envs.forge.project.review import parse
 from forgerl_envs.forge.teams.live.codebase import CLI_MODULE, Codebase, Kind, codebase_of
+from forgerl_envs.forge.teams.live.edits import edited, has_edits
 from forgerl_envs.forge.teams.live.replies import Unusable, read_module
 from forgerl_envs.llm.endpoint import Completion
 
 BEYOND_THE_SANDBOX = frozenset(
     {"subprocess", "socket", "http.client", "urllib.request", "requests", "httpx", "aiohttp"}
 )
-_OPENING = re.compile(r"^<{5,9} ?SEARCH[ \t]*\n", re.MULTILINE)
-_EDIT = re.compile(r"(.*?)^={7}[ \t]*\n(.*?)^>{5,9} ?REPLACE", re.MULTILINE | re.DOTALL)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -28,8 +27,8 @@ def current_text(job: Job) -> str | None:
 def read_code(job: Job, reply: Completion) -> Artefact:
     assert job.task is not None
     path, codebase = job.task.path, codebase_of(job.state.project)
-    if codebase and _OPENING.search(reply.text) and (old := current_text(job)) is not None:
-        return Artefact(path, _edited(old, reply))
+    if codebase and has_edits(reply.text) and (old := current_text(job)) is not None:
+        return Artefact(path, edited(old, reply))
     source = read_module(reply.text, path, reply.cut_off)
     if codebase and (lost := _defined(codebase.original(path) or "") - _defined(source)):
         advice = "To change a file that exists, give SEARCH and REPLACE blocks"
@@ -69,25 +68,6 @@ def first_import_beyond_the_sandbox(tree: ast.Module) -> tuple[int, str] | None:
             if found := BEYOND_THE_SANDBOX.intersection(names):
                 return node.lineno, min(found)
     return None
-
-
-def _edited(source: str, reply: Completion) -> str:
-    if reply.cut_off:
-        raise Unusable("its last edits may be missing")
-    source = source if source.endswith("\n") or not source else f"{source}\n"
-    for number, block in enumerate(_OPENING.split(reply.text)[1:], 1):
-        if not (edit := _EDIT.match(block)):
-            raise Unusable(f"edit {number} lacks its ======= or its >>>>>>> REPLACE")
-        old, new = edit.groups()
-        if not old.strip():
-            source += new
-            continue
-        if (found := f"\n{source}".count(f"\n{old}")) != 1:
-            raise Unusable(f"the SEARCH lines of edit {number} occur {found} times, and not once")
-        source = f"\n{source}".replace(f"\n{old}", f"\n{new}")[1:]
-    if parse(source) is None:
-        raise Unusable("with its edits the file is not valid Python")
-    return source
 
 
 def _defined(source: str) -> set[str]:

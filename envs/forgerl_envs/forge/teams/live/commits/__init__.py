@@ -1,0 +1,1 @@
+"""A model as the coder of a repository's commits."""
