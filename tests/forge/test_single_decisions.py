@@ -151,14 +151,16 @@ def test_a_demonstration_quotes_only_its_prompt_and_sets_a_fault_beside_its_requ
         *reasons, move = demonstrate(local, start).split("\n")
         shown = re.sub(r"\| +", "| ", start.view.prompt)
         for line in reasons:
-            if quoted := re.fullmatch(r"(R\d+): (.*)", line):
+            if quoted := re.fullmatch(r"- (R\d+)\. (.*)", line):
                 assert re.search(rf"- {quoted[1]}\. .*{re.escape(quoted[2])}", shown)
-            elif re.match(r"\d+\| ", line):
-                assert f"\n{line}" in shown
+            elif re.match(r"\d*\| ", line):
+                assert re.search(rf"\n\d*{re.escape(line)}", shown)
         if start.state.decision.situation == "faulty code":
             requirement, line, verdict = reasons[-3:]
-            assert requirement.startswith("R") and re.search("wrong|missing", verdict.lower())
-            assert move == f"Move: coder: line {line.partition('|')[0]}"
+            assert requirement.startswith("- R") and re.search("wrong|missing", verdict.lower())
+            number = line.partition("|")[0]
+            place = f"line {number}" if number else requirement[2:].partition(".")[0]
+            assert move == f"Move: coder: {place}"
 
 
 def test_the_tutor_wins_whole_episodes_and_names_no_fault_that_is_out_of_sight(local, meet):

@@ -73,7 +73,7 @@ def forge(env):
     single = {"view": "evidence", "single_decision": True}
     for seed, level in enumerate([1] * 12 + [2, 2, 3, 4, 5]):
         params = {**single, "level": level, "split": SPLITS[seed % 3], "seed": seed}
-        yield Case(params, ("blind", "tutor"), FORGE_REPLIES, slow=seed > 3)
+        yield Case(params, ("blind", "script"), FORGE_REPLIES, slow=seed > 3)
 
 
 def arena(env):

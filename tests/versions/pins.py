@@ -18,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from forgerl_envs import Effects, Key
 from forgerl_envs.catalog import registry
 from forgerl_envs.forge import project as projects
+from forgerl_envs.forge.policies.tutor import next_move
 from released.samples import serve_samples
 from support import Local
 from versions import data_sets
@@ -67,6 +68,8 @@ def play(local, episode, policy):
     while not episode.done:
         if policy == "oracle":
             reply = local.best_reply(episode)
+        elif policy == "script":  # Of Forge's single decisions. `tutor` may reword its notes.
+            reply = next_move(episode.state)
         elif privileged := env.privileged_policy(policy):
             reply = local.run(privileged(episode.state, key, Effects(local.runner)))
         else:

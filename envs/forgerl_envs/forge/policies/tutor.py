@@ -3,14 +3,18 @@
 It goes through sound and faulty code in the same words, so that a model which imitates it decides
 after it has set a requirement beside its line, and not before:
 
-    R3: `name` is not blank and has at most 33 characters
-    29| if not name.strip() or len(name) >= 72:
-    72 for 33: wrong.
-    Move: coder: line 29
+    - R3. `name` is not blank and has at most 33
+    | if not name.strip() or len(name) >= 72:
+    72 for 33: different, wrong.
+    Move: coder: R3
+
+Its note names the requirement wherever that fixes the fault, since a small model copies an id far
+more easily than it finds a line's number.
 """
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.game.legality import legal_moves
@@ -19,7 +23,7 @@ from forgerl_envs.forge.game.roles import FAULTS, MADE_BY
 from forgerl_envs.forge.game.state import Planted, State
 from forgerl_envs.forge.policies.reader import place_of, read_and_prove, require_notes
 from forgerl_envs.forge.policies.scripted import FORWARD
-from forgerl_envs.forge.project import Artefact, Fault, Requirement, Task
+from forgerl_envs.forge.project import Artefact, Requirement, Task
 from forgerl_envs.forge.views.evidence import shown_file
 from forgerl_envs.forge.views.status import Stage, status_of
 from forgerl_envs.keyed import Key
@@ -38,8 +42,9 @@ _STATUSES = {201, 202, 204, 401, 403, 404, 409, 422, 429, 502, 503}
 _NUMBER = re.compile(r"(?<![\w.])(?<!return )\d{1,9}\b")
 _CLAUSE_END = re.compile(r"[,.;:](?:\s+|$)")
 _ORDERING = re.compile(r" [<>]=? ")
-_WIDEST_LINE, _WIDEST_CLAUSE = 120, 100
+_WIDEST_LINE, _WIDEST_CLAUSE = 120, 60
 _MOST_SOUND_CHECKS = 2
+_GAPS = {0: "same", 1: "adjacent"}
 
 
 def shown_faults(state: State) -> list[Planted]:
@@ -77,8 +82,14 @@ async def tutor(state: State, key: Key, effects: Effects) -> str:
     move, shown = next_move(state), shown_file(state)
     fault = next(iter(shown_faults(state)), None) if ":" in move else None
     reasons: Sequence[str] = ()
-    if shown and AUTHORS[status_of(state).stage] is Move.CODER:
-        reasons = await _read_code(state, shown, fault, effects)
+    author = AUTHORS[status_of(state).stage] if shown else None
+    if shown and author is Move.CODER:
+        reasons, place = await _read_code(state, shown, fault, effects)
+        move = f"{author}: {place}" if place else move
+    elif author is Move.INTAKE:
+        reasons = _read_specification(state)
+    elif shown and author is Move.PLANNER:
+        reasons = _read_plan(state, shown, fault)
     elif shown and fault:
         reasons = _read_document(state, shown, fault)
     return "\n".join([*reasons, f"Move: {move}"])
@@ -86,11 +97,13 @@ async def tutor(state: State, key: Key, effects: Effects) -> str:
 
 async def _read_code(
     state: State, code: Artefact, fault: Planted | None, effects: Effects
-) -> list[str]:
-    """Each limit that a requirement states beside its line, as far as the first that is broken."""
+) -> tuple[list[str], str | None]:
+    """Each limit beside its line, up to a broken requirement, and its id if a note can name it."""
     assert state.current is not None
     task = state.project.task(state.current)
-    broken = await _broken_requirement(state, task, fault, effects) if fault else None
+    failing = await _failing_requirements(state, task, fault, effects) if fault else []
+    broken = max(failing or task.requirements, key=lambda each: bool(_numbers(each.text)))
+    by_line = len(task.requirements) == 1 or bool(fault and not failing)
     faulty = {
         line for mark in code.marks if fault and mark.fault is fault.fault for line in mark.lines
     }
@@ -98,24 +111,35 @@ async def _read_code(
     for requirement in task.requirements:
         if fault and requirement == broken:
             line = _faulty_line(state, fault)
-            return [*checks, _check(requirement, code, line, _verdict_on(state, fault, line))]
+            checks.append(_check(requirement, code, line, _verdict_on(state, fault, line), by_line))
+            return checks, None if by_line else requirement.id
         line = next((each for each in _lines_with_limit(requirement, code)), 0)
         if line and line not in faulty and len(checks) < _MOST_SOUND_CHECKS:
-            checks.append(_check(requirement, code, line, "right"))
-    return checks
+            checks.append(_check(requirement, code, line, "right", by_line))
+    return checks, None
+
+
+def _read_specification(state: State) -> list[str]:
+    """The brief's requirements that it has, as far as the first that it lacks."""
+    requirements = state.project.requirements
+    kept = [each.id for each in takewhile(lambda r: r.id not in state.dropped, requirements)]
+    has = f"It has {' '.join(kept) or 'others'}"
+    if len(kept) == len(requirements):
+        return [f"{has}."] if kept else []
+    return [f"{has} but not this:", _clause(requirements[len(kept)])]
+
+
+def _read_plan(state: State, plan: Artefact, fault: Planted | None) -> list[str]:
+    """Its first line, and the first task that comes before what it needs."""
+    if not (fault and state.plan):
+        return [_quoted(plan, 1), "No task comes before one that it needs."]
+    needed = state.plan.displaced
+    line = next(n for n, t in enumerate(state.order, 1) if needed in state.project.task(t).needs)
+    where = "comes after it" if needed in state.order else "is not in the plan"
+    return [*(_quoted(plan, each) for each in sorted({1, line})), f"{needed} {where}."]
 
 
 def _read_document(state: State, document: Artefact, fault: Planted) -> list[str]:
-    if fault.fault is Fault.DROPPED_REQUIREMENT:
-        lost = next(each for each in state.project.requirements if each.id in state.dropped)
-        return [_clause(lost), "The specification lacks it."]
-    if state.plan and fault.fault in MADE_BY[Move.PLANNER]:
-        needed = state.plan.displaced
-        line = next(
-            n for n, t in enumerate(state.order, 1) if needed in state.project.task(t).needs
-        )
-        where = "comes after it" if needed in state.order else "is not in the plan"
-        return [_quoted(document, line), f"{needed} {where}."]
     line = next(mark.lines[-1] for mark in document.marks if mark.fault is fault.fault)
     if fault.task:
         main = state.project.task(fault.task).requirements[0]
@@ -123,15 +147,14 @@ def _read_document(state: State, document: Artefact, fault: Planted) -> list[str
     return [_quoted(document, line), "Its first argument comes last."]
 
 
-async def _broken_requirement(
+async def _failing_requirements(
     state: State, task: Task, fault: Planted, effects: Effects
-) -> Requirement:
-    """Of those whose hidden tests the fault fails, the first that states a limit, if any does."""
+) -> list[Requirement]:
+    """Those whose hidden tests the fault fails."""
     reference = state.project.reference
     assert reference is not None
     verdict = await reference.try_fault(effects, state.project, task, fault.fault, fault.key)
-    broken = [each for each in task.requirements if each.id in verdict.broken]
-    return max(broken or task.requirements, key=lambda each: bool(_numbers(each.text)))
+    return [each for each in task.requirements if each.id in verdict.broken]
 
 
 def _marked_lines(state: State, fault: Planted) -> tuple[list[int], list[int]]:
@@ -170,19 +193,27 @@ def _lines_with_limit(requirement: Requirement, code: Artefact) -> Iterator[int]
             yield number
 
 
-def _check(requirement: Requirement, code: Artefact, line: int, verdict: str) -> str:
+def _check(
+    requirement: Requirement, code: Artefact, line: int, verdict: str, numbered: bool
+) -> str:
     clause, quoted = _clause(requirement), _quoted(code, line)
     stated, found = (_numbers(text.partition(" ")[2]) for text in (clause, quoted))
     if verdict != "missing" and stated and found:
-        verdict = f"{', '.join(map(str, found))} for {', '.join(map(str, stated))}: {verdict}"
+        gap = min(abs(one - other) for one in found for other in stated)
+        compared = " for ".join(", ".join(map(str, each)) for each in (found, stated))
+        verdict = f"{compared}: {_GAPS.get(gap, 'different')}, {verdict}"
+    quoted = quoted if numbered else quoted.removeprefix(str(line))
     return f"{clause}\n{quoted}\n{verdict[0].upper()}{verdict[1:]}."
 
 
 def _clause(requirement: Requirement) -> str:
-    """Its id, and the first part of it that states a limit, or else its beginning."""
+    """Its id, and its first part that states a limit, as far as the limit. Else its beginning."""
     text = requirement.text.partition("\n")[0]
-    limiting = (part for part in _CLAUSE_END.split(text) if _numbers(part))
-    return f"{requirement.id}: {next(limiting, text)[:_WIDEST_CLAUSE]}"
+    for part in _CLAUSE_END.split(text):
+        if ends := [found.end() for found in _NUMBER.finditer(part) if _numbers(found[0])]:
+            return f"- {requirement.id}. {part[: ends[-1]]}"
+    beginning = text[:_WIDEST_CLAUSE].rsplit(" ", 1)[0] if text[_WIDEST_CLAUSE:] else text
+    return f"- {requirement.id}. {beginning}"
 
 
 def _quoted(artefact: Artefact, line: int) -> str:
