@@ -65,6 +65,15 @@ def test_the_estimate_counts_a_groups_prompt_once_except_under_unsloth(configure
     assert 7.5 < plain / shared < 8
 
 
+def test_the_estimate_leaves_out_omitted_sections_and_prompts_that_are_not_trained_on(configure):
+    config = resolve(configure(environments=DECISIONS))[0]
+    *_, read, _, trained = figures(config)
+    *_, shortened, _, _ = figures(config.with_changes(omit_sections=["preamble"]))
+    *_, as_before, _, replies = figures(config.with_changes(lora={"tokens": "reply"}))
+    assert shortened < 0.75 * read and as_before == read == trained
+    assert replies == config.steps * config.groups * config.group_size * config.max_tokens
+
+
 def test_an_environment_that_only_the_server_knows_gets_no_estimate(configure):
     assert "cannot be estimated" in describe_tokens(configure(environments=[{"env": "remote"}]))
 

@@ -49,7 +49,9 @@ class Lora(Section):
     rank: int = Field(16, ge=1)
     alpha: float = Field(32, gt=0)
     layers: int | None = Field(None, ge=1)
-    """How many of the top layers are adapted: by default all on CUDA, and four elsewhere."""
+    """How many of the top layers are adapted: by default four, or all on CUDA or for replies."""
+    tokens: Literal["all", "reply"] = "all"
+    """With `reply`, the model reads prompts without the adapter, and so only once."""
 
 
 class Vllm(Section):
@@ -112,6 +114,8 @@ class RunConfig(Section):
     load_in_4bit: bool | None = None
     finetune: Literal["lora", "full"] = "lora"
     lora: Lora = Lora()
+    prompts_in_8bit: bool = False
+    """With `lora.tokens: reply` on a CPU: read prompts with 8-bit products, and keep them in 16."""
     context: int | None = Field(None, ge=16)
     """The most tokens in a prompt and its reply: by default what the model and the memory take."""
     batch_tokens: int = Field(1024, ge=1)
@@ -150,6 +154,8 @@ class RunConfig(Section):
     """In one reply: by default `reply_limit`."""
     history: History = "auto"
     """`auto` keeps a conversation where the environment has tools."""
+    omit_sections: list[str] = []
+    """Headings of a prompt whose text the model is not shown. `preamble` is what precedes them."""
     system_prompt: str | None = None
     chat_template_kwargs: dict[str, Any] = {}
     sampler: Literal["local", "vllm"] = "local"
@@ -209,6 +215,8 @@ class RunConfig(Section):
     @model_validator(mode="after")
     def _sampler_and_weights_fit(self) -> "RunConfig":
         full, vllm = self.finetune == "full", self.sampler == "vllm"
+        replies = self.lora.tokens == "reply"
+        needs = "`lora.tokens: reply` needs"
         conflicts = {
             "`finetune: full` cannot train 4-bit weights.": full and self.load_in_4bit,
             "`finetune: full` needs `backend: transformers`.": full and self.backend == "unsloth",
@@ -216,6 +224,11 @@ class RunConfig(Section):
             "`sampler: vllm` needs `decoding: generate`.": vllm and self.decoding == "choice",
             "The `vllm` section needs `sampler: vllm`.": self.vllm != Vllm() and not vllm,
             "`vllm.overlap` needs a server at `vllm.url`.": self.vllm.overlap and not self.vllm.url,
+            f"{needs} `finetune: lora`.": replies and full,
+            f"{needs} `backend: transformers`.": replies and self.backend == "unsloth",
+            f"{needs} `sampler: local`.": replies and vllm,
+            f"{needs} `decoding: generate`.": replies and self.decoding == "choice",
+            "`prompts_in_8bit` needs `lora.tokens: reply`.": self.prompts_in_8bit and not replies,
         }
         for reason, found in conflicts.items():
             if found:

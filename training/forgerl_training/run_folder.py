@@ -206,6 +206,11 @@ def base_model(adapter: Path) -> str:
     return asked if is_original else f"unsloth/{copy[1]}"
 
 
+def acts_on_replies(adapter: Path) -> bool:
+    """Whether it is an activated LoRA, as `lora.tokens: reply` makes."""
+    return bool(_read_json(adapter / "adapter_config.json").get("alora_invocation_tokens"))
+
+
 def _read_json(file: Path) -> Any:
     try:
         return json.loads(file.read_bytes())

@@ -17,6 +17,7 @@ from forgerl_envs.keyed import Key
 from forgerl_training.config import RunConfig, reply_limit
 from forgerl_training.grpo import plan
 from forgerl_training.grpo.schedule import Timeline
+from forgerl_training.model.sections import without_sections
 
 CHARACTERS_PER_TOKEN = 3.1
 """Of SmolLM2's tokenizer, on Forge's prompts."""
@@ -54,6 +55,14 @@ def describe_tokens(config: RunConfig) -> str:
         return f"The tokens cannot be estimated, since the episodes cannot be played here. {error}"
     examples = Timeline(config).supervised * config.warmup.batch_size
     warmup = examples * fmean(size for each in samples for size in each.contexts(longest=False))
+    read_once = ""
+    if config.lora.tokens == "reply":
+        warmup = examples * fmean(size for each in samples for size in each.replies)
+        turns = (
+            config.warmup.rounds * config.warmup.episodes * fmean(len(s.prompts) for s in samples)
+        )
+        prompts = min(turns, examples) * fmean(size for each in samples for size in each.prompts)
+        read_once = f"{prompts:,.0f} forward only, and "
     low, high = (
         [
             fmean(column)
@@ -64,7 +73,7 @@ def describe_tokens(config: RunConfig) -> str:
     return (
         f"Expected tokens for each process, from {len(samples)} of the oracle's episodes at the "
         "levels where the run starts:\n"
-        f"  Warm-up: {warmup:,.0f} with a backward pass\n"
+        f"  Warm-up: {read_once}{warmup:,.0f} with a backward pass\n"
         f"  {config.steps} updates: {low[0]:,.0f} to {high[0]:,.0f} forward only, and "
         f"{low[1]:,.0f} to {high[1]:,.0f} with a backward pass\n"
         "The ranges go from replies as short as the oracle's to replies that fill `max_tokens`. "
@@ -79,6 +88,8 @@ def _updates(config: RunConfig, sample: _Sample, longest: bool) -> tuple[float, 
     shared = unshared - (size - 1) * sample.prompts[0]
     plain_rows = config.backend == "unsloth"
     learned = unshared if plain_rows else shared
+    if config.lora.tokens == "reply":
+        learned = unshared - size * sum(sample.prompts)
     rereads = plain_rows and config.sampler == "local"
     sampled = size * sum(sample.contexts(longest)) if rereads else shared
     return groups * (sampled + learned * bool(config.kl)), groups * learned * config.epochs
@@ -107,7 +118,10 @@ async def _start(config: RunConfig, params: dict[str, Any], runner: Runner) -> E
 def _measure(config: RunConfig, history: Sequence[Episode]) -> _Sample:
     seen = history[0].observation()
     conversation = keeps_conversation(config.history, seen)
-    prompts = [each.update if conversation else each.view.prompt for each in history[:-1]]
+    prompts = [
+        each.update if conversation else without_sections(each.view.prompt, config.omit_sections)
+        for each in history[:-1]
+    ]
     chooses = config.decoding == "choice" and seen.legal_actions
     return _Sample(
         [len(prompt) / CHARACTERS_PER_TOKEN for prompt in prompts],

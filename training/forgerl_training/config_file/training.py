@@ -27,9 +27,14 @@ _ALIASES |= dict.fromkeys(("arenas", "environment", "environment_mix", "env"), "
 _FIELDS = fields_of(RunConfig)
 _KEYS = _FIELDS | dict.fromkeys([*_ALIASES, *SHARED, *PLURALS])
 # What a key needs beside it to be checked alone.
+_NEEDS: dict[str, dict[str, Any]]
 _NEEDS = {"max_level": {"difficulty_curve": "linear"}, "vllm": {"sampler": "vllm"}}
+_NEEDS |= {"prompts_in_8bit": {"lora": {"tokens": "reply"}}}
 # These are checked against others, once all are read.
-_RELATED = ("vllm", "sampler", "finetune", "difficulty_curve", "curriculum", "max_level")
+_RELATED = (
+    *("prompts_in_8bit", "vllm", "sampler", "finetune"),
+    *("difficulty_curve", "curriculum", "max_level", "lora"),
+)
 
 
 def read_config(

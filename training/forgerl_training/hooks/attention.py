@@ -1,7 +1,6 @@
 """Where a model looks while it replies: its attention, summed over the parts of a prompt."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from forgerl_envs.core.environment import Part
 from forgerl_envs.core.errors import EpisodeError
 from forgerl_envs.core.runner import Runner
 from forgerl_envs.records.replay import replay
+from forgerl_training.model.sections import without_sections
 
 if TYPE_CHECKING:
     from forgerl_training.model.actor import Actor
@@ -46,10 +46,13 @@ def measure_prompt(
     reply or its end. `labels` gives the part of a line. None where the model returns no attention
     weights, or the tokenizer no offsets that fit the prompt's tokens.
     """
+    if actor.config.backend == "unsloth" or actor.config.lora.tokens == "reply":
+        return None
+    prompt = without_sections(prompt, actor.config.omit_sections)
     tokens = actor.chat.prompt(prompt)
     rendered, spans = actor.chat.spans(prompt)
     start = rendered.rfind(prompt.strip())  # Some templates trim a message.
-    if actor.config.backend == "unsloth" or len(spans) != len(tokens) or start < 0:
+    if len(spans) != len(tokens) or start < 0:
         return None
     written = actor.chat.reply(reply)[:-1][: actor.context - len(tokens)]
     weights = _attention(actor.model, tokens, written)
@@ -91,6 +94,7 @@ def _attention(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> list[
     """
     import torch
 
+    from forgerl_training.model.attention import attention_by
     from forgerl_training.sampling.local import evaluating
 
     device, dtype = model.device, model.get_input_embeddings().weight.dtype
@@ -99,7 +103,7 @@ def _attention(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> list[
     autocast = torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
     with torch.no_grad(), autocast, evaluating(model):
         cache = model(input_ids=ids[:, :cut], **options).past_key_values if cut else None
-        with _eager(model):
+        with attention_by(model, "eager"):
             output = model(
                 input_ids=ids[:, cut:], past_key_values=cache, output_attentions=True, **options
             )
@@ -110,14 +114,3 @@ def _attention(model: Any, prompt: Sequence[int], reply: Sequence[int]) -> list[
         total[-layer.shape[-1] :] += layer.float().mean((0, 1, 2)).cpu()
     # Half-precision rows sum to 1 only roughly.
     return list((total / total.sum()).tolist()) if layers and total.isfinite().all() else None
-
-
-@contextmanager
-def _eager(model: Any) -> Iterator[None]:
-    """Fused kernels never form the weights. transformers 5 has no public getter for this."""
-    before = model.config._attn_implementation
-    model.set_attn_implementation("eager")
-    try:
-        yield
-    finally:
-        model.set_attn_implementation(before)

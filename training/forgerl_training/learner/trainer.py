@@ -182,7 +182,7 @@ def _arguments(session: Session, timeline: Timeline) -> Any:
         use_cpu=config.device == "cpu",
         fp16=cuda and config.precision == "float16",
         bf16=cuda and config.precision == "bfloat16",
-        gradient_checkpointing=cuda,
+        gradient_checkpointing=cuda and config.lora.tokens == "all",
         num_generations=config.group_size,
         per_device_train_batch_size=config.group_size,
         gradient_accumulation_steps=1,

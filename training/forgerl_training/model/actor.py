@@ -1,6 +1,6 @@
 """A model that replies to prompts, and says how likely its replies were."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, reduce
 from itertools import count, product, zip_longest
@@ -22,9 +22,12 @@ from forgerl_training.errors import TrainingError
 from forgerl_training.model.moves import MoveTree
 from forgerl_training.model.packing import PackedReader, has_only_full_attention
 from forgerl_training.model.reader import PaddedReader, Query, Reader, longest_extensions
+from forgerl_training.model.reply_only import ReplyReader
+from forgerl_training.model.sections import without_sections
 from forgerl_training.model.trie import TrieReader
 from forgerl_training.sampling import Completion, Request, Sampler
 from forgerl_training.sampling.local import LocalSampler
+from forgerl_training.sampling.reply_only import ReplySampler
 from forgerl_training.sampling.unsloth import UnslothSampler
 from forgerl_training.sampling.vllm import VllmSampler
 
@@ -59,18 +62,9 @@ class Actor:
         self.tokenizer = tokenizer
         self.config = config
         self.context = config.context
-        ends = model.generation_config.eos_token_id or []
-        ends = [ends] if isinstance(ends, int) else ends
-        try:
-            self.chat = Chat(tokenizer, config.system_prompt, config.chat_template_kwargs, ends)
-        except TemplateFailure as error:
-            advice = "Check `system_prompt` and `chat_template_kwargs`."
-            raise TrainingError(f"{error} {advice}") from None
-        unsloth = config.backend == "unsloth"
-        local = UnslothSampler if unsloth else LocalSampler
-        sampler = VllmSampler if config.sampler == "vllm" else local
-        self.sampler: Sampler = sampler(model, config, self.chat.ends)
+        self.chat = chat_for(model, tokenizer, config)
         self._reader = _reader_for(model, config)
+        self.sampler = _sampler_for(model, self._reader, config, self.chat.ends)
         self._tree = lru_cache(maxsize=4096)(self._grow_tree)
         self._known: dict[State, torch.Tensor] = {}
 
@@ -111,7 +105,8 @@ class Actor:
             tokens = self.chat.continued(earlier, observation)
             if len(tokens) + min(self.max_tokens(observation), self.context // 4) <= self.context:
                 return tokens
-        return self.chat.prompt(observation.prompt, observation.tools)
+        shown = without_sections(observation.prompt, self.config.omit_sections)
+        return self.chat.prompt(shown, observation.tools)
 
     def act(
         self,
@@ -295,7 +290,26 @@ class Actor:
         return MoveTree.grow([self.chat.reply(move) for move in moves])
 
 
+def chat_for(model: Any, tokenizer: Any, config: RunConfig) -> Chat:
+    ends = model.generation_config.eos_token_id or []
+    ends = [ends] if isinstance(ends, int) else ends
+    try:
+        return Chat(tokenizer, config.system_prompt, config.chat_template_kwargs, ends)
+    except TemplateFailure as error:
+        advice = "Check `system_prompt` and `chat_template_kwargs`."
+        raise TrainingError(f"{error} {advice}") from None
+
+
+def _sampler_for(model: Any, reader: Reader, config: RunConfig, ends: Collection[int]) -> Sampler:
+    if isinstance(reader, ReplyReader):
+        return ReplySampler(reader, config, ends)
+    local = UnslothSampler if config.backend == "unsloth" else LocalSampler
+    return (VllmSampler if config.sampler == "vllm" else local)(model, config, ends)
+
+
 def _reader_for(model: Any, config: RunConfig) -> Reader:
+    if config.lora.tokens == "reply":
+        return ReplyReader(model, config)
     dtype, unsloth = getattr(torch, config.precision), config.backend == "unsloth"
     if unsloth or not has_only_full_attention(model):
         return PaddedReader(model, dtype, unsloth)

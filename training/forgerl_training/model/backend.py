@@ -17,6 +17,7 @@ def resolve(config: RunConfig) -> tuple[RunConfig, str]:
     device = _device(config.device)
     backend, reason = _backend(config, device)
     cuda, full = device == "cuda", config.finetune == "full"
+    all_layers = cuda or config.lora.tokens == "reply"
     if config.sampler == "vllm" and not config.vllm.url and find_spec("vllm") is None:
         advice = "pip install 'openenv-forgerl[vllm]', or give `vllm.url`"
         raise TrainingError(f"vLLM is not installed: {advice}.")
@@ -26,7 +27,7 @@ def resolve(config: RunConfig) -> tuple[RunConfig, str]:
         model=config.model or (LARGE_MODEL if cuda else SMALL_MODEL),
         precision=_precision(device) if config.precision == "auto" else config.precision,
         load_in_4bit=cuda and not full if config.load_in_4bit is None else config.load_in_4bit,
-        lora={"layers": config.lora.layers or (None if cuda else SMALL_LORA_LAYERS)},
+        lora={"layers": config.lora.layers or (None if all_layers else SMALL_LORA_LAYERS)},
     )
     weights = "all weights" if full else "4-bit QLoRA" if resolved.load_in_4bit else "LoRA"
     return resolved, f"Back end: {backend} on {device}, {weights}, {resolved.precision} ({reason})."
@@ -53,6 +54,8 @@ def _backend(config: RunConfig, device: str) -> tuple[str, str]:
         return config.backend, "as configured"
     if config.finetune == "full":
         return "transformers", "for full fine-tuning"
+    if config.lora.tokens == "reply":
+        return "transformers", "for an adapter on replies alone"
     if device != "cuda":
         return "transformers", "Unsloth is for CUDA GPUs, and none is in use"
     if not installed:
@@ -64,6 +67,10 @@ def _precision(device: str) -> Precision:
     """bfloat16 only where the hardware has it: emulated, it is several times slower."""
     if device == "cuda":
         return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-    # Releases of torch before 2.10 cannot say what the processor supports.
+    return "bfloat16" if device == "cpu" and cpu_has("avx512_bf16") else "float32"
+
+
+def cpu_has(feature: str) -> bool:
+    """False under releases of torch before 2.10, which cannot say what the processor supports."""
     features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
-    return "bfloat16" if device == "cpu" and features.get("avx512_bf16") else "float32"
+    return bool(features.get(feature))

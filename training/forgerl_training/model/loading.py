@@ -12,9 +12,10 @@ import torch
 
 from forgerl_training.config import RunConfig
 from forgerl_training.errors import TrainingError
-from forgerl_training.model.actor import Actor
+from forgerl_training.model.actor import Actor, chat_for
 from forgerl_training.model.context import default_context
-from forgerl_training.run_folder import base_model, find_adapter, find_full_model
+from forgerl_training.model.reply_only import invocation_of
+from forgerl_training.run_folder import acts_on_replies, base_model, find_adapter, find_full_model
 from forgerl_training.sampling.vllm import max_lora_rank
 
 # Smaller models seldom write a legal move before a warm-up, so by default they choose among them.
@@ -28,7 +29,7 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
     name = str(find_full_model(Path(name)) or name)
     adapter = find_adapter(Path(name))
     if adapter is not None:
-        name = base_model(adapter)
+        name, config = base_model(adapter), _for_adapter(config, adapter, trainable)
     elif Path(name).is_dir():
         # The adapter remembers this name, and must find its base from any directory.
         name = str(Path(name).resolve())
@@ -55,8 +56,19 @@ def load_actor(config: RunConfig, trainable: bool = True) -> Actor:
         large = config.sampler == "vllm" or model.num_parameters() >= GENERATES_FROM_PARAMETERS
         # A single decision is mostly won by a note, which is no listed move.
         notes = any(source.params.get("single_decision") for source in config.environments)
-        config = config.with_changes(decoding="generate" if large or notes else "choice")
+        writes = large or notes or config.lora.tokens == "reply"
+        config = config.with_changes(decoding="generate" if writes else "choice")
     return Actor(model, tokenizer, config)
+
+
+def _for_adapter(config: RunConfig, adapter: Path, trainable: bool) -> RunConfig:
+    """An adapter acts on the tokens that it was made for."""
+    tokens = "reply" if acts_on_replies(adapter) else "all"
+    if tokens == config.lora.tokens:
+        return config
+    if trainable:
+        raise TrainingError(f"The adapter in {adapter} needs `lora.tokens: {tokens}`.")
+    return config.with_changes(lora={"tokens": tokens}, backend="transformers")
 
 
 def tokenizer_of(processor: Any) -> Any:
@@ -107,13 +119,17 @@ def _with_transformers(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype
         )
     model = AutoModelForCausalLM.from_pretrained(name, **options)
+    tokenizer = load_tokenizer(name, model)
     if adapter is not None:
         model = PeftModel.from_pretrained(model, adapter, is_trainable=trainable)
     if full:
         model = (model.merge_and_unload() if adapter else model).requires_grad_()
     elif trainable and adapter is None:
-        model = get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **_lora(config, model)))
-    return model, load_tokenizer(name, model)
+        lora = _lora(config, model)
+        if config.lora.tokens == "reply":
+            lora["alora_invocation_tokens"] = invocation_of(chat_for(model, tokenizer, config))
+        model = get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **lora))
+    return model, tokenizer
 
 
 def _with_unsloth(

@@ -11,6 +11,7 @@ from forgerl_training.model.loading import load_actor
 from forgerl_training.policies import NamedPolicy, PolicySettings
 from forgerl_training.run_folder import RunFolder
 
+_RUN_SETTINGS = ("decoding", "load_in_4bit", "lora", "prompts_in_8bit", "omit_sections")
 _CHAT_SETTINGS = ("history", "system_prompt", "chat_template_kwargs")
 
 
@@ -25,7 +26,7 @@ class HFPolicy(NamedPolicy):
         wanted = {"decoding": decoding} if name and decoding in ("choice", "generate") else {}
         model = name if wanted else model
         trained = RunFolder(Path(model)).trained_config()
-        kept = {"decoding", "load_in_4bit", *_CHAT_SETTINGS}
+        kept = {*_RUN_SETTINGS, *_CHAT_SETTINGS}
         given = {name: getattr(settings, name) for name in _CHAT_SETTINGS}
         config = RunConfig(
             model=model,

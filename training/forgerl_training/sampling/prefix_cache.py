@@ -42,16 +42,24 @@ class PrefixCache:
 
     def keep(self, tokens: Tokens, cache: Any, row: int) -> None:
         """`tokens` are the last in that row of a transformers cache."""
-        nearest = self._nearest(tokens)
-        known = shared_length(nearest, tokens)
-        if known == len(tokens) or not _is_plain(cache):
+        if self.known(tokens) == len(tokens) or not _is_plain(cache):
             return
-        if nearest and known == len(nearest):
-            self._drop(nearest)
-        self._states[tokens] = [
+        states = [
             torch.stack([getattr(layer, part)[row, :, -len(tokens) :] for layer in cache.layers])
             for part in ("keys", "values")
         ]
+        self.store(tokens, states)
+
+    def states(self, prefix: Tokens) -> list[torch.Tensor]:
+        """The keys and values of tokens that are all known."""
+        return [state[:, :, : len(prefix)] for state in self._states[self._nearest(prefix)]]
+
+    def store(self, tokens: Tokens, states: list[torch.Tensor]) -> None:
+        """Keep the keys and values of tokens that are not all known."""
+        nearest = self._nearest(tokens)
+        if nearest and nearest == tokens[: len(nearest)]:
+            self._drop(nearest)
+        self._states[tokens] = states
         insort(self._sorted, tokens)
         self._bytes += sum(state.nbytes for state in self._states[tokens])
         while self._bytes > self._capacity:
@@ -67,9 +75,8 @@ class PrefixCache:
             for like in next(iter(self._states.values()))
         )
         for row, prefix in enumerate(prefixes):
-            states = self._states[self._nearest(prefix)]
-            for batch, state in zip((keys, values), states, strict=True):
-                batch[:, row, :, width - len(prefix) :] = state[:, :, : len(prefix)]
+            for batch, state in zip((keys, values), self.states(prefix), strict=True):
+                batch[:, row, :, width - len(prefix) :] = state
         cache = DynamicCache()
         for layer in range(len(keys)):
             cache.update(keys[layer], values[layer], layer)

@@ -7,7 +7,7 @@ from typing import Any
 from forgerl_envs.core.temporary import TemporaryFolder
 from forgerl_training.errors import TrainingError
 from forgerl_training.model.loading import load_tokenizer
-from forgerl_training.run_folder import base_model, find_adapter, find_full_model
+from forgerl_training.run_folder import acts_on_replies, base_model, find_adapter, find_full_model
 
 _MOST_ROUNDING = 0.1
 
@@ -27,6 +27,11 @@ def merge(run: Path, output: Path, precision: str = "auto") -> None:
     source = base_model(adapter) if adapter else find_full_model(run)
     if source is None:
         raise TrainingError(f"There is no run or adapter in {run}.")
+    if adapter and acts_on_replies(adapter):
+        raise TrainingError(
+            f"The adapter in {run} acts on replies alone, so no merged model equals it. Load it "
+            "with PEFT, or as an `hf:` policy."
+        )
     # The run's own, since Unsloth's copy of a model may come with another chat template.
     trained_with = adapter if adapter and (adapter / "tokenizer_config.json").is_file() else source
     try:
