@@ -246,16 +246,55 @@ def test_a_table_reads_alike_in_each_of_excels_encodings(load, start, encoding, 
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("question", "encoding"),
     [
-        "question,answer\nСколько будет два плюс два?,4\n".encode("cp1251"),
-        "question,answer\nCafé?,4\n".encode() + "Crêpe?,5\n".encode("cp1252"),
+        ("3 × 4 ÷ 3 =", "cp1252"),
+        ("It is worth €18.", "utf-8"),
+        ("<meta charset=windows-1252> é", "utf-8"),
+        ("Größe?", "utf-16-be"),
+        ("Größe?", "utf-32"),
+        ("一箱有十二个鸡蛋。" * 500, "utf-16"),
     ],
-    ids=["cyrillic", "mixed"],
+    ids=range(6),
 )
-def test_a_table_in_another_encoding_is_refused(load, content):
+def test_a_tables_first_letter_outside_ascii_may_come_late(load, start, question, encoding):
+    plain = "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(300))
+    load(f"question,answer\n{plain}{question},4\n".encode(encoding), "a.csv")
+    assert start(300).view.prompt.startswith(f"{question}\n")
+
+
+@pytest.mark.parametrize(
+    ("question", "encoding"),
+    [
+        ("Сколько будет два плюс два?", "cp1251"),
+        ("Ile jabłek zostało w koszyku jeśli zjedzono pięć?", "cp1250"),
+        ("りんごが三つあります。全部でいくつですか。", "cp932"),
+    ],
+    ids=range(3),
+)
+def test_a_table_in_another_encoding_is_refused_until_it_is_named(load, start, question, encoding):
+    content = f"question,answer\n{question},4\n".encode(encoding)
     with pytest.raises(RequestError, match="Save the file as UTF-8"):
         load(content, "a.csv")
+    load(content, "a.csv", encoding=encoding)
+    assert start().view.prompt.startswith(f"{question}\n")
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_a_table_in_two_encodings_is_refused(load, encodings):
+    lines = map(str.encode, ("question,answer\nCafé?,4\n", "Crêpe?,5\n"), encodings)
+    with pytest.raises(RequestError, match="UTF-8, and other lines are not"):
+        load(b"".join(lines), "a.csv")
+
+
+def test_a_description_names_the_encoding(load, start):
+    content = "question,answer\nGröße?,4\n".encode("mac-roman")
+    load('{"question": "Größe?", "answer": 4}'.encode("cp850"), encoding="cp850")
+    assert start().view.prompt.startswith("Größe?")
+    with pytest.raises(RequestError, match="line 2: this is not ascii text"):
+        load(content, "a.csv", encoding="ascii")
+    with pytest.raises(RequestError, match="no text encoding has that name"):
+        load(content, "a.csv", encoding="zip")
 
 
 def workbook(sheets, merge=None):

@@ -27,7 +27,8 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
             if decoded:
                 raw.seek(0)
             line = raw.read(decoded).count(b"\n") + 1
-            message = f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8."
+            name = encoding if encoding and "utf-8" not in encoding.lower() else "UTF-8"
+            message = f"{path}, line {line}: this is not {name} text. Save the file as UTF-8."
             raise RequestError("bad_encoding", message) from None
 
 

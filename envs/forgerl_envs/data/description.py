@@ -1,10 +1,11 @@
 """What a YAML file can say about a data set. A bare source is a description with nothing else."""
 
+import codecs
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import yaml
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.params import Checked, check
@@ -14,6 +15,15 @@ from forgerl_envs.keyed import Split
 JudgeName = Literal["math", "text", "choice", "code", "none"]
 AnswerForm = Literal["label", "text", "index_from_0", "index_from_1"]
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+
+
+def _codec(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ValueError("no text encoding has that name. One that does is cp1252") from None
+    known = codecs.lookup(name).name
+    return "utf-8-sig" if known == "utf-8" else known
 
 
 class ColumnNames(Checked):
@@ -51,6 +61,8 @@ class Description(Checked):
     """A file, a folder or a hub name; or a file for each split."""
     subset: str | None = None
     revision: str | None = None
+    encoding: Annotated[str, AfterValidator(_codec)] | None = None
+    """Of the source's text files."""
     split: Split | None = None
     """Puts every row in this split."""
     columns: ColumnNames = ColumnNames()

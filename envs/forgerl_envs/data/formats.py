@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from forgerl_envs.core.errors import quoted
-from forgerl_envs.core.text_files import open_text, read_text
+from forgerl_envs.core.text_files import open_text
 from forgerl_envs.data.description import refuse
 from forgerl_envs.data.record import Fault, Header, Record, numbered
 from forgerl_envs.data.sheets import read_csv
@@ -29,20 +29,20 @@ def format_of(path: Path) -> str | None:
     return suffix if suffix in _READERS else None
 
 
-def read_records(path: Path, header: Header) -> Iterator[Record]:
+def read_records(path: Path, header: Header, encoding: str | None) -> Iterator[Record]:
     suffix = format_of(path)
     if suffix is None:
         known = f"{', '.join(_READERS)} (with or without .gz) or {WORKBOOK}"
         raise refuse(f"{path}: a data file's name must end in one of {known}.")
     try:
-        yield from _READERS[suffix](path, header)
+        yield from _READERS[suffix](path, header, encoding)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise refuse(f"{path} is not a whole gzip file: {error}.") from None
 
 
-def _json(path: Path, header: Header) -> Iterator[Record]:
+def _json(path: Path, header: Header, encoding: str | None) -> Iterator[Record]:
     """Lines of JSON are streamed. An array, or objects of several lines each, are read whole."""
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if not _is_blank(line))
         first = list(islice(lines, 2))
         values = [_json_line(line) for _, line in first]
@@ -50,7 +50,8 @@ def _json(path: Path, header: Header) -> Iterator[Record]:
             for number, line in chain(first, lines):
                 yield number, _json_line(line)
             return
-    yield from _json_document(path)
+    with open_text(path, encoding) as file:
+        yield from _json_document(path, file.read())
 
 
 def _is_blank(line: str) -> bool:
@@ -74,8 +75,7 @@ def _not_json(error: Exception) -> str:
     return f"this is not valid JSON: {error.msg.removesuffix(' at')} at {near}"
 
 
-def _json_document(path: Path) -> Iterator[Record]:
-    text = read_text(path)
+def _json_document(path: Path, text: str) -> Iterator[Record]:
     line, counted, at, in_array = 1, 0, 0, False
     while (at := _skip(text, at)) < len(text):
         if text[at] == "[]"[in_array]:
@@ -109,7 +109,7 @@ def _unwrapped(value: Any) -> list[Any]:
     return found if found and isinstance(found[0], dict) else []
 
 
-def _parquet(path: Path, header: Header) -> Iterator[Record]:
+def _parquet(path: Path, header: Header, encoding: str | None) -> Iterator[Record]:
     import pyarrow
     import pyarrow.parquet
 
@@ -121,7 +121,7 @@ def _parquet(path: Path, header: Header) -> Iterator[Record]:
         raise refuse(f"{path} cannot be read as Parquet: {error}") from None
 
 
-_READERS: dict[str, Callable[[Path, Header], Iterator[Record]]] = {
+_READERS: dict[str, Callable[[Path, Header, str | None], Iterator[Record]]] = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], _json),
     **dict.fromkeys([".csv", ".tsv"], read_csv),
     ".parquet": _parquet,

@@ -49,16 +49,16 @@ def is_hub_name(source: str, base: Path) -> bool:
 
 def find_parts(description: Description, base: Path) -> list[Part]:
     """In the order that `row` counts them: train, validation, test. Paths are from `base`."""
-    source, header = description.source, header_of(description.columns)
+    source = description.source
     if isinstance(source, str) and is_hub_name(source, base):
         parts = _hub(source, description)
     elif isinstance(source, str):
-        parts = _local(base / Path(source).expanduser(), header)
+        parts = _local(base / Path(source).expanduser(), description)
     else:
         parts = [
             part._replace(split=_named_split(name))
             for name, path in source.items()
-            for part in _local(base / Path(path).expanduser(), header)
+            for part in _local(base / Path(path).expanduser(), description)
         ]
     return sorted(parts, key=lambda part: SPLITS.index(part.split or "train"))
 
@@ -75,11 +75,13 @@ def _split_in(name: str) -> Split | None:
     return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), None)
 
 
-def _file(path: Path, header: Header, split: Split | None = None) -> list[Part]:
+def _file(path: Path, description: Description, split: Split | None = None) -> list[Part]:
     if path.suffix.lower() != WORKBOOK:
-        return [Part(str(path), split, partial(read_records, path), path)]
+        records = partial(read_records, path, encoding=description.encoding)
+        return [Part(str(path), split, records, path)]
     if not (sheets := read_sheets(path)):
         raise refuse(f"{path} holds no rows.")
+    header = header_of(description.columns)
     best = min(max(sheet.known_names(header) for sheet in sheets), 2)
     tables = [sheet for sheet in sheets if sheet.known_names(header) >= best]
     for sheet in sheets:
@@ -94,11 +96,11 @@ def _file(path: Path, header: Header, split: Split | None = None) -> list[Part]:
     return _all_or_none_split(parts)
 
 
-def _local(path: Path, header: Header) -> list[Part]:
+def _local(path: Path, description: Description) -> list[Part]:
     if not path.exists():
         raise refuse(f"There is no file or folder {path}. A hub name is {HUB_PREFIX}OWNER/NAME.")
     if not path.is_dir():
-        return _file(path, header)
+        return _file(path, description)
     names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
     names = [name for name in names if not any(p[0] in "._~" for p in name.parts)]
     if any(name.suffix == ".arrow" for name in names) and any(Path(n) in names for n in _SAVED):
@@ -109,11 +111,12 @@ def _local(path: Path, header: Header) -> list[Part]:
         for name in names
         if format_of(name)
         or (name.suffix.lower() == WORKBOOK and name.with_suffix("") not in exported)
-        for part in _file(path / name, header, _split_in(str(name)))
+        for part in _file(path / name, description, _split_in(str(name)))
     ]
     if not parts:
         raise refuse(f"The folder {path} holds no JSONL, JSON, CSV, Excel or Parquet file.")
     if any(part.split for part in parts):
+        header = header_of(description.columns)
         parts = [part for part in parts if part.split or not _is_metadata(part, header)]
     return _all_or_none_split(parts)
 

@@ -1,7 +1,6 @@
 """Reads tables as spreadsheets save them: CSV files and Excel workbooks."""
 
 import csv
-import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
@@ -10,21 +9,18 @@ from typing import Any
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from forgerl_envs.core.errors import quoted
-from forgerl_envs.core.text_files import open_text
 from forgerl_envs.data.description import refuse
+from forgerl_envs.data.encoding import open_table
 from forgerl_envs.data.record import Fault, Header, Record, SemicolonRow, SheetRow
 
 _DELIMITERS = ",;\t|"
 _TITLE_LINES = 20
 _MAX_FIELD_CHARS = 2**30
-_ENCODING_LINES = 200
-_NOT_WESTERN = re.compile(rb"\0|[\x80-\x9f\xa1-\xff]{4}")
-"""UTF-16, or a word of another script."""
 
 
-def read_csv(path: Path, header: Header) -> Iterator[Record]:
+def read_csv(path: Path, header: Header, encoding: str | None) -> Iterator[Record]:
     csv.field_size_limit(_MAX_FIELD_CHARS)
-    with open_text(path, _encoding(path)) as file:
+    with open_table(path, encoding) as file:
         top = list(islice(file, _TITLE_LINES))
         places = [(at, mark) for at in range(len(top)) for mark in _DELIMITERS] or [(0, ",")]
         tried = [_cells(top[at : at + 1], mark) for at, mark in places]
@@ -44,15 +40,6 @@ def read_csv(path: Path, header: Header) -> Iterator[Record]:
         except csv.Error as error:
             advice = 'Close each quote, and write a quote inside a quoted cell twice: "".'
             raise refuse(f"{path}, line {line}: bad quoting ({error}). {advice}") from None
-
-
-def _encoding(path: Path) -> str | None:
-    """`cp1252` for Excel's plain "CSV". Detection libraries misread short files of either kind."""
-    with path.open("rb") as file:
-        lines = list(islice((line for line in file if not line.isascii()), _ENCODING_LINES))
-    has_utf8 = any(line.decode(errors="ignore").encode() == line for line in lines)
-    is_western = lines and not has_utf8 and not any(map(_NOT_WESTERN.search, lines))
-    return "cp1252" if is_western and path.suffix.lower() != ".gz" else None
 
 
 def _cells(lines: list[str], delimiter: str) -> list[str]:
