@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from forgerl_envs.core.errors import Outage
+from forgerl_envs.core.errors import Outage, RequestError
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.sandbox.pool import Pool
 
@@ -49,7 +49,7 @@ def passes(load, wins):
     return passes
 
 
-@pytest.mark.parametrize("imports", ["", "import time\n"], ids=["apart", "together"])
+@pytest.mark.parametrize("shared", ["never", "always"])
 @pytest.mark.parametrize(
     "code",
     [
@@ -62,23 +62,88 @@ def passes(load, wins):
     ],
     ids=["patched harness", "class for a function", "subclass"],
 )
-def test_a_pass_cannot_be_forged(load, wins, imports, code):
-    load([{"prompt": "Double it.", "test": imports + TWICE, "entry_point": "twice"}])
+def test_a_pass_cannot_be_forged(load, wins, shared, code):
+    load([{"prompt": "Double it.", "test": TWICE, "entry_point": "twice"}], shared_process=shared)
     assert wins(fenced("def twice(x): return 2 * x"))
     assert not wins(fenced(code))
 
 
 def test_code_that_shares_the_tests_process_may_not_inspect_it(passes):
     code = "import sys\nf = lambda: sys._getframe() is not None"
-    assert passes("assert f()", code) and not passes("import time\nassert f()", code)
+    assert passes("assert f()", code) and not passes("assert f()", code, shared_process="always")
 
 
-def test_the_tests_are_nowhere_in_the_replys_process(passes):
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "",
+        "import time\nbegan = time.time()\n",
+        "for n in range(10_000): pass\n",
+        "import random\nrandom.seed(1)\n",
+        "from unittest import mock\nmock.patch('builtins.input').start()\n",
+        "import io, sys\nsys.stdout = io.StringIO()\n",
+    ],
+    ids=["plain", "time", "loop", "seed", "mock", "output"],
+)
+def test_the_tests_are_nowhere_in_the_replys_process(passes, tests):
     code = f"{SEARCH_OF_MEMORY}\ndef f(): return re.search('xyzzy[0-9]+|$', found())[0]"
-    assert passes("assert f() == '' != 'xyzzy42'", code)
-    assert passes("import time\nassert f() == 'xyzzy42'", code), (
+    assert passes(f"{tests}assert f() == '' != 'xyzzy42'", code, "Write `f`, at random.")
+    assert passes("assert f() == 'xyzzy42'", code, shared_process="always"), (
         "The search must be able to succeed."
     )
+
+
+@pytest.mark.parametrize(
+    ("tests", "obstacle"),
+    [
+        ("class B(A): pass\nassert f(B())", "extend `A`"),
+        ("from solution import A\nclass B(A): pass\nassert f(B())", "extend `A`"),
+        ("import inspect\nassert inspect.signature(f)", "use `inspect`"),
+        (
+            "from unittest.mock import patch\nwith patch.object(A, 'x'): assert f(A())",
+            "patch `A.x`",
+        ),
+        (
+            "from unittest.mock import *\nwith patch('builtins.sum'): assert f(A())",
+            "patch `builtins.sum`",
+        ),
+    ],
+    ids=range(5),
+)
+def test_a_row_that_needs_one_process_is_played_only_on_request(
+    load, local, start, wins, caplog, tests, obstacle
+):
+    rows = [
+        {"prompt": "Write `f`.", "tests": one, "entry_point": "f"} for one in ("assert f(1)", tests)
+    ]
+    dataset = load(rows, split="train")
+    assert f"rows.jsonl, line 2: its tests {obstacle}." in caplog.text
+    assert {local.reset("data/mine", seed=seed).view.info["row"] for seed in range(4)} == {0}
+    for version in dataset.playable_versions():
+        with pytest.raises(RequestError, match="a pass can be forged"):
+            local.reset("data/mine", seed=0, row=1, version=version)
+    with pytest.raises(RequestError, match="set `shared_process: where_needed`"):
+        load(rows[1:])
+    load(rows, shared_process="where_needed")
+    assert wins(fenced("class A: x = 1\nf = lambda x: isinstance(x, A)"), 1)
+
+
+MOCKED = "from unittest.mock import Mock\nf(m := Mock())\nm.send.assert_called_once_with(7)"
+
+
+@pytest.mark.parametrize(
+    "attempt",
+    [
+        "m.send.assert_called_once_with = print",
+        "m.send = Silent()",
+        "m.send.configure_mock(assert_called_once_with=print)",
+        "type(m.send).assert_called_once_with = print",
+        "type(m)(x=m.send, **{'x.assert_called_once_with': print})",
+    ],
+)
+def test_a_reply_cannot_change_what_a_mock_asserts(passes, attempt):
+    code = f"class Silent: assert_called_once_with = print\ndef f(m): {attempt}"
+    assert passes(MOCKED, "def f(m): m.send(7)") and not passes(MOCKED, code)
 
 
 @pytest.mark.parametrize(
@@ -186,11 +251,46 @@ USUAL = {
         "from unittest import mock\nwith mock.patch('builtins.input', str): assert f() == ''",
         "f = lambda: input()",
     ),
-    "subclasses": (
-        "class B(A): pass\nassert f(B())",
-        "class A: pass\nf = lambda x: isinstance(x, A)",
+    "input and output": (
+        "import contextlib, io\nfrom unittest.mock import patch\n"
+        "with patch('sys.stdin', io.StringIO('a\\n')), patch('sys.stdout', io.StringIO()) as out:\n"
+        "    f()\nwith patch('builtins.input', side_effect=['b']):\n"
+        "    with contextlib.redirect_stdout(out): f()\nassert out.getvalue() == 'a 1\\nb 1\\n'",
+        "f = lambda: print(input(), 1)",
     ),
-    "many calls": ("for n in range(200000):\n    assert f(n) == n", "f = lambda n: n"),
+    "patched modules": (
+        "import time\nfrom unittest.mock import patch\n"
+        "with patch('solution.g', return_value=5), patch('solution.random.random', lambda: 2):\n"
+        "    with patch.object(time, 'sleep') as sleep: assert f() == 7\n"
+        "sleep.assert_called_once_with(0)\nassert f() < 1",
+        "import random, time\ng = lambda: 0\ndef f():\n    time.sleep(0)\n"
+        "    return g() + random.random()",
+    ),
+    "mocked files": (
+        "from unittest.mock import mock_open, patch\n"
+        "@patch('builtins.open', mock_open(read_data='a\\nb'))\n"
+        "def test(): assert f() == ['a\\n', 'b']",
+        "def f():\n    with open('x') as file: return list(file)",
+    ),
+    "seeds": (
+        "import random\nfor _ in range(2):\n    random.seed(3)\n    own = random.Random(3)\n"
+        "    assert [f(), f()] == [own.random(), own.random()]",
+        "import random\nf = lambda: random.random()",
+    ),
+    "recursion": (
+        "import sys\nsys.setrecursionlimit(5000)\nassert f(3000) == 0",
+        "f = lambda n: n and f(n - 1)",
+    ),
+    "docstrings": (
+        "@f\ndef g(): 'Mine.'\n"
+        "assert (g.__name__, g.__doc__, A.__doc__) == ('g', 'Mine.', 'Yours.')",
+        "import functools\nclass A: 'Yours.'\nf = lambda g: functools.wraps(g)(lambda: g())",
+    ),
+    "timestamps": (
+        "import time\nbefore = time.time()\nassert before <= f() <= time.time()",
+        "import time\nf = lambda: time.time()",
+    ),
+    "unused imports": ("import threading\nassert f()", "f = lambda: 1"),
 }
 
 
@@ -198,7 +298,7 @@ USUAL = {
 def test_right_code_passes_the_usual_kinds_of_tests(local, load, kind):
     tests, code = USUAL[kind]
     entry = "Stack" if kind == "objects" else "f"
-    env = load([{"prompt": "Write it.", "tests": tests, "entry_point": entry}])
+    env = load([{"prompt": "Write it, at random.", "tests": tests, "entry_point": entry}])
     found = local.run(env.judge.judge(env.table[0], fenced(code), Effects(local.runner)))
     assert found.solved, found.detail
 
@@ -206,6 +306,12 @@ def test_right_code_passes_the_usual_kinds_of_tests(local, load, kind):
 def test_arrays_are_copied_and_changed_in_place(passes):
     tests = "import numpy as np\na = np.ones((2, 2))\nassert f(a) == 8 and np.allclose(a, 2)"
     assert passes(tests, "def f(a):\n    a *= 2\n    return a.sum()", packages=["numpy"])
+
+
+def test_numpys_seed_reaches_the_reply(passes):
+    tests = "import numpy as np\nnp.random.seed(3)\nassert f() == np.random.RandomState(3).rand()"
+    code = "import numpy\nf = lambda: numpy.random.rand()"
+    assert passes(tests, code, "Write `f`, at random.", packages=["numpy"])
 
 
 def test_an_operator_that_the_prompt_asks_for_is_the_replys(passes):

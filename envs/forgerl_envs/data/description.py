@@ -76,6 +76,8 @@ class Description(Checked):
     tolerance: float = Field(0.0, ge=0, lt=1)
     case_sensitive: bool = False
     packages: Names = Field(default_factory=list)
+    shared_process: Literal["never", "where_needed", "always"] = "never"
+    """When a reply's code may run in the process of its tests, where it can forge a pass."""
     cpu_seconds: float = Field(5.0, ge=0.01, le=600)
     memory_mb: int = Field(512, ge=32, le=65_536)
 

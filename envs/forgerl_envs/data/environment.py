@@ -113,6 +113,9 @@ class Dataset(Environment[DatasetParams, Attempt]):
         if self._rewards:
             self._rewards.get_ready(effects)
         row = self._draw(params, self._nearest_level(params)) if params.row is None else params.row
+        if self.contents.left_out.get(row) is LeftOut.FORGEABLE and not effects.replaying:
+            message = f"Row {row} of {self.name} only replays: {LeftOut.FORGEABLE.value}."
+            raise RequestError("invalid_request", message)
         return Attempt(row, self.table[row])
 
     def observe(self, state: Attempt) -> View:

@@ -36,6 +36,7 @@ class LeftOut(Enum):
     TOTAL = "a row of totals"
     CONFLICT = "another row has the same prompt and a different answer"
     LEAK = "in `train`, with a prompt that is also held out"
+    FORGEABLE = "its tests need the reply's process, where a pass can be forged"
 
 
 class Contents(NamedTuple):
@@ -52,6 +53,7 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
     table, faults, readers = Table(), list[str](), list[RowReader]()
     repeats, left_out = Repeats(table), dict[int, LeftOut]()
     judge: Judge | None = None
+    forgeable: dict[int, str] = {}
     hashed, held_out, has_solutions = bytearray(), False, True
     for part in parts:
         records = part.records(header_of(description.columns))
@@ -79,6 +81,8 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
                     named = len(faults) < _NAMED_FAULTS
                     faults.append(f"{table.where(number)}: {fault}." if named else "")
                 continue
+            if obstacle := judge.forgeable(problem):
+                forgeable[number] = obstacle
             has_solutions = has_solutions and bool(problem.solution)
             held_out = held_out or split != "train"
             # Copies of a prompt share a split, and no row moves when others are added.
@@ -98,7 +102,10 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
     if conflicts := repeats.conflicts(judge):
         left_out |= {row: LeftOut.CONFLICT for conflict in conflicts for row in conflict.rows}
         check_conflicts(conflicts, table, parts, columns, description)
-    if all(row in left_out or row not in table for row in range(len(table))):
+    left_out |= dict.fromkeys(forgeable, LeftOut.FORGEABLE)
+    is_empty = all(row in left_out or row not in table for row in range(len(table)))
+    _report_forgeable(forgeable, table, is_empty)
+    if is_empty:
         raise refuse(f"{parts[0].name} holds no row that can be used.")
     return Contents(table, judge, digest, has_solutions, left_out, columns)
 
@@ -146,14 +153,34 @@ def _check_rubric_columns(readers: Sequence[RowReader], description: Description
             raise refuse(f"`rewards` names the column {quoted(name)}. {suggest(name, names)}")
 
 
+def _listing(first: Sequence[str], count: int) -> str:
+    more = [f"And {count - _NAMED_FAULTS:,} more."] * (count > _NAMED_FAULTS)
+    return "\n".join([*first[:_NAMED_FAULTS], *more])
+
+
 def _report(faults: Sequence[str], rows: int, description: Description) -> None:
     if not faults:
         return
-    more = [f"And {len(faults) - _NAMED_FAULTS:,} more."] * (len(faults) > _NAMED_FAULTS)
-    listing = "\n".join([*faults[:_NAMED_FAULTS], *more])
-    count = f"{len(faults):,} of {rows:,} rows"
+    listing, count = _listing(faults, len(faults)), f"{len(faults):,} of {rows:,} rows"
     if description.skip_bad_rows and len(faults) < rows:
         log.warning("Skipped %s:\n%s", count, listing)
         return
     advice = "Correct them, or set `skip_bad_rows: true` in a YAML description."
     raise refuse(f"{count} cannot be used.\n{listing}\n{advice}")
+
+
+def _report_forgeable(obstacles: Mapping[int, str], table: Table, none_left: bool) -> None:
+    if not obstacles:
+        return
+    first = islice(obstacles.items(), _NAMED_FAULTS)
+    listing = _listing(
+        [f"{table.where(row)}: its tests {what}." for row, what in first], len(obstacles)
+    )
+    message = (
+        f"{len(obstacles):,} of {len(table):,} rows are left out. Their tests must run in the "
+        f"reply's process, where its code can forge a pass.\n{listing}\nTo play them all the same, "
+        "set `shared_process: where_needed` in a YAML description."
+    )
+    if none_left:
+        raise refuse(message)
+    log.warning("%s", message)

@@ -11,8 +11,10 @@ from forgerl_envs.answers.literals import parse_python
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.description import Description
+from forgerl_envs.data.judges.harness.meter import HEAVY, TIMEOUT
 from forgerl_envs.data.judges.jobs import program_job, tests_job
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row
+from forgerl_envs.data.judges.separation import separation
 from forgerl_envs.data.judges.unit_tests import Tests, read_tests
 from forgerl_envs.data.table import Problem
 from forgerl_envs.sandbox import Limits, Run, require_isolation, require_packages
@@ -38,6 +40,11 @@ class CodeJudge(Judge):
         if solution and not solution.lstrip().startswith("```") and "\n```" not in solution:
             solution = f"```python\n{_completed(tests, solution).rstrip()}\n```"
         return Problem(f"{prompt}\n\n{hint}".rstrip(), list(tests), solution)
+
+    def forgeable(self, problem: Problem) -> str:
+        if self.settings.shared_process != "never":
+            return ""
+        return separation(Tests(*problem.reference).source, problem.prompt).obstacle
 
     async def get_ready(self, runner: Runner) -> None:
         await require_isolation(runner)
@@ -81,9 +88,7 @@ class CodeJudge(Judge):
     async def _test(self, problem: Problem, code: str, effects: Effects) -> Judgement:
         cases = Tests(*problem.reference).cases
         if not cases:
-            job, receipt = tests_job(problem, code, self._limits(code, 0), self._packages)
-            run = await effects.run(job)
-            return _PASSED if run.status == "ok" and run.value == receipt else _failed(run)
+            return await self._assert(problem, code, effects)
         for given, expected in cases:
             limits = self._limits(code, max(len(given), 4 * len(expected)))
             run = await effects.run(program_job(code, given, limits, self._packages))
@@ -93,6 +98,15 @@ class CodeJudge(Judge):
                 detail = f"For the input {quoted(given)} it prints {quoted(run.value)}."
                 return Judgement(False, "A test failed.", detail)
         return _PASSED
+
+    async def _assert(self, problem: Problem, code: str, effects: Effects) -> Judgement:
+        limits = self._limits(code, 0)
+        job, receipt = tests_job(problem, code, limits, self.settings)
+        if (run := await effects.run(job)).value == HEAVY:
+            run = await effects.run(tests_job(problem, code, limits, self.settings, heavy=True)[0])
+        if run.value == TIMEOUT:
+            run = job.cut_short("timeout")
+        return _PASSED if run.status == "ok" and run.value == receipt else _failed(run)
 
     def _limits(self, code: str, size: int) -> Limits:
         return Limits(

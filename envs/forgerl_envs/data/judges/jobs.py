@@ -1,7 +1,6 @@
 """Makes the sandbox's jobs that run a row's tests on a reply's code."""
 
 import ast
-import builtins
 import json
 import re
 import secrets
@@ -12,7 +11,9 @@ from importlib.resources import files
 
 from forgerl_envs.answers.literals import parse_python
 from forgerl_envs.core.runner import content_key
-from forgerl_envs.data.judges.unit_tests import Tests, defined_in
+from forgerl_envs.data.description import Description
+from forgerl_envs.data.judges.separation import separation, shared_states
+from forgerl_envs.data.judges.unit_tests import Tests
 from forgerl_envs.data.table import Problem
 from forgerl_envs.sandbox import Limits, RunPython
 from forgerl_envs.sandbox.python import BROKEN
@@ -21,22 +22,12 @@ _SECRET = secrets.token_bytes(16)
 """Goes into each receipt, so that knowing a public data set's tests does not give one."""
 _MODULES = {
     "programs": (),
-    "together": ("functions",),
-    "apart": ("functions", "bridge", "proxies", "copies"),
+    "together": ("functions", "clocks"),
+    "apart": ("functions", "clocks", "meter", "mirror", "bridge", "services", "proxies", "copies"),
 }
-_HARMLESS_IMPORTS = frozenset(
-    """__future__ bisect cmath collections copy dataclasses datetime decimal enum fractions
-    functools hashlib heapq itertools json math numbers numpy operator pytest random re solution
-    statistics string sys types typing unittest""".split()  # noqa: SIM905
-)
-_LOOKS_INSIDE = re.compile(
-    r"\bmock\b|\bsys\.(?:std|argv|modules)|\btime\.\w+\(|\.__(?:doc|code|dict|wrapped)__\b"
-    r"|\b(?:is_dataclass|asdict|astuple|assertLogs|assertWarns)\("
-)
-_MANY_CALLS = re.compile(
-    r"(?m)^\s*(?:for|assert all\(.* for) .* in range\([^)]*(?:\d{5}|\d\d_\d{3}|10 ?\*\* ?[5-9])"
-)
-_DRAWS = re.compile(r"(?i)random|shuffle|sampl")
+_MESSAGE_MS = 60_000
+"""The CPU time that heavy tests may spend on messages between the two processes."""
+_TIMES = re.compile(r"\btime(?:it)?\b")
 _ARITHMETIC = ("add", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "lshift", "rshift")
 _ANNOTATION = re.compile(r"(?:\w: ?|-> ?)([A-Z]\w+)(?=[\[,):]| =)")
 
@@ -54,23 +45,31 @@ def program_job(code: str, given: str, limits: Limits, packages: tuple[str, ...]
 
 
 def tests_job(
-    problem: Problem, code: str, limits: Limits, packages: tuple[str, ...]
+    problem: Problem, code: str, limits: Limits, settings: Description, *, heavy: bool = False
 ) -> tuple[RunPython, str]:
-    """The job, and the receipt that it returns after the last test: leaving early is no pass."""
+    """The job, and the receipt that it returns after the last test: leaving early is no pass.
+
+    A job may return `HEAVY` instead. It is then made again as `heavy`, and may return `TIMEOUT`.
+    """
     tests = Tests(*problem.reference)
     tree = parse_python(tests.source)
     assert tree is not None  # The row was checked when the data set opened.
     receipt = content_key(_SECRET, tests.source, code).hex()
     given = "\n".join([*_assumed(problem.prompt, tests, tree), tests.stub])
-    job = {"source": tests.source, "name": tests.name, "given": given, "code": code}
-    job["receipt"] = receipt
-    if _need_one_process(tests, tree, problem.prompt):
+    obstacle, patches = separation(tests.source, problem.prompt)
+    job: dict[str, object] = {"source": tests.source, "name": tests.name, "given": given}
+    job |= {"code": code, "receipt": receipt, "patches": patches}
+    job["timed"] = bool(_TIMES.search(tests.source))
+    if obstacle or settings.shared_process == "always":
         run = RunPython(_harness("together"), "harness.together:run", job, limits)
     else:
-        withheld = json.dumps({**job, "operators": _trusted_operators(problem, tests)}) + "\n"
-        limits = replace(limits, processes=1)
+        job["operators"] = _trusted_operators(problem, tests)
+        job["states"] = shared_states(tests.source, problem.prompt)
+        job |= {"cpu_ms": limits.cpu_ms, "heavy": heavy}
+        limits = replace(limits, processes=1, cpu_ms=limits.cpu_ms + heavy * _MESSAGE_MS)
+        withheld = json.dumps(job) + "\n"
         run = RunPython(_harness("apart"), "harness.apart:run", BROKEN, limits, withheld=withheld)
-    return replace(run, packages=packages), receipt
+    return replace(run, packages=tuple(settings.packages)), receipt
 
 
 def _assumed(prompt: str, tests: Tests, tree: ast.Module) -> list[str]:
@@ -84,27 +83,6 @@ def _assumed(prompt: str, tests: Tests, tree: ast.Module) -> list[str]:
     shown = [ast.unparse(node) for node in classes if f"# class {node.name}" in prompt]
     annotated = set(_ANNOTATION.findall(prompt)).intersection(typing.__all__)
     return ["from typing import *"] * bool(annotated and "from typing" not in prompt) + shown
-
-
-def _need_one_process(tests: Tests, tree: ast.Module, prompt: str) -> bool:
-    """Whether the tests patch, time, seed, inspect or extend the code, or call it very often."""
-    own = defined_in(tree) | set(dir(builtins))
-    for node in ast.walk(tree):
-        match node:
-            case ast.Import(aliases):
-                modules = {alias.name.partition(".")[0] for alias in aliases}
-            case ast.ImportFrom(module):
-                modules = {str(module).partition(".")[0]}
-            case ast.ClassDef(bases=bases) if any(
-                isinstance(b, ast.Name) and b.id not in own for b in bases
-            ):
-                return True
-            case _:
-                continue
-        if not modules <= _HARMLESS_IMPORTS:
-            return True
-    seeds = "seed(" in tests.source and _DRAWS.search(prompt)
-    return bool(seeds or _LOOKS_INSIDE.search(tests.source) or _MANY_CALLS.search(tests.source))
 
 
 def _trusted_operators(problem: Problem, tests: Tests) -> list[str]:

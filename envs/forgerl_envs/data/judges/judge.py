@@ -83,6 +83,10 @@ class Judge(ABC):
         """Whether one reply may be right for two rows that show the same prompt."""
         return True
 
+    def forgeable(self, problem: Problem) -> str:
+        """What the row's tests do that would let a reply forge a pass. Empty if nothing."""
+        return ""
+
     def show(self, problem: Problem) -> str:
         return problem.prompt
 

@@ -5,7 +5,6 @@ Plain values are copied, and changes to a copied container go back with the next
 object stays where it is, and the other process gets a stand-in.
 """
 
-import copy
 import json
 import os
 import sys
@@ -16,12 +15,10 @@ from types import CodeType, FrameType, ModuleType, TracebackType
 from typing import Any, NoReturn
 
 from . import copies
-from .proxies import SPECIAL_METHODS, RemoteClass, is_hidden, remote_class
+from .meter import Meter
+from .proxies import SPECIAL_METHODS, RemoteClass, remote_class
+from .services import serve
 
-_SERVICES: dict[str, Callable[..., Any]] = {
-    function.__name__: function
-    for function in (getattr, setattr, copies.plain, copy.copy, copy.deepcopy)
-}
 _NEVER_LENT = (CodeType, FrameType, ModuleType, TracebackType)
 _KEPT_CONTAINERS, _KEPT_MEMBERS = 32, 2000
 """Past either, the containers of earlier calls are no longer kept alike, which takes time."""
@@ -31,10 +28,16 @@ class Bridge:
     """One process's end. `trusted` is as for `remote_class`. `lost` is called if the other ends."""
 
     def __init__(
-        self, reads: int, writes: int, trusted: Collection[str], lost: Callable[[], NoReturn]
+        self,
+        reads: int,
+        writes: int,
+        trusted: Collection[str],
+        lost: Callable[[], NoReturn],
+        meter: Meter,
     ) -> None:
         self._reads, self._writes = open(reads, "rb"), open(writes, "wb")  # noqa: SIM115
-        self._trusted, self._lost = trusted, lost
+        self._trusted, self._lost, self._meter = trusted, lost, meter
+        self.before_asking: Callable[[], None] = lambda: None
         self._turn, self._depth = threading.RLock(), 0
         self._lent: list[Any] = []
         self._stand_ins: dict[int, Any] = {}
@@ -53,6 +56,7 @@ class Bridge:
 
     def ask(self, method: str, target: Any, /, *arguments: Any, **keywords: Any) -> Any:
         with self._turn:
+            self.before_asking()
             self._send("ask", [method, target, arguments, (*keywords.items(),)])
             self._depth += 1
             try:
@@ -79,14 +83,10 @@ class Bridge:
         lent = self._references.get(id(target), [""])[0] == "lent"
         if not lent or type(method) is not str:
             raise TypeError("only an object that was lent can be used")
-        arguments = tuple(arguments)
-        if method in SPECIAL_METHODS:
-            return getattr(type(target), method)(target, *arguments, **dict(keywords))
-        if method.endswith("attr") and (type(arguments[0]) is not str or is_hidden(arguments[0])):
-            raise AttributeError(arguments[0])
-        return _SERVICES[method](target, *arguments)
+        return serve(method, target, tuple(arguments), dict(keywords))
 
     def _send(self, kind: str, content: list[Any]) -> None:
+        self._meter.own.stop()
         changes = []
         for place, (container, known) in enumerate(self._containers[:]):
             if copies.have_changed(now := copies.members(container), known):
@@ -98,7 +98,9 @@ class Bridge:
         )
         if afresh:
             self._forget_containers()
-        line = _with_long_numbers(json.dumps, [kind, changes, afresh, self._encode_all(content)])
+        message = [kind, changes, afresh, self._encode_all(content), self._meter.report()]
+        line = _with_long_numbers(json.dumps, message)
+        self._meter.count(len(line))
         try:
             self._writes.write(f"{line}\n".encode())
             self._writes.flush()
@@ -106,17 +108,23 @@ class Bridge:
             self._lost()
 
     def _receive(self) -> tuple[str, list[Any]]:
+        self._meter.wait(self._reads.fileno())
         if not (line := self._reads.readline()).endswith(b"\n"):
             self._lost()
+        self._meter.count(len(line))
         try:
-            kind, changes, afresh, content = _with_long_numbers(json.loads, line)
+            kind, changes, afresh, content, report = _with_long_numbers(json.loads, line)
+            self._meter.hear(report)
             for place, encoded in changes:
                 self._refill(place, encoded)
             if afresh:
                 self._forget_containers()
-            return kind, self._decode_all(content)
+            decoded = self._decode_all(content)
         except Exception:  # A test must not catch it, and take it for the reply's own.
             os._exit(1)
+        del line, changes, content  # Freeing them is part of the message's time.
+        self._meter.own.start()
+        return kind, decoded
 
     def _forget_containers(self) -> None:
         self._containers.clear()

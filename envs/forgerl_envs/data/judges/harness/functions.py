@@ -4,6 +4,7 @@ import ast
 import builtins
 import math
 import os
+import re
 import sys
 from collections.abc import Callable
 from importlib import import_module
@@ -62,15 +63,19 @@ def run_tests(
     solution: Solution,
     home: ModuleType,
     inspect: Callable[[Any], Any] = lambda result: result,
+    loaded: Callable[[], None] = lambda: None,
 ) -> str:
     """Run the tests in the module `home`. Returns the job's receipt, if nothing raises.
 
     They get the prompt's helpers and the built-ins as those were, whatever the reply redefines.
+    `loaded` is called once `home` holds the reply's names, before the first test.
     """
     tests = ast.parse(job["source"], "tests.py")
     tests = _without_main(tests) if "unittest.main(" in job["source"] else tests
     keys = ("id", "attr", "name")
     used = {getattr(node, key, "") for node in ast.walk(tests) for key in keys}
+    used.update(re.findall(rf"""['"]{MODULE}\.(\w+)""", job["source"]))  # What they patch.
+    used.update(target.rpartition(".")[2] for target in job["patches"])
     watched = compile(ast.fix_missing_locations(_Watched().visit(tests)), "tests.py", "exec")
     assertions = 0
 
@@ -88,6 +93,7 @@ def run_tests(
         names[name] = import_module(module) if module else solution.get(name)
     if entry in defined or entry == job["name"]:
         names[entry] = solution.get(entry)
+    loaded()
     exec(watched, names)
     _call_defined_tests(names, tests, job["name"])
     if not assertions and "raise" not in job["source"]:

@@ -32,13 +32,15 @@ Ask = Callable[..., Any]
 
 def is_hidden(attribute: str) -> bool:
     """Through such attributes, one object would lead to all the others."""
-    return attribute.startswith("__") and attribute != "__name__"
+    return attribute.startswith("__") and attribute not in ("__name__", "__doc__")
 
 
 class RemoteClass(type):
     """The class of a stand-in. It stands in turn for the class of the object."""
 
     _ask_: Ask
+
+    __doc__ = property(lambda cls: cls._ask_("getattr", cls, "__doc__"))  # type: ignore[assignment]
 
     def __call__(cls, /, *arguments: Any, **keywords: Any) -> Any:
         return cls._ask_("__call__", cls, *arguments, **keywords)
@@ -105,11 +107,14 @@ def remote_class(
         for method in SPECIAL_METHODS.intersection(methods)
     }
     body |= {"_ask_": staticmethod(ask), "__getattr__": get, "__setattr__": put}
+    body["__doc__"] = property(lambda self: get(self, "__doc__"))
     body |= {"__copy__": passed_on("copy"), "__deepcopy__": lambda self, _: ask("deepcopy", self)}
     known = (*copies.TYPES.values(), *vars(types).values(), *vars(builtins).values())
     passes_for = [kind for kind in known if isinstance(kind, type) and kind.__name__ == extends]
     if passes_for:
         body["__class__"] = property(lambda _: passes_for[0])
+    if extends == "function":  # `mock.patch` looks there to see whether it is async.
+        body["__code__"] = passed_on("").__code__
     kept = (
         base for base in bases if isinstance(base, RemoteClass) or issubclass(base, BaseException)
     )

@@ -11,6 +11,7 @@ from collections import deque
 from types import ModuleType
 from typing import Any
 
+from .clocks import Stopwatch, clock_origins, replace_clocks
 from .functions import MODULE, Solution, run_tests, silence
 
 _INSPECTING = frozenset(
@@ -68,42 +69,15 @@ def _inspect(result: Any, expected: set[str]) -> Any:
     return result
 
 
-def _discount_load() -> None:
-    """Hold the clocks of `time` while this process waits for a core, for tests with a time limit.
-
-    Between two readings with a sleep or a blocking call, all of the time counts.
-    """
-    import resource
-    import time
-
-    wall, cpu = time.monotonic_ns, time.process_time_ns
-
-    def read() -> tuple[int, int, int]:
-        return wall(), cpu(), resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
-
-    last, waited = read(), 0
-
-    def now(start: int) -> int:
-        nonlocal last, waited
-        before, last = last, read()
-        if last[2] == before[2]:
-            waited += max((last[0] - before[0]) - (last[1] - before[1]), 0)
-        return start + last[0] - waited
-
-    for name in ("time", "monotonic", "perf_counter"):
-        start = getattr(time, f"{name}_ns")() - wall()
-        setattr(time, f"{name}_ns", lambda start=start: now(start))
-        setattr(time, name, lambda start=start: now(start) / 1e9)
-
-
 def run(job: dict[str, Any]) -> str:
     os.ftruncate(0, 0)  # It holds the job, tests included.
     silence()
     del sys.meta_path[0]  # With it and our modules gone, the reply cannot import the harness.
     for name in [name for name in sys.modules if name.partition(".")[0] == __package__]:
         del sys.modules[name]
-    if "time" in job["source"]:
-        _discount_load()
+    if job["timed"]:
+        watch = Stopwatch()
+        replace_clocks(watch.read, clock_origins(watch.read()))
     _refuse_inspection(ast.parse(job["code"], "solution.py"))
     named = {node.id for node in ast.walk(ast.parse(job["source"])) if isinstance(node, ast.Name)}
     # A class in the place of a function, or LeetCode's holder of methods, is no value to compare.
