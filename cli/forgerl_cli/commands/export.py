@@ -54,7 +54,7 @@ def command(
         raise typer.BadParameter(message, param_hint="--format")
     outputs.require_free(output, folder=for_viewer)
     files = record_files(records, options.updates(updates), held_out=for_viewer)
-    Sources(plugin or (), dataset or (), data_dir).load()
+    Sources(plugin or (), dataset or (), data_dir).load(for_records=True)
     left_out: Counter[str] = Counter()
     with outputs.drafted(output) as draft:
         if for_viewer:

@@ -41,7 +41,7 @@ def command(
     if output:
         outputs.require_free(output)
     files = record_files(sources, options.updates(updates))
-    Sources(plugin or (), dataset or (), data_dir).load()
+    Sources(plugin or (), dataset or (), data_dir).load(for_records=True)
     with closing(PassRates()) as rates:
         with OlderRecords() as older, terminal.progress() as bar:
             for file in bar.track(files, description="files"):

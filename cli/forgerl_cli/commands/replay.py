@@ -31,7 +31,7 @@ def command(
 
     files = record_files(records, options.updates(updates), held_out=True)
     lines = ((file.path, *entry) for file in files for entry in read_records(file.path))
-    Sources(plugin or (), dataset or (), data_dir).load()
+    Sources(plugin or (), dataset or (), data_dir).load(for_records=True)
 
     async def replay_all() -> Counter[str]:
         outcomes: Counter[str] = Counter()

@@ -46,7 +46,7 @@ def command(
         note = f"this shows {len(shown)} of {len(files)} updates and evaluations, evenly spread."
         print(f"Note: {note} Choose others with --updates.", file=sys.stderr)
     _free_port(port)
-    Sources(plugin or (), dataset or (), data_dir).load()
+    Sources(plugin or (), dataset or (), data_dir).load(for_records=True)
     for ending in (signal.SIGTERM, signal.SIGHUP):  # So that the logs are removed.
         signal.signal(ending, signal.default_int_handler)
     with TemporaryFolder("forgerl-view-") as folder:

@@ -55,7 +55,7 @@ _RESTATED = re.compile(
 _CHECKING = re.compile(r"(?:check|verify|confirm|test)(?:ing)? (?:our|the|my|this|that) \Z", re.I)
 _MIXED = re.compile(r"(\d{1,9}) ?\\[dt]?frac\{(\d{1,9})\}\{(\d{1,9})\}")
 _SPACING = r"(?:[ $]|\\[(), ]|\\q?quad)*"
-_LISTING = re.compile(rf"{_SPACING}(?:,|,? ?and){_SPACING}(?:[a-zA-Z](?:_\d)? ?= ?)?")
+_LISTING = re.compile(rf"{_SPACING}(?:,|,? ?and){_SPACING}(?P<name>[a-zA-Z](?:_\d)? ?= ?)?")
 _SENTENCE_BREAK = re.compile(r"[.!?](?:\s|\Z)|\n")
 _OR = re.compile(r"\bor\b")
 # In `"\frac{1}{2}"`, JSON reads a form feed and then "rac".
@@ -226,7 +226,14 @@ def _boxed(text: str, box: _Mark, earlier: list[_Mark], words: Vocabulary) -> Ma
         if before is None:
             break
         member = text[earlier[-1].end : before - 1]
-        if _LISTING.fullmatch(text, before, start):
+        listed = _LISTING.fullmatch(text, before, start)
+        if (
+            listed
+            and words.first_rules
+            and (listed["name"] or _value(member) == _value(members[0]))
+        ):
+            listed = None
+        if listed:
             members.insert(0, member)
         elif _value(member) != _value(members[0]):
             break

@@ -10,7 +10,7 @@ from forgerl_envs.answers.markup import normalise
 from forgerl_envs.answers.reasoning import excerpt
 from forgerl_envs.answers.vocabulary import vocabulary
 
-_LETTER_FIRST = re.compile(r"(?i:option |choice )?\(?([A-Z])(?:[).:]| [-–(]) *(.+?)\)?", re.DOTALL)
+LETTER_FIRST = re.compile(r"(?i:option |choice )?\(?([A-Z])(?:[).:]| [-–(]) *(.+?)\)?", re.DOTALL)
 _LETTER_ALONE = re.compile(r"(?i)(?:option |choice )?[(\[]?([a-z])[)\].:]?")
 # "A" and "I" are also words. In `B = 1` a letter is a variable, and in `3 A` a unit.
 _LETTER = re.compile(
@@ -52,7 +52,7 @@ class _OptionReader:
     def bare(self, text: str) -> set[str]:
         if (alone := _LETTER_ALONE.fullmatch(text)) and alone[1].upper() in self._texts:
             return {alone[1].upper()}
-        both = _LETTER_FIRST.fullmatch(text)
+        both = LETTER_FIRST.fullmatch(text)
         if both and both[1] in self._texts and (named := self._with_text(both[2])):
             return {both[1]} if both[1] in named else {both[1], *named}
         return self._with_text(text)

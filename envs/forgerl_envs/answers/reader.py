@@ -29,9 +29,9 @@ _FAREWELL = re.compile(
     r"If you (?:need|have|want|would)|Done[.!]?\Z|-{3,}\Z)[^\n]*\Z"
 )
 _FORMULA = r"(?>\\(?:text\w*+\{[^{}]*+\}|[a-zA-Z]++)|[a-zA-Z](?![a-zA-Z]{2})|[\W\d_]){1,400}?"
-_SHORT_ANSWER = re.compile(
-    rf"(\S{{1,40}}?|{_FORMULA})(?:\. +(?=[A-Z][a-z]* )|,? (?=because |since ))"
-)
+_COMMENT = r"(?:\. +(?=[A-Z][a-z]* )|,? (?=because |since ))"
+_SHORT_ANSWER = re.compile(rf"(\S{{1,40}}?|{_FORMULA}){_COMMENT}")
+_FIRST_SHORT_ANSWER = re.compile(rf"(\S{{1,40}}?){_COMMENT}")
 _BOLD = re.compile(r"\*\*([^*\n]{1,60})\*\*")
 
 
@@ -50,12 +50,14 @@ def find_answer(
     language: str = "en",
     *,
     restates: Callable[[str, str], bool] = lambda rival, answer: False,
+    first_rules: bool = False,
 ) -> Answer | None:
     """The reply's answer with its markup. None if it is missing, unfinished or hedged.
 
     What "or" offers beside a box or a tag is no hedge if it only `restates` the answer.
+    `first_rules` are the first release's, on which the versions of its data sets depend.
     """
-    text, words = visible(text), vocabulary(language)
+    text, words = visible(text), vocabulary(language, first_rules)
     marked = next(marked_answers(text, tuple(labels), words), None)
     if marked is None or marked.form is Form.UNMARKED:
         text = _without_farewell(marked.content.strip() if marked else text)
@@ -122,12 +124,12 @@ def _opening(content: str, words: Vocabulary) -> str:
             content = content[:end].rstrip()
             break
         end, previous = end + 1 + len(line), line
-    short = _SHORT_ANSWER.match(content)
+    short = (_FIRST_SHORT_ANSWER if words.first_rules else _SHORT_ANSWER).match(content)
     if short and "\n" not in content and not opens_alternative(content, short.end(), words):
-        if _CORRECTION.match(content, short.end()):
+        if _CORRECTION.match(content, short.end()) and not words.first_rules:
             return ""
         return short[1] if short[1].title() not in ("Mr", "Mrs", "Dr", "St") else content
-    return _without_farewell(content) or content
+    return content if words.first_rules else _without_farewell(content) or content
 
 
 def _closing(text: str) -> str:

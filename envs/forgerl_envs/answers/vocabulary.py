@@ -5,7 +5,7 @@ leading one a suffix, and `_` a space. English is understood in every language.
 """
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 _ENGLISH = (
@@ -97,10 +97,12 @@ class Vocabulary:
     reason: re.Pattern[str]
     conclusion: re.Pattern[str]
     decision: re.Pattern[str]
+    first_rules: bool = field(kw_only=True)
+    """As for `find_answer`."""
 
 
 @cache
-def vocabulary(language: str = "en") -> Vocabulary:
+def vocabulary(language: str = "en", first_rules: bool = False) -> Vocabulary:
     lists = zip(_ENGLISH.split(";"), _WORDS.get(language, ";;;;;").split(";"), strict=True)
     patterns = []
     for english, own in lists:
@@ -110,4 +112,4 @@ def vocabulary(language: str = "en") -> Vocabulary:
         whole = whole.replace(r"\*", f"{_IN_WORD}{{0,20}}")
         either = [rf"(?<!{_IN_WORD})(?:{whole})(?!{_IN_WORD})", *unspaced]
         patterns.append(re.compile("|".join(either), re.IGNORECASE))
-    return Vocabulary(*patterns)
+    return Vocabulary(*patterns, first_rules=first_rules)

@@ -21,12 +21,13 @@ class Sources:
     """Each as `NAME=SOURCE`."""
     data_dir: Path | str | None = None
 
-    def load(self) -> None:
+    def load(self, *, for_records: bool = False) -> None:
+        """`for_records` is as for `load_dataset`."""
         for plugin in self.plugins:
             registry.load_plugin(plugin)
         # Imported by name, so that a server with neither does not pay for their libraries.
         for assignment in self.datasets:
-            import_module("forgerl_envs.data").load_dataset(assignment)
+            import_module("forgerl_envs.data").load_dataset(assignment, for_records=for_records)
         if self.data_dir is not None and Path(self.data_dir, REPOSITORIES).is_dir():
             import_module("forgerl_envs.repo").load_repositories(Path(self.data_dir, REPOSITORIES))
 

@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from forgerl.wire import EnvInfo, Observation
 from forgerl_envs.core.errors import RequestError, quoted, suggest
@@ -72,6 +72,10 @@ class Declaration(Generic[P]):
     def playable_versions(self) -> dict[int | str, str]:
         """Each major version, oldest first, and the minor version that plays it."""
         return {major(version): version for version in (*self.older_versions, self.version)}
+
+    def at_version(self, version: int | str) -> Self:
+        """What plays that version. It is this, unless old versions are made only on demand."""
+        return self
 
     def version_of(self, params: P) -> str:
         if not self.older_versions or params.version is None:

@@ -114,6 +114,12 @@ def is_row(record: Mapping[str, Any]) -> bool:
     return all(names & USUAL_NAMES[role] for role in ("prompt", "answer"))
 
 
+def given_columns(names: ColumnNames) -> dict[str, tuple[str, ...]]:
+    return {
+        role: tuple(map(fold, _listed(getattr(names, role)))) for role in names.model_fields_set
+    }
+
+
 def recognise(records: Sequence[Mapping[str, Any]], settings: Description, where: str) -> Columns:
     """The columns that the description gives, and for the other roles those of the usual names."""
     names = settings.columns
@@ -121,28 +127,27 @@ def recognise(records: Sequence[Mapping[str, Any]], settings: Description, where
     sample = [flatten(record) for record in records]
     everything = {name for fields in sample for name in fields}
     filled = {name for fields in sample for name, value in fields.items() if not is_empty(value)}
-    columns = {role: _listed(getattr(names, role)) for role in names.model_fields_set}
-    for name in (name for given in columns.values() for name in given):
+    for name in (name for role in names.model_fields_set for name in _listed(getattr(names, role))):
         if fold(name) not in everything:
             raise refuse(f"{where} has no column {quoted(name)}. {suggest(name, spelt)}")
-    columns = {role: tuple(map(fold, given)) for role, given in columns.items()}
+    columns = given_columns(names)
 
     def settle(role: str, found: Iterable[str]) -> None:
         if role not in names.model_fields_set:
             columns[role] = tuple(found)
 
-    def free(among: set[str]) -> set[str]:
-        return among.difference(*columns.values())
+    def free(present: set[str]) -> set[str]:
+        return present.difference(*columns.values())
 
     for role in USUAL_NAMES:
         settle(role, _usual(role, free(filled)))
     if not columns["answer"] and (columns["choices"] or not columns["solution"]):
-        settle("answer", _among(_OTHER_ANSWERS, free(filled))[:1])
+        settle("answer", among(_OTHER_ANSWERS, free(filled))[:1])
     if not (columns["answer"] or columns["choices"]):
-        settle("choices", _among(SCORED_CHOICES, free(filled))[:1])
+        settle("choices", among(SCORED_CHOICES, free(filled))[:1])
     if columns["answer"] and not any(map(_holds_tests, _values(sample, columns["tests"]))):
         settle("tests", ())
-    answered = columns["solution"] or columns["tests"] or _among(SCORED_CHOICES, columns["choices"])
+    answered = columns["solution"] or columns["tests"] or among(SCORED_CHOICES, columns["choices"])
     for role in ("prompt", *(() if answered else ["answer"])):
         # If such a column is empty, that is the thing to report.
         settle(role, columns[role] or _usual(role, everything))
@@ -153,7 +158,7 @@ def recognise(records: Sequence[Mapping[str, Any]], settings: Description, where
             settle("solution", () if _asks_about_code(sample, columns["prompt"][0]) else ["code"])
         code = ["code"] if has_code and not columns["solution"] else []
         settle("prompt", [*_whole_question(columns["prompt"][0], sample, free(filled)), *code])
-        settle("media", _among(_MEDIA, filled))
+        settle("media", among(_MEDIA, filled))
     chats = any(isinstance(value, list) for value in _values(sample, columns["prompt"]))
     if not (
         columns["prompt"] and (answered or chats or columns["answer"] or settings.judge == "none")
@@ -169,18 +174,18 @@ def recognise(records: Sequence[Mapping[str, Any]], settings: Description, where
     return {role: found for role, found in columns.items() if found}
 
 
-def _among(names: Iterable[str], present: Iterable[str]) -> tuple[str, ...]:
+def among(names: Iterable[str], present: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name in names if name in present)
 
 
 def _usual(role: str, present: set[str]) -> tuple[str, ...]:
-    if found := _among(USUAL_NAMES[role], present):
+    if found := among(USUAL_NAMES[role], present):
         return found if role == "setup" else found[:1]
     families = [(family, 2 if role == "choices" else 1) for family in _FAMILIES.get(role, ())]
     families += [(family, 3) for family in _LETTERED if role == "choices"]
     families += [(pair, 2) for pair in _TEST_COLUMNS if role == "tests"]
     return next(
-        (found for one, least in families if len(found := _among(one, present)) >= least), ()
+        (found for one, least in families if len(found := among(one, present)) >= least), ()
     )
 
 
@@ -195,12 +200,12 @@ def _whole_question(main: str, sample: Sequence[Fields], free: set[str]) -> list
         repeats = _mostly(sample, name, shown, lambda own, other: own in other)
         return not repeats and not _mostly(sample, name, shown, lambda own, other: other in own)
 
-    shown = [*_among(_CONTEXT, free), main]
+    shown = [*among(_CONTEXT, free), main]
     if main in ("instruction", "task"):
-        shown += _among(["input"], free)
+        shown += among(["input"], free)
     if any(isinstance(value, list) for value in _values(sample, [main])):
         return shown
-    for name in _among((*_BEFORE, *_AFTER), free.difference(shown)):
+    for name in among((*_BEFORE, *_AFTER), free.difference(shown)):
         is_text = not any(isinstance(value, dict | list) for value in _values(sample, [name]))
         if is_text and all(adds_to(name, other) for other in shown):
             shown.insert(shown.index(main) if name in _BEFORE else len(shown), name)

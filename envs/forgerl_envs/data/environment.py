@@ -1,7 +1,7 @@
 """A data set as an environment: one row, one reply, and its reward."""
 
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -50,10 +50,12 @@ class Dataset(Environment[DatasetParams, Attempt]):
         description: Description,
         rewards: Rewards | None,
         origin: str,
+        read_as_at_first: Callable[[], Sequence["Dataset"]] = tuple,
     ) -> None:
         super().__init__()
         self.contents, self.table, self.judge = contents, contents.table, contents.judge
         self._instruction, self._rewards, self._origin = description.instruction, rewards, origin
+        self._read_as_at_first = cache(read_as_at_first)
         self._pools = self.table.pools(without=contents.left_out)
         self.name = f"data/{name}"
         scored = f", and scored by {', '.join(rewards.weights)}" if rewards else ""
@@ -75,6 +77,15 @@ class Dataset(Environment[DatasetParams, Attempt]):
         prompt = self.observe(Attempt(row, self.table[row])).prompt
         heading = f"{self.name}: {self.description} The model sees row {row} as:"
         return preview(heading, prompt, self.contents)
+
+    def at_version(self, version: int | str) -> "Dataset":
+        """The source is read again, once, for a version that today's reading does not give."""
+        asked = major(str(version))
+        if asked in self.playable_versions():
+            return self
+        return next(
+            (old for old in self._read_as_at_first() if asked in old.playable_versions()), self
+        )
 
     def origin(self) -> Mapping[str, Any]:
         return {"datasets": [self._origin]}

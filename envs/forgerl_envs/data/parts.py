@@ -47,18 +47,18 @@ def is_hub_name(source: str, base: Path) -> bool:
     return bool(_HUB_NAME.fullmatch(source)) and not local
 
 
-def find_parts(description: Description, base: Path) -> list[Part]:
+def find_parts(description: Description, base: Path, *, first_reading: bool = False) -> list[Part]:
     """In the order that `row` counts them: train, validation, test. Paths are from `base`."""
     source = description.source
     if isinstance(source, str) and is_hub_name(source, base):
         parts = _hub(source, description)
     elif isinstance(source, str):
-        parts = _local(base / Path(source).expanduser(), description)
+        parts = _local(base / Path(source).expanduser(), description, first_reading)
     else:
         parts = [
             part._replace(split=_named_split(name))
             for name, path in source.items()
-            for part in _local(base / Path(path).expanduser(), description)
+            for part in _local(base / Path(path).expanduser(), description, first_reading)
         ]
     return sorted(parts, key=lambda part: SPLITS.index(part.split or "train"))
 
@@ -96,13 +96,18 @@ def _file(path: Path, description: Description, split: Split | None = None) -> l
     return _all_or_none_split(parts)
 
 
-def _local(path: Path, description: Description) -> list[Part]:
+def _local(path: Path, description: Description, first_reading: bool) -> list[Part]:
     if not path.exists():
         raise refuse(f"There is no file or folder {path}. A hub name is {HUB_PREFIX}OWNER/NAME.")
     if not path.is_dir():
         return _file(path, description)
     names = sorted(file.relative_to(path) for file in path.rglob("*") if file.is_file())
-    names = [name for name in names if not any(p[0] in "._~" for p in name.parts)]
+    hidden = "._" if first_reading else "._~"
+    names = [name for name in names if not any(p[0] in hidden for p in name.parts)]
+    if first_reading:  # It read no workbook, and took a JSON file beside splits for metadata.
+        names = list(filter(format_of, names))
+        if any(_split_in(str(name)) for name in names):
+            names = [name for name in names if name.suffix != ".json" or _split_in(str(name))]
     if any(name.suffix == ".arrow" for name in names) and any(Path(n) in names for n in _SAVED):
         return _saved(path, path / next(name for name in names if name.suffix == ".arrow"))
     exported = {name.with_suffix("") for name in names if format_of(name)}

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from enum import Enum
 from itertools import chain, islice
@@ -49,7 +49,16 @@ class Contents(NamedTuple):
     """The columns of each role, and those of none under `unused`, as the source spells them."""
 
 
-def read_parts(parts: Sequence[Part], description: Description) -> Contents:
+class Reading(NamedTuple):
+    """A way to read records."""
+
+    reader: type[RowReader] = RowReader
+    choose_judge: Callable[[Sequence[Row], Description], Judge] = choose_judge
+    checks: bool = True
+    """False if rows that look misread, or that are left out, are neither refused nor reported."""
+
+
+def read_parts(parts: Sequence[Part], description: Description, reading: Reading) -> Contents:
     table, faults, readers = Table(), list[str](), list[RowReader]()
     repeats, left_out = Repeats(table), dict[int, LeftOut]()
     judge: Judge | None = None
@@ -58,8 +67,8 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
     for part in parts:
         records = part.records(header_of(description.columns))
         sample = list(islice(records, SAMPLE_ROWS))
-        readers.append(reader := RowReader(sample, description, part.name))
-        judge = judge or _choose_judge(sample, reader, description, part)
+        readers.append(reader := reading.reader(sample, description, part.name))
+        judge = judge or _choose_judge(sample, reader, description, part, reading)
         table.begin_part(part.name)
         for place, record in chain(sample, records):
             number = len(table)
@@ -98,11 +107,14 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
     _check_rubric_columns(readers, description)
     digest = table.finish(None if held_out or description.split else hashed)
     columns = _columns(readers)
+    unsafe = dict.fromkeys(forgeable, LeftOut.FORGEABLE)
+    if not reading.checks:
+        return Contents(table, judge, digest, has_solutions, unsafe, columns)
     left_out |= dict.fromkeys(repeats.leaks() if held_out else (), LeftOut.LEAK)
     if conflicts := repeats.conflicts(judge):
         left_out |= {row: LeftOut.CONFLICT for conflict in conflicts for row in conflict.rows}
         check_conflicts(conflicts, table, parts, columns, description)
-    left_out |= dict.fromkeys(forgeable, LeftOut.FORGEABLE)
+    left_out |= unsafe
     is_empty = all(row in left_out or row not in table for row in range(len(table)))
     _report_forgeable(forgeable, table, is_empty)
     if is_empty:
@@ -111,18 +123,22 @@ def read_parts(parts: Sequence[Part], description: Description) -> Contents:
 
 
 def _choose_judge(
-    sample: Sequence[Record], reader: RowReader, description: Description, part: Part
+    sample: Sequence[Record],
+    reader: RowReader,
+    description: Description,
+    part: Part,
+    reading: Reading,
 ) -> Judge:
     rows = []
     for _, record in sample:
         with suppress(BadRow):  # It is named when all the rows are read.
             rows.append(reader.read(record))
     try:
-        judge = choose_judge(rows, description)
+        judge = reading.choose_judge(rows, description)
     except BadRow as fault:
         raise refuse(f"{part.name}: {fault}.") from None
     settled = description.judge or "choices" in description.columns.model_fields_set
-    if judge.name in ("math", "text") and not settled:
+    if judge.name in ("math", "text") and reading.checks and not settled:
         check_options(rows, reader.unused(), part.name)
     return judge
 

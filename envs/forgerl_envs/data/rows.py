@@ -7,7 +7,14 @@ from typing import Any
 
 from forgerl_envs.core.errors import quoted
 from forgerl_envs.data.cells import BadRow, as_prompt, as_structure, as_text, is_empty
-from forgerl_envs.data.columns import QUESTION_NAMES, QUESTION_ROLES, flatten, fold, recognise
+from forgerl_envs.data.columns import (
+    QUESTION_NAMES,
+    QUESTION_ROLES,
+    Columns,
+    flatten,
+    fold,
+    recognise,
+)
 from forgerl_envs.data.description import Description, refuse
 from forgerl_envs.data.judges import Row
 from forgerl_envs.data.record import Fault, Record, SemicolonRow, SheetRow
@@ -32,7 +39,7 @@ class RowReader:
         self._sample = [record for _, record in sample if isinstance(record, dict)]
         if not self._sample:
             raise refuse(f"{where}, line {max(sample[0][0], 1)}: {_no_row(sample[0][1])}.")
-        self.columns = recognise(self._sample, settings, where)
+        self.columns = self._recognise()
         fields = [flatten(record) for record in self._sample]
         filled = {name for one in fields for name, value in one.items() if not is_empty(value)}
         self._awaited = set(QUESTION_NAMES - filled)
@@ -75,15 +82,15 @@ class RowReader:
     def spelt(self, folded: str) -> str:
         return next((name.strip() for name in self._last_values if fold(name) == folded), folded)
 
+    def _recognise(self) -> Columns:
+        return recognise(self._sample, self._settings, self._where)
+
     def _take_in(self, record: dict[str, Any], fields: Mapping[str, Any]) -> None:
         """Adds a part of the question that no earlier row had."""
         if new := [name for name in self._awaited & fields.keys() if not is_empty(fields[name])]:
             self._awaited.difference_update(new)
             self._sample.append(record)
-            found, columns = (
-                recognise(self._sample, self._settings, self._where),
-                dict(self.columns),
-            )
+            found, columns = self._recognise(), dict(self.columns)
             for role in found.keys() & QUESTION_ROLES:
                 kept = columns.get(role, ()) if role == "prompt" else ()
                 columns[role] = tuple(dict.fromkeys([*found[role], *kept]))

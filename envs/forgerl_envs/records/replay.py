@@ -48,7 +48,7 @@ async def replay(record: Record, runner: Runner) -> Episode:
 
 
 async def replay_with_corrections(record: Record, runner: Runner) -> Replay:
-    env = registry.get(str(record.params.get("env", "forge")))
+    env = registry.get(str(record.params.get("env", "forge"))).at_version(record.env_version)
     version = _version_that_plays(record, env)
     pinned = {"version": versions.major(version)} if env.older_versions else {}
     params = env.parse({"env": env.name, **pinned, **env.record_defaults, **record.params})

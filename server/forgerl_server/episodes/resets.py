@@ -46,6 +46,7 @@ async def settle(request: ResetRequest, curricula: CurriculumStore) -> Settled:
         data["level"] = level
     if request.mix is None:
         env = registry.get(DEFAULT_ENV if request.env is None else request.env)
+        env = env.at_version(data["version"]) if "version" in data else env
         params = env.parse({**data, "env": env.name}, _SETTLED_KEYS)
     else:
         env, params = _draw_from_mix(mix.expand(request.mix), data)

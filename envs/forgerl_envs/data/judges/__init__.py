@@ -15,7 +15,7 @@ from forgerl_envs.data.judges.short_answers import MathJudge, TextJudge, answers
 from forgerl_envs.data.judges.unit_tests import has_tests
 from forgerl_envs.data.judges.unjudged import NoJudge
 
-__all__ = ["Judge", "Row", "choose_judge"]
+__all__ = ["Judge", "Row", "choose_judge", "fitting"]
 
 _JUDGES: Mapping[JudgeName, type[Judge]] = {
     judge.name: judge for judge in (MathJudge, TextJudge, ChoiceJudge, CodeJudge, NoJudge)
@@ -23,10 +23,10 @@ _JUDGES: Mapping[JudgeName, type[Judge]] = {
 
 
 def choose_judge(sample: Sequence[Row], settings: Description) -> Judge:
-    return _JUDGES[settings.judge or _fitting(sample)](settings, sample)
+    return _JUDGES[settings.judge or fitting(sample)](settings, sample)
 
 
-def _fitting(sample: Sequence[Row]) -> JudgeName:
+def fitting(sample: Sequence[Row]) -> JudgeName:
     if any(map(has_tests, sample)):
         return "code"
     if sample and 2 * sum(map(has_options, sample)) >= len(sample):

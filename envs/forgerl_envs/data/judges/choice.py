@@ -7,7 +7,7 @@ from typing import Any
 from forgerl_envs.answers.options import read_option
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.data.cells import BadRow
-from forgerl_envs.data.description import Description
+from forgerl_envs.data.description import AnswerForm, Description
 from forgerl_envs.data.judges.judge import Judge, Judgement, Row, asks_for_json, verdict
 from forgerl_envs.data.judges.options import answer_form, options_of, right_option
 from forgerl_envs.data.table import Problem
@@ -19,7 +19,10 @@ class ChoiceJudge(Judge):
 
     def __init__(self, settings: Description, sample: Sequence[Row]) -> None:
         super().__init__(settings, sample)
-        self._form = settings.answer_form or answer_form(sample)
+        self._form = settings.answer_form or self._fitting_form(sample)
+
+    def _fitting_form(self, sample: Sequence[Row]) -> AnswerForm:
+        return answer_form(sample)
 
     def prepare(self, row: Row) -> Problem:
         if (options := options_of(row)) is None:

@@ -25,6 +25,8 @@ class Row(NamedTuple):
     fields: Mapping[str, Any]
     columns: Columns
     comma_decimals: bool = False
+    first_reading: bool = False
+    """True if its answer is to be read as the first release read it."""
 
     def get(self, role: str) -> Any:
         return self.fields.get(self.columns[role][0]) if role in self.columns else None
@@ -60,6 +62,8 @@ class Judge(ABC):
 
     def __init__(self, settings: Description, sample: Sequence[Row]) -> None:
         self.settings = settings
+        self.first_rules = any(row.first_reading for row in sample)
+        """A reply's answer is found by the rules that found the row's."""
 
     @abstractmethod
     def prepare(self, row: Row) -> Problem:

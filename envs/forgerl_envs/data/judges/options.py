@@ -13,7 +13,7 @@ from forgerl_envs.data.description import AnswerForm
 from forgerl_envs.data.judges.judge import Row
 from forgerl_envs.keyed import Key
 
-_OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Z])[).:][ \t]+(\S.*)$", re.MULTILINE)
+OPTION_LINE = re.compile(r"^[ \t]*\(?([A-Z])[).:][ \t]+(\S.*)$", re.MULTILINE)
 _INLINE_OPTION = re.compile(r"(?<!\S)\(?([A-Z])\) +(.+?)(?=,? +\(?[A-Z]\) |$)")
 _LETTERED = re.compile(r"\(?([A-Z])(?:\)[ \t]*|[.:][ \t]+)(\S.*)", re.DOTALL)
 _LETTER_IN_CELL = re.compile(r"(?:\A|(?: ?[,;])?\s)\(?([A-Za-z])(?: ?\)|[.:]\s)\s*")
@@ -43,7 +43,7 @@ def has_options(row: Row) -> bool:
 
 def options_in(prompt: str) -> Options | None:
     """From the lines `A. ...` and `B. ...`, or from `(A) ... (B) ...` in one line."""
-    found = _OPTION_LINE.findall(prompt) or _INLINE_OPTION.findall(prompt)
+    found = OPTION_LINE.findall(prompt) or _INLINE_OPTION.findall(prompt)
     labels = [label for label, _ in found]
     return Options(labels, [text.strip() for _, text in found], True) if _is_abc(labels) else None
 
@@ -53,17 +53,26 @@ def options_of(row: Row) -> Options | None:
     if not has_options(row):
         return options_in(row.prompt)
     if "choices" not in row.columns:
-        return _shuffled(row, _answer(row), list(_distractors(row)))
+        return _shuffled(row, answer_of(row), list(_distractors(row)))
     names, cells = row.columns["choices"], row.all("choices")
     value = cells if len(cells) > 1 else as_structure(cells[0])
     if isinstance(value, dict) and (names[0] in SCORED_CHOICES or "labels" in value):
         return _scored(row, value)
-    labels: list[Any] = []
-    if len(cells) > 1 and all(name[-1].isdecimal() for name in names):
-        labels = [re.sub(r"\A.*\D", "", name) for name in names]
-    elif isinstance(value, str):
+    if isinstance(value, str):
         value = _lettered_parts(value.strip()) or value
-    elif isinstance(value, dict) and "text" in value:
+    labels, texts = labelled_texts(value)
+    if len(cells) > 1 and all(name[-1].isdecimal() for name in names) and not labels:
+        labels = [re.sub(r"\A.*\D", "", name) for name in names]
+    lettered = [match for text in texts if (match := _LETTERED.fullmatch(text))]
+    if len(lettered) == len(texts) and _is_abc([match[1] for match in lettered]):
+        texts = [match[2] for match in lettered]
+    return listed_options(row, labels, texts)
+
+
+def labelled_texts(value: Any) -> tuple[list[Any], list[str]]:
+    """The labels, if it has any, and the texts of a list or an object of choices."""
+    labels: list[Any] = []
+    if isinstance(value, dict) and "text" in value:
         labels, value = value.get("label") or [], value["text"]
     elif isinstance(value, dict):
         labels, value = list(value), list(value.values())
@@ -75,11 +84,12 @@ def options_of(row: Row) -> Options | None:
     while texts and not texts[-1]:
         texts.pop()
     _check_count(texts)
-    lettered = [match for text in texts if (match := _LETTERED.fullmatch(text))]
-    if len(lettered) == len(texts) and _is_abc([match[1] for match in lettered]):
-        texts = [match[2] for match in lettered]
+    return labels, texts
+
+
+def listed_options(row: Row, labels: list[Any], texts: list[str]) -> Options:
     own = [str(label).upper() for label in labels if label is not None] or list(ascii_uppercase)
-    shown = [text.strip() for _, text in _OPTION_LINE.findall(row.prompt)] == texts
+    shown = [text.strip() for _, text in OPTION_LINE.findall(row.prompt)] == texts
     return Options(own[: len(texts)], texts, shown)
 
 
@@ -134,18 +144,18 @@ def _shuffled(row: Row, right: str, others: Sequence[str]) -> Options:
     return Options(list(ascii_uppercase[: len(texts)]), texts, right=texts.index(right))
 
 
-def _answer(row: Row) -> str:
+def answer_of(row: Row) -> str:
     return as_text(row.get("answer"), "answer").strip() or row.solution.strip()
 
 
 def right_option(row: Row, options: Options, form: AnswerForm) -> int:
-    index = _index(_answer(row), options, form) if options.right is None else options.right
+    index = index_of(answer_of(row), options, form) if options.right is None else options.right
     if index is None:
-        raise BadRow(f"its answer {quoted(_answer(row))} is not one of its choices, by {form}")
+        raise BadRow(f"its answer {quoted(answer_of(row))} is not one of its choices, by {form}")
     return index
 
 
-def _index(answer: str, options: Options, form: AnswerForm) -> int | None:
+def index_of(answer: str, options: Options, form: AnswerForm) -> int | None:
     if form == "text":
         return options.texts.index(answer) if answer in options.texts else None
     if form == "label":
@@ -164,8 +174,8 @@ def answer_form(sample: Sequence[Row]) -> AnswerForm:
     for row in sample:
         with suppress(BadRow):
             if (options := options_of(row)) and options.right is None:
-                rows.append((_answer(row), options))
-    readings = {form: [_index(*row, form) for row in rows] for form in get_args(AnswerForm)}
+                rows.append((answer_of(row), options))
+    readings = {form: [index_of(*row, form) for row in rows] for form in get_args(AnswerForm)}
     fits = {form: sum(index is not None for index in found) for form, found in readings.items()}
     best: list[AnswerForm] = [form for form in fits if fits[form] == max(fits.values())]
     if best[0] == "label":  # Labels such as "1" are the source's own word on how it counts.

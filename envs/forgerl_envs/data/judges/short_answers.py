@@ -24,6 +24,7 @@ _DECIMAL_COMMA = re.compile(
     r"[-−]?\d[\d.\s'’]*,\d+(?: ?[^\d\s,][^\d,]{0,8})?|-?[1-9]\d{0,2}(?:\.\d{3})+"
 )
 _COUNTED = re.compile(r"(-?\d[\d.,/]*) \([a-zA-Z][a-zA-Z ]+\)")
+"""As ASDiv writes "9 (apples)"."""
 _NOT_A_NUMBER = re.compile(
     r"(?i)(?P<missing>nan|n/a|null|-+)|(?P<negative>\([$£€]?\d+(?:\.\d+)?\)|[\d,.]+-)"
 )
@@ -44,25 +45,25 @@ def answers_of(row: Row) -> tuple[list[str], str]:
         answers = [text for item in value if (text := as_text(item, "answer").strip())]
     else:
         text = (as_text(value, "answer") if "answer" in row.columns else solution).strip()
-        counted = _COUNTED.fullmatch(text)  # As ASDiv writes "9 (apples)".
+        counted = None if row.first_reading else _COUNTED.fullmatch(text)
         answers = [counted[1] if counted else text] if text else []
     if not answers:
         raise BadRow("its answer is empty")
     if _SHEET_ERROR.fullmatch(answers[0]):
         raise BadRow(f"its answer {quoted(answers[0])} is a spreadsheet's error")
-    if len(answers) == 1 and (final := _final(answers[0], "answer" not in row.columns)):
+    if len(answers) == 1 and (final := _final(answers[0], row)):
         return [final], solution or answers[0]
     return answers, solution if "answer" in row.columns else ""
 
 
-def _final(text: str, is_solution: bool) -> str | None:
+def _final(text: str, row: Row) -> str | None:
     """The final answer of a text that shows its working. None if it is an answer as it stands."""
     if plain := _HASHED_NUMBER.search(text):
         return plain[1]
     marked = _MARKED.search(text)
-    if not marked and not (is_solution and len(text.split()) > 3):
+    if not marked and not ("answer" not in row.columns and len(text.split()) > 3):
         return None
-    found = find_answer(text)
+    found = find_answer(text, first_rules=row.first_reading)
     if marked and not (found and found.explicit):
         raise BadRow(f"no final answer can be read after its {quoted(marked[0])}")
     return found.text if found and found.explicit else None
@@ -96,7 +97,8 @@ class MathJudge(Judge):
             raise BadRow(f"its answer is a list. {advice}")
         if doubt := _NOT_A_NUMBER.fullmatch(answer):
             raise BadRow(f"its answer {quoted(answer)} {_DOUBTS[str(doubt.lastgroup)]}")
-        if row.comma_decimals and _DECIMAL_COMMA.fullmatch(answer):
+        checked = row.comma_decimals and (answer[-1].isdecimal() or not row.first_reading)
+        if checked and _DECIMAL_COMMA.fullmatch(answer):
             advice = "Write 2.5 for a decimal, 2500 for thousands and 2, 5 for a list"
             raise BadRow(f"its answer {quoted(answer)} can be read as two numbers. {advice}")
         if len(answer) > 60 and len(PROSE.findall(answer)) > 10:
@@ -116,7 +118,7 @@ class MathJudge(Judge):
     def read(self, problem: Problem, reply: str) -> str | None:
         if picked := picked_option(problem.prompt, problem.reference, reply):
             return picked
-        answer = find_answer(_tagged(reply), restates=says_the_same)
+        answer = find_answer(_tagged(reply), restates=says_the_same, first_rules=self.first_rules)
         if answer is None:
             return None
         if not maths.is_mathematical(problem.reference):
@@ -171,7 +173,7 @@ class TextJudge(Judge):
         if picked := picked_option(problem.prompt, problem.reference[0], reply):
             return picked
         is_json = any(reference.startswith(("{", "[")) for reference in problem.reference)
-        answer = find_answer(reply if is_json else _tagged(reply))
+        answer = find_answer(reply if is_json else _tagged(reply), first_rules=self.first_rules)
         if answer is None or self._accepts(problem, answer.text):
             return answer and answer.text
         return _words(answer, min(problem.reference, key=len), problem.prompt)
