@@ -29,7 +29,7 @@ def format_of(path: Path) -> str | None:
     return suffix if suffix in _READERS else None
 
 
-def read_records(path: Path, header: Header, encoding: str | None) -> Iterator[Record]:
+def read_records(path: Path, header: Header, encoding: str | None = None) -> Iterator[Record]:
     suffix = format_of(path)
     if suffix is None:
         known = f"{', '.join(_READERS)} (with or without .gz) or {WORKBOOK}"

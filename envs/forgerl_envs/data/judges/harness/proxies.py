@@ -40,7 +40,7 @@ class RemoteClass(type):
 
     _ask_: Ask
 
-    __doc__ = property(lambda cls: cls._ask_("getattr", cls, "__doc__"))  # type: ignore[assignment]
+    __doc__ = property(lambda cls: cls._ask_("getattr", cls, "__doc__"))
 
     def __call__(cls, /, *arguments: Any, **keywords: Any) -> Any:
         return cls._ask_("__call__", cls, *arguments, **keywords)
