@@ -297,6 +297,28 @@ def test_a_description_names_the_encoding(load, start):
         load(content, "a.csv", encoding="zip")
 
 
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        ("Half of 1?\t02-Jan", "'02-Jan' is a date"),
+        ("What is 2^40?\t1.09951E+12", "as if Excel had rounded it"),
+        ('"Two, said Ann. Plus 1?\t3\nInches in 5"\t5', "runs over whole rows"),
+    ],
+)
+def test_a_cell_that_lost_its_meaning_in_a_table_is_refused(load, lines, cause):
+    sound = 'question\tanswer\n"if 1:\n\tprint(2)"\t2\nA mole?\t6.02214E+23\n'
+    assert len(load(sound, "a.tsv").table) == 2
+    with pytest.raises(RequestError, match=f"line 5: .*{cause}"):
+        load(f"{sound}{lines}\n", "a.tsv")
+
+
+def test_a_description_may_write_a_number_with_an_exponent(tmp_path, wins):
+    write(tmp_path / "a.jsonl", [{"question": "A third?", "answer": "1/3"}])
+    (tmp_path / "a.yaml").write_text("source: a.jsonl\ntolerance: 1e-3\n")
+    load_dataset(f"mine={tmp_path / 'a.yaml'}")
+    assert wins("0.3333") and not wins("0.33")
+
+
 def workbook(sheets, merge=None):
     with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "d-mmm"}) as book:
         for name, rows in sheets.items():

@@ -15,6 +15,8 @@ from forgerl_envs.keyed import Split
 JudgeName = Literal["math", "text", "choice", "code", "none"]
 AnswerForm = Literal["label", "text", "index_from_0", "index_from_1"]
 Names = Annotated[list[str], BeforeValidator(lambda one: [one] if isinstance(one, str) else one)]
+Number = Annotated[float, BeforeValidator(lambda one: float(one) if isinstance(one, str) else one)]
+"""PyYAML reads `1e-3` as text."""
 
 
 def _codec(name: str) -> str:
@@ -48,11 +50,11 @@ class Reward(Checked):
     function: str | None = None
     """`FILE.py:NAME` or `MODULE:NAME`."""
     rubric: str | None = None
-    weight: float = 1.0
+    weight: Number = 1.0
     name: str | None = Field(None, min_length=1, max_length=64)
     columns: Names = Field(default_factory=list)
     """What a rubric's judge is shown of the row, beside its prompt and its answer."""
-    seconds: float = Field(60.0, gt=0, le=3600)
+    seconds: Number = Field(60.0, gt=0, le=3600)
     """How long a function may take."""
 
 
@@ -73,12 +75,12 @@ class Description(Checked):
     """The words of the level column, easiest first."""
     skip_bad_rows: bool = False
     answer_form: AnswerForm | None = None
-    tolerance: float = Field(0.0, ge=0, lt=1)
+    tolerance: Number = Field(0.0, ge=0, lt=1)
     case_sensitive: bool = False
     packages: Names = Field(default_factory=list)
     shared_process: Literal["never", "where_needed", "always"] = "never"
     """When a reply's code may run in the process of its tests, where it can forge a pass."""
-    cpu_seconds: float = Field(5.0, ge=0.01, le=600)
+    cpu_seconds: Number = Field(5.0, ge=0.01, le=600)
     memory_mb: int = Field(512, ge=32, le=65_536)
 
 

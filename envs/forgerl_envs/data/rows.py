@@ -98,15 +98,23 @@ class RowReader:
 
     def _from_sheet(self, row: Row, record: SheetRow) -> Row:
         """A cell's text may stand for a list, or for a number in the sheet's own notation."""
+        if "\t" in row.prompt and _holds_rows(record):
+            advice = 'Close each quote, and write a quote inside a quoted cell twice: ""'
+            raise BadRow(f"a quote that opens one of its cells runs over whole rows. {advice}")
         answer = row.get("answer")
         if not isinstance(answer, str):
             return row
         if alternatives := _alternatives(answer, row.prompt):
             return row._replace(fields={**row.fields, row.columns["answer"][0]: alternatives})
         doubtful = not self._writes_points and _DECIMAL_COMMA.fullmatch(answer.strip())
-        if doubtful or isinstance(record, SemicolonRow):
-            return row._replace(comma_decimals=True)
-        return row
+        comma_decimals = bool(doubtful) or isinstance(record, SemicolonRow)
+        return row._replace(comma_decimals=comma_decimals, from_sheet=True)
+
+
+def _holds_rows(record: SheetRow) -> bool:
+    """Whether it has several lines, each a whole row of a TSV file that quotes nothing."""
+    lines = "\t".join(map(str, record.values())).split("\n")
+    return len(lines) > 1 and all(line.count("\t") == len(record) - 1 for line in lines)
 
 
 def is_total(record: Any) -> bool:

@@ -25,6 +25,7 @@ class Row(NamedTuple):
     fields: Mapping[str, Any]
     columns: Columns
     comma_decimals: bool = False
+    from_sheet: bool = False
     first_reading: bool = False
     """True if its answer is to be read as the first release read it."""
 

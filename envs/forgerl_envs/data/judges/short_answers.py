@@ -32,6 +32,9 @@ _DOUBTS = {
     "missing": "marks a missing value",
     "negative": "may be a negative number as accounts write it. Put the minus sign first",
 }
+_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+_EXCEL_DATE = re.compile(rf"\d\d?-{_MONTH}|{_MONTH}-\d\d")
+_EXCEL_ROUNDED = re.compile(r"-?\d\.\d{5}E\+1[1-9]")
 _LIST_FIELDS = ("target", "text", "aliases")
 _MAX_CHARS = 2000
 
@@ -89,7 +92,11 @@ class MathJudge(Judge):
     def prepare(self, row: Row) -> Problem:
         row = with_options(row, self.settings)
         (answer, *others), solution = answers_of(row)
-        if isinstance(row.get("answer"), date | time):
+        suspect = answer if row.from_sheet else ""
+        if _EXCEL_ROUNDED.fullmatch(suspect):
+            advice = "Format the column as text, and write all its digits or a small `e`"
+            raise BadRow(f"its answer {quoted(answer)} looks as if Excel had rounded it. {advice}")
+        if isinstance(row.get("answer"), date | time) or _EXCEL_DATE.fullmatch(suspect):
             advice = "Excel makes one of 1/2. Format the column as text, or set `judge: text`"
             raise BadRow(f"its answer {quoted(answer)} is a date, among numbers. {advice}")
         if others:
