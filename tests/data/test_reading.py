@@ -319,6 +319,12 @@ def test_a_description_may_write_a_number_with_an_exponent(tmp_path, wins):
     assert wins("0.3333") and not wins("0.33")
 
 
+def test_a_description_that_repeats_a_key_is_refused(tmp_path):
+    (tmp_path / "a.yaml").write_text("source: a.csv\ncolumns: {prompt: a}\ncolumns: {answer: b}\n")
+    with pytest.raises(RequestError, match="has `columns` twice"):
+        load_dataset(f"mine={tmp_path / 'a.yaml'}")
+
+
 def workbook(sheets, merge=None):
     with xlsxwriter.Workbook(file := io.BytesIO(), {"default_date_format": "d-mmm"}) as book:
         for name, rows in sheets.items():

@@ -98,6 +98,7 @@ def test_the_tests_are_nowhere_in_the_replys_process(passes, tests):
     [
         ("class B(A): pass\nassert f(B())", "extend `A`"),
         ("from solution import A\nclass B(A): pass\nassert f(B())", "extend `A`"),
+        ("a = A()\nassert all(f(a) for _ in range(300_000))", "call it 300,000 times or more"),
         ("import inspect\nassert inspect.signature(f)", "use `inspect`"),
         (
             "from unittest.mock import patch\nwith patch.object(A, 'x'): assert f(A())",
@@ -108,7 +109,7 @@ def test_the_tests_are_nowhere_in_the_replys_process(passes, tests):
             "patch `builtins.sum`",
         ),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_a_row_that_needs_one_process_is_played_only_on_request(
     load, local, start, wins, caplog, tests, obstacle
@@ -289,6 +290,14 @@ USUAL = {
     "timestamps": (
         "import time\nbefore = time.time()\nassert before <= f() <= time.time()",
         "import time\nf = lambda: time.time()",
+    ),
+    "a long loop that builds an input": (
+        "n = 0\nfor _ in range(300_000): n += abs(-1)\nassert f(n) == n",
+        "f = lambda n: n",
+    ),
+    "settings of a class": (
+        "from solution import f\nf.size = 2\nassert f() == 2",
+        "f = lambda: f.size",
     ),
     "unused imports": ("import threading\nassert f()", "f = lambda: 1"),
 }

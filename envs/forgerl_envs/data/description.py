@@ -90,11 +90,14 @@ def refuse(message: str) -> RequestError:
 
 def read_description(path: Path) -> Description:
     try:
-        data: Any = yaml.safe_load(read_text(path))
+        data: Any = yaml.safe_load(text := read_text(path))
     except yaml.YAMLError as error:
         raise refuse(f"{path} is not valid YAML: {error}") from None
     if not isinstance(data, dict):
         raise refuse(f"{path} must describe a data set, beginning with `source: FILE`.")
+    keys = [key.value for key, _ in yaml.compose(text, yaml.SafeLoader).value]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise refuse(f"{path} has `{twice}` twice, and the first would be lost. Join them.")
     description = check(Description, data, str(path))
     if description.judge == "none" and not description.rewards:
         raise refuse(f"{path} has `judge: none` and no `rewards`, so no reply could earn anything.")

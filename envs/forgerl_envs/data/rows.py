@@ -68,7 +68,8 @@ class RowReader:
                 raise BadRow(f"its {name} cannot be shown, since a prompt is text. {advice}")
         if system := columns.get("system"):
             texts.insert(0, as_text(fields.get(system[0]), "system prompt").strip())
-        row = Row("\n\n".join(filter(None, texts)), closing, fields, columns)
+        from_sheet = isinstance(record, SheetRow)
+        row = Row("\n\n".join(filter(None, texts)), closing, fields, columns, from_sheet)
         return self._from_sheet(row, record) if isinstance(record, SheetRow) else row
 
     def names(self) -> list[str]:
@@ -107,8 +108,9 @@ class RowReader:
         if alternatives := _alternatives(answer, row.prompt):
             return row._replace(fields={**row.fields, row.columns["answer"][0]: alternatives})
         doubtful = not self._writes_points and _DECIMAL_COMMA.fullmatch(answer.strip())
-        comma_decimals = bool(doubtful) or isinstance(record, SemicolonRow)
-        return row._replace(comma_decimals=comma_decimals, from_sheet=True)
+        if doubtful or isinstance(record, SemicolonRow):
+            return row._replace(comma_decimals=True)
+        return row
 
 
 def _holds_rows(record: SheetRow) -> bool:

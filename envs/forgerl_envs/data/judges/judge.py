@@ -24,8 +24,8 @@ class Row(NamedTuple):
     """The assistant's last message, where the prompt is a chat that ends with one."""
     fields: Mapping[str, Any]
     columns: Columns
-    comma_decimals: bool = False
     from_sheet: bool = False
+    comma_decimals: bool = False
     first_reading: bool = False
     """True if its answer is to be read as the first release read it."""
 

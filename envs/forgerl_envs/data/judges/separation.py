@@ -17,7 +17,9 @@ _SEPARABLE_IMPORTS = frozenset(
     string struct sys textwrap time timeit traceback types typing unicodedata unittest
     zlib""".split()  # noqa: SIM905
 )
-_MAY_REACH = re.compile(r"import|class|patch|sys\.")
+_HUGE = r"[3-9]\d\d_?\d{3}|\d_?\d{3}_?\d{3}|10 ?\*\* ?[6-9]"
+"""300,000 or more: so many calls would outlast the time that messages get."""
+_MAY_REACH = re.compile(rf"import|class|patch|sys\.|range\([^)]*(?:{_HUGE})")
 """Tests with none of these need no parsing."""
 _LOOKS_INSIDE = re.compile(
     r"\b(?:sys\.(?:modules|settrace|setprofile|getrefcount|argv\b(?! =|['\"]))"
@@ -31,6 +33,8 @@ _PATCHABLE = re.compile(
     r"|urllib\.request|uuid)\.\w+"
 )
 """The messages between the processes use none of these."""
+_BUILDING = frozenset([*vars(builtins), "append", "add", "extend"])
+"""With these, a loop only builds an input."""
 _REDIRECTS = {"redirect_stdout": "sys.stdout", "redirect_stderr": "sys.stderr"}
 _DRAWS = re.compile(r"(?i)random|shuffle|sampl")
 
@@ -60,6 +64,8 @@ def separation(source: str, prompt: str) -> Separation:
     ]
     obstacles += [f"patch `{target}`" for target in patches if not _PATCHABLE.fullmatch(target)]
     obstacles += [f"extend `{name}`" for name in _extended(tree, nodes, imports, prompt)]
+    if any(_calls_too_often(node, imports) for node in nodes):
+        obstacles.append("call it 300,000 times or more")
     return Separation(obstacles[0]) if obstacles else Separation("", patches)
 
 
@@ -102,6 +108,8 @@ def _patches(nodes: list[ast.AST], imports: dict[str, str]) -> Iterator[str]:
         target = ""
         if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
             target = _path(node, {"sys": "sys"} | imports)
+            is_stand_in = target.startswith("solution.") and target.count(".") > 1
+            target = "" if is_stand_in else target
         elif isinstance(node, ast.Call):
             called = _path(node.func, imports)
             match called.split(".")[::-1], node.args:
@@ -116,6 +124,28 @@ def _patches(nodes: list[ast.AST], imports: dict[str, str]) -> Iterator[str]:
         if target:
             # `solution.random.choice` is `random.choice`.
             yield target.removeprefix("solution.") if target.count(".") > 1 else target
+
+
+def _calls_too_often(node: ast.AST, imports: dict[str, str]) -> bool:
+    """Whether it is a loop over a huge `range` that calls what may be the reply's."""
+    match node:
+        case (
+            ast.For(iter=over)
+            | ast.GeneratorExp(generators=[ast.comprehension(iter=over)])
+            | ast.ListComp(generators=[ast.comprehension(iter=over)])
+        ):
+            huge = re.fullmatch(
+                rf"range\((?:\d{{1,4}}, )?\d*(?:{_HUGE})(?: \+ 1)?\)", ast.unparse(over)
+            )
+        case _:
+            return False
+    calls = (call.func for call in ast.walk(node) if isinstance(call, ast.Call))
+    names = (
+        ast.unparse(call).rpartition(".")[2]
+        for call in calls
+        if _path(call, imports).partition(".")[0] in ("", "solution")
+    )
+    return bool(huge) and any(name not in _BUILDING for name in names)
 
 
 def _extended(

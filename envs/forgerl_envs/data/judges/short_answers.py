@@ -92,7 +92,7 @@ class MathJudge(Judge):
     def prepare(self, row: Row) -> Problem:
         row = with_options(row, self.settings)
         (answer, *others), solution = answers_of(row)
-        suspect = answer if row.from_sheet else ""
+        suspect = answer if row.from_sheet and not row.first_reading else ""
         if _EXCEL_ROUNDED.fullmatch(suspect):
             advice = "Format the column as text, and write all its digits or a small `e`"
             raise BadRow(f"its answer {quoted(answer)} looks as if Excel had rounded it. {advice}")
