@@ -48,6 +48,7 @@ def test_a_record_of_a_source_that_has_changed_is_refused(local, source, tmp_pat
         local.run(replay_with_corrections(record, local.runner))
 
 
+@pytest.mark.slow
 def test_the_command_replays_a_source_that_is_now_refused(source, tmp_path):
     assignment = source("ambiguous indices")
     with pytest.raises(RequestError, match="ambiguous"):

@@ -95,7 +95,8 @@ def read_description(path: Path) -> Description:
         raise refuse(f"{path} is not valid YAML: {error}") from None
     if not isinstance(data, dict):
         raise refuse(f"{path} must describe a data set, beginning with `source: FILE`.")
-    keys = [key.value for key, _ in yaml.compose(text, yaml.SafeLoader).value]
+    mapping: Any = yaml.compose(text, yaml.SafeLoader)
+    keys = [key.value for key, _ in mapping.value]
     if twice := next((key for key in keys if keys.count(key) > 1), None):
         raise refuse(f"{path} has `{twice}` twice, and the first would be lost. Join them.")
     description = check(Description, data, str(path))
