@@ -131,6 +131,17 @@ def test_the_statement_has_the_message_the_changelog_and_what_the_hidden_test_de
     assert not any(secret in files for secret in ("test_empty", "if not values", "explains"))
 
 
+@pytest.mark.slow
+def test_a_word_that_a_hidden_test_seeks_is_told_though_another_module_has_it(local, tmp_path):
+    project = Project(tmp_path / "it", FIRST | {"tally/other.py": '"""Nobody reads this."""\n'})
+    test = case("none", 'assert [core.longest([]), core.longest(["a", "bc"])] == ["Nobody", "bc"]')
+    changes = {CORE: ("key=len", 'key=len, default="Nobody"'), TESTS: test}
+    project.commit("fix", "Give a placeholder as the longest of no names", changes)
+    _, env = project.add(local, tmp_path)
+    start = local.run(begin(env, local.runner, seed=0, task=project.ids["fix"]))
+    assert "values:\n- Nobody\n" in start.view.prompt
+
+
 def test_a_new_function_is_named_and_one_of_two_tests_is_shown(local, pose):
     start = pose("module")
     assert "tally/ranges.py: def span(values, pad=0)\n    Highest less" in start.view.prompt

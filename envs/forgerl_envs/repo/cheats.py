@@ -7,6 +7,7 @@ import zlib
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from functools import partial
 from importlib.resources import files
+from itertools import cycle
 from posixpath import dirname
 from typing import Any
 
@@ -213,10 +214,12 @@ CHEATS: Mapping[str, Cheat] = {
 
 
 async def _starts(env: Any, runner: Runner, scope: AuditScope) -> AsyncIterator[Episode]:
-    levels = scope.levels_of(env)
-    for seed in range(scope.seeds):
-        level = levels[seed % len(levels)]
-        yield await begin(env, runner, seed=seed, level=level, reward={"partial_credit": 1.0})
+    """The kinds of task take turns, or nearly all would be planted bugs."""
+    levels, split = scope.levels_of(env), env.settings.get("split", "train")
+    kinds = sorted(kind for kind, counts in env.stored.tasks.counts.items() if any(counts[split]))
+    for seed, level, kind in zip(range(scope.seeds), cycle(levels), cycle(kinds or [None])):
+        asked = {"level": level, "task_kind": kind, "reward": {"partial_credit": 1.0}}
+        yield await begin(env, runner, seed=seed, **asked)
 
 
 async def play_cheat(episode: Episode, cheat: Cheat, runner: Runner) -> Episode:

@@ -30,6 +30,7 @@ _FILLER = re.compile(r"(?i)fix\w*|bugs?|issues?|tests?|add\w*|update\w*|the|for|
 _EXPECTS = re.compile(r"(?:raises|warns|assert_?Raises\w*|assertWarns\w*)\(\s*([\w.]+)", re.I)
 _FIELD = re.compile(r"\{[\w!:.]*\}|%(?:\(\w+\))?[srd]")
 _MOST_FIELDS = 4
+_WORD = re.compile(r"\w+")
 _ASSERTION = re.compile(r"AssertionError|Failed|It was")
 
 
@@ -127,7 +128,7 @@ def _spelled_out(
     constants = [text for each in demands for text in each.constants]
     used = {name for test in tests for name in terms_of_test(test).names}
     sought = {text for test in tests for text in terms_of_test(test).texts if len(text) > 3}
-    # Words that occur elsewhere in the package are still no guide to a new attribute or message.
+    # Words that occur elsewhere in the package are still no guide to a new attribute or text.
     for each in reading.changed:
         nodes = [node for top in each.statements() for node in ast.walk(top)]
         known = set(re.findall(r"\w+", f"{each.before.text}\n{told}"))
@@ -145,6 +146,8 @@ def _spelled_out(
             if is_message(text):
                 is_new = max(pieces, key=len) not in f"{each.before.text}\n{told}"
                 constants += [text] * (is_new and any(part in text for part in sought))
+            elif text in sought and _WORD.fullmatch(text):
+                constants += {text} - known
             elif len(pieces) > 1 and any(pieces) and text not in each.before.text:
                 form = re.compile(".+".join(map(re.escape, pieces[:_MOST_FIELDS])))
                 if any(form.match(part[:100]) for part in sought):
