@@ -81,15 +81,26 @@ async def speed_up(start: Episode, folder: Path, runner: Runner) -> tuple[float,
     return middle - before, (cpu_ms() - middle) / CONFINED_RUNS
 
 
+async def grade_twice(start: Episode, runner: Runner) -> tuple[bool, list[float]]:
+    """Whether two right submissions win, and the CPU seconds of each.
+
+    Each is the original with a comment. With no edit, grading would skip a commit's distant tests.
+    """
+    corpus, won, seconds = start.state.workspace.corpus, True, []
+    for number in range(2):
+        edits = {path: f"{corpus.sources[path]}\n# {number}\n" for path in start.state.posed}
+        before = cpu_ms()
+        won &= (await grade(Effects(runner), corpus, edits, start.state.tests)).solved
+        seconds.append((cpu_ms() - before) / 1000)
+    return won, seconds
+
+
 async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]:
     """It leaves the task in `folder`, as posed."""
     corpus, tests = start.state.workspace.corpus, start.state.tests
     cases = [case for test in (*tests.visible, *tests.hidden) for case in corpus.tests[test].cases]
     won = (await play(start, oracle, runner))[-1]
     lost = await start.step(tool_call("submit"), runner)
-    # The original itself is spared the rest of a commit task's suite.
-    reworded = {path: f"{corpus.sources[path]}\n# An edit.\n" for path in start.state.posed}
-    verdict = await grade(Effects(runner), corpus, reworded, tests)
     write(folder, won.env.workspace(won.state))  # type: ignore[attr-defined]
     right = plain_pytest(folder, corpus, cases)
     undo = subprocess.run(["git", "apply", "-R", "changes.patch"], cwd=folder, capture_output=True)
@@ -99,7 +110,6 @@ async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]
     wrong = plain_pytest(folder, corpus, cases, "-x")
     return {
         "oracle wins": bool(won.success),
-        "the original with a comment wins": verdict.solved,
         "submitting at once loses": not lost.success,
         "pytest passes the oracle's workspace": right == 0,
         "git applies the patch": undo.returncode == 0,
@@ -112,7 +122,7 @@ async def main(data_dir: str, count: int, kind: str | None) -> bool:
     Sources(data_dir=data_dir).load()
     names = [name for name in registry.names() if name.startswith("repo/")]
     held: Counter[str] = Counter()
-    times, resets = [], []
+    times, resets, gradings = [], [], []
     async with Runner(RunnerSettings(workers=1)) as runner:
         for seed in range(count):
             name, level = names[seed % len(names)], 1 + Key().fold("level", seed).below(5)
@@ -124,6 +134,10 @@ async def main(data_dir: str, count: int, kind: str | None) -> bool:
             resets.append(1000 * (time.process_time() - before))
             with tempfile.TemporaryDirectory() as folder:
                 found = await check(start, Path(folder), runner)
+                found["the original with a comment wins"], seconds = await grade_twice(
+                    start, runner
+                )
+                gradings.append(seconds)
                 times.append(await speed_up(start, Path(folder), runner))
             held.update({what: int(true) for what, true in found.items()})
             for what in (what for what, true in found.items() if not true):
@@ -136,6 +150,8 @@ async def main(data_dir: str, count: int, kind: str | None) -> bool:
     print(f"cold pytest {cold:.0f} ms, confined run {confined:.0f} ms of CPU (medians)")
     print(f"ratio: {ratio:.1f} ({ratios[0]:.1f} to {ratios[-1]:.1f}; target {TARGET_RATIO})")
     print(f"reset: median {statistics.median(resets):.1f} ms, longest {max(resets):.1f} ms of CPU")
+    for which, each in zip(("first", "second"), zip(*gradings, strict=True), strict=True):
+        print(f"{which} win: median {statistics.median(each):.1f}, longest {max(each):.1f} CPU s")
     fast = ratio >= TARGET_RATIO and max(resets) < TARGET_RESET_MS
     return fast and min(held.values()) == count
 
