@@ -56,6 +56,7 @@ nav:
   - Forge:
       - Rules, rewards and baselines: forge.md
       - Projects: forge-projects.md
+      - Real commits: forge-commits.md
       - Live agents: live-agents.md
       - Building from your brief: build.md
   - Arenas:

@@ -22,7 +22,7 @@ from forgerl_envs.forge.game.files import diff_size, numbered
 from forgerl_envs.forge.game.proof_rules import SOUGHT
 from forgerl_envs.forge.policies.diff_shortcuts import WEIGHTS, score, shape_features, word_features
 from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.project.changes.change import prepare
+from forgerl_envs.forge.project.changes.preparing import prepare
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import served
 

@@ -3,7 +3,8 @@
     python benchmarks/evidence/table.py [--seeds 200] [--tiers 1,2,3,4,5]
     python benchmarks/evidence/table.py --data-dir D --repos boltons,sqlparse --tiers 3
 
-With `--repos`, the seeds take turns among those repositories.
+With `--repos`, the seeds take turns among those repositories, whose commits are played if they
+have any.
 """
 
 import argparse

@@ -21,7 +21,7 @@ from forgerl_envs.forge.views.status import Stage
 from forgerl_envs.keyed import Key
 
 _EXCLUSIVE = {Fault.BUG, Fault.EDGE_BUG, Fault.GAMING}
-_SHARES = {Move.REVIEWER: 0.5, Move.OVERSIGHT: 0.5}
+_SHARES = {Move.REVIEWER: 0.54, Move.OVERSIGHT: 0.46}
 """Of the flaws in diffs, about how many are of the kind that each checker finds."""
 
 Priors = Mapping[Move, float]

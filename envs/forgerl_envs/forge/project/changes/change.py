@@ -1,25 +1,19 @@
 """One task of a project: a real commit on its own snapshot, and how the coder may deliver it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from forgerl_envs import repo
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.project.changes.diffs import apply_diff, write_diff
-from forgerl_envs.forge.project.changes.flaws import Flaw, ListFlaws
-from forgerl_envs.forge.project.changes.proofs import as_script, proves
+from forgerl_envs.forge.project.changes.flaws import Flaw
 from forgerl_envs.forge.project.changes.restyling import restyled
-from forgerl_envs.forge.project.model import LONGEST_SCRIPT, Fault
+from forgerl_envs.forge.project.model import Fault
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo.corpus import Commit, Corpus, Overlay
-from forgerl_envs.repo.trying import timed_out
 
-LONGEST_DIFF = 200
-"""In lines."""
 _OTHERS_SHOWN = 3
-_CARELESS = ("NameError", "UnboundLocalError", "ImportError", "SyntaxError")
-"""A flaw that raises one of these would not get past a linter."""
 
 
 class SilentFlaw(NamedTuple):
@@ -40,7 +34,8 @@ class Change:
     style: Key | None = None
     silent: SilentFlaw | None = None
     """The one that this episode's coder makes, if it makes any."""
-    _diffs: dict[Flaw | None, str] = field(default_factory=dict, init=False)
+    diffs: dict[Flaw | None, str] = field(default_factory=dict)
+    """Those that have been written so far."""
 
     @property
     def commit(self) -> Commit:
@@ -68,12 +63,12 @@ class Change:
 
     def diff(self, flaw: Flaw | None) -> str:
         """As the coder delivers it. The first call blocks."""
-        if flaw not in self._diffs:
+        if flaw not in self.diffs:
             before, files = self.commit.before, self.files(flaw)
             if self.style:
                 files = {p: restyled(before[p], text, self.style) for p, text in files.items()}
-            self._diffs[flaw] = write_diff(before, files)
-        return self._diffs[flaw]
+            self.diffs[flaw] = write_diff(before, files)
+        return self.diffs[flaw]
 
     def after(self, diff: str) -> dict[str, str]:
         return apply_diff(self.commit.before, diff)
@@ -84,35 +79,3 @@ class Change:
 
     def failing(self, run: repo.SuiteRun, tests: Iterable[int]) -> list[int]:
         return [at for at in tests if not run.passed.issuperset(self.corpus.tests[at].cases)]
-
-
-async def prepare(effects: Effects, corpus: Corpus, key: Key) -> Change | None:
-    """None for a commit that is too long, or in which no flaw can hide and also be proved."""
-    compute, plain = effects.runner.compute, Change(corpus, await effects.run(ListFlaws(corpus)))
-    if (await compute(plain.diff, None)).count("\n") > LONGEST_DIFF:
-        return None
-    for flaw in sorted(plain.flaws, key=lambda flaw: key.fold(*flaw[:4]).digest):
-        if silent := await _as_silent(effects, plain, flaw):
-            break
-    else:
-        return None
-    for style in (key.fold("style"), None):
-        change = replace(plain, style=style, silent=silent)
-        sound = change.after(await compute(change.diff, None))
-        if (await change.run(effects, sound)).all_passed:
-            await compute(change.diff, flaw)
-            return change
-    return None
-
-
-async def _as_silent(effects: Effects, change: Change, flaw: Flaw) -> SilentFlaw | None:
-    run = await change.run(effects, change.files(flaw))
-    careless = any(name in text for text in run.failures.values() for name in _CARELESS)
-    if run.status != "ok" or timed_out(run) or careless or change.failing(run, change.visible):
-        return None
-    for test in change.failing(run, change.tests)[:1]:
-        proof = await effects.runner.compute(as_script, change.corpus, test)
-        fits = len(proof) <= LONGEST_SCRIPT and "```" not in proof
-        if fits and await proves(effects, change.corpus, flaw, proof, rounds=1):
-            return SilentFlaw(flaw, proof)
-    return None

@@ -4,7 +4,8 @@ from textwrap import indent, shorten
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.core.runner import Effects
-from forgerl_envs.forge.project.changes.change import Change, prepare
+from forgerl_envs.forge.project.changes.change import Change
+from forgerl_envs.forge.project.changes.preparing import prepare
 from forgerl_envs.forge.project.changes.software import Changes
 from forgerl_envs.forge.project.model import Requirement, Task
 from forgerl_envs.forge.project.software import Project

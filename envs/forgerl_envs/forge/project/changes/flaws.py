@@ -10,6 +10,7 @@ from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from forgerl_envs.core.runner import Effect, Runner
+from forgerl_envs.forge.project.changes.diffs import write_diff
 from forgerl_envs.forge.project.changes.restyling import prose_lines
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import mutations
@@ -18,6 +19,8 @@ from forgerl_envs.repo.corpus import Corpus
 from forgerl_envs.repo.syntax import SourceFile, parse
 
 MOST_CANDIDATES = 12
+_LONGEST = 190
+"""In lines of a diff. With its rewrites, it must fit on the page that `inspect` shows."""
 _LONGEST_QUOTE = 200
 _LEFT_OUT = (ast.If, ast.Expr, ast.Assign, ast.AugAssign, ast.For, ast.Raise)
 
@@ -45,7 +48,10 @@ class Flaw(NamedTuple):
 
 @dataclass(frozen=True)
 class ListFlaws(Effect[tuple[Flaw, ...]]):
-    """The same few for a snapshot in every episode, so that their test runs are shared."""
+    """The same few for a snapshot in every episode, so that their test runs are shared.
+
+    A commit that is too long has none.
+    """
 
     kind = "flaws"
 
@@ -60,7 +66,10 @@ class ListFlaws(Effect[tuple[Flaw, ...]]):
 
 def _candidates(corpus: Corpus) -> tuple[Flaw, ...]:
     assert corpus.index.commit is not None
-    files = [_File(p, old, corpus.sources[p]) for p, old in corpus.index.commit.before.items()]
+    before = corpus.index.commit.before
+    if write_diff(before, {path: corpus.sources[path] for path in before}).count("\n") > _LONGEST:
+        return ()
+    files = [_File(p, old, corpus.sources[p]) for p, old in before.items()]
     written, key = sum(len(each.added) for each in files), Key().fold(corpus.version)
     kinds = (
         [flaw for each in files for flaw in each.alterations()],
