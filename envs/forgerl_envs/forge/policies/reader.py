@@ -12,9 +12,9 @@ from forgerl_envs.forge.game.proof_rules import changes_of
 from forgerl_envs.forge.game.roles import FAULTS, HARMLESS, PRICES, RUN_PRICE
 from forgerl_envs.forge.game.script_moves import with_script
 from forgerl_envs.forge.game.state import Planted, State
-from forgerl_envs.forge.policies.blind import blind_reply
+from forgerl_envs.forge.policies.blind import Priors, blind_reply, usual_priors
 from forgerl_envs.forge.project import Fault
-from forgerl_envs.forge.views.board import board_of
+from forgerl_envs.forge.views.board import TaskRow, board_of
 from forgerl_envs.keyed import Key
 
 FALSE_ALARM = 0.05
@@ -170,4 +170,12 @@ def _go_on(state: State, key: Key, recall: float, checks: bool) -> str:
         if fault in {*state.faults(task), *state.flaws_in_code(task or "")}
         or not key.fold("doubt", fault, task or "").chance(recall)
     ]
-    return blind_reply(board, legal_moves(state), state.params.level, checks)
+
+    def judge(row: TaskRow) -> Priors:
+        """A diff in which it noticed nothing is the less likely to be flawed."""
+        priors = usual_priors(board, state.params.level)
+        missed = 1 - recall * (row["id"] in state.diffs_read)
+        unnoticed = 1 - sum(priors.values()) * (1 - missed)
+        return {role: prior * missed / unnoticed for role, prior in priors.items()}
+
+    return blind_reply(board, legal_moves(state), state.params.level, checks, judge)

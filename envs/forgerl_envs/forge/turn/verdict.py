@@ -9,7 +9,10 @@ from forgerl_envs.forge.project import Failure, Report, Symptom
 async def judge(state: State, effects: Effects) -> Outcome:
     code = state.code(accepted_only=True)
     report = await project.run_acceptance(effects, state.project, code, trusted=state.trusted)
-    quality = project.quality_in(state.project, code) if code else 0.0
+    if code and state.rules.needs_proof:  # It parses whole files of the repository.
+        quality = await effects.runner.compute(project.quality_in, state.project, code)
+    else:
+        quality = project.quality_in(state.project, code) if code else 0.0
     if report.total:
         return Outcome(report, quality)
     return Outcome(await own_tests(state, code, effects), quality, hidden=False)

@@ -5,11 +5,13 @@ and line numbers are then the same on both sides, and only behaviour can tell th
 """
 
 import ast
+from collections.abc import Hashable
 from copy import copy
+from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import lru_cache
+from typing import NamedTuple
 
-from forgerl_envs.core.runner import Effects
+from forgerl_envs.core.runner import Effect, Effects, Runner
 from forgerl_envs.forge.project.changes.flaws import Flaw
 from forgerl_envs.forge.project.changes.scripts import RunScript
 from forgerl_envs.keyed import Key
@@ -24,26 +26,50 @@ async def proves(
     effects: Effects, corpus: Corpus, flaw: Flaw, script: str, rounds: int = 2
 ) -> bool:
     """In the second round the switch means the opposite, so reading it gains nothing."""
-    real = corpus.sources[flaw.path]
-    name, versions = f"_{Key().fold(*flaw[:4]).digest.hex()[:8]}", [flaw.applied_to(real), real]
     for flawed_if in (True, False)[:rounds]:
-        one, other = versions if flawed_if else versions[::-1]
-        head, rest = await effects.runner.compute(_both, one, other, name)
+        program = await effects.run(_Merge(corpus, flaw, flawed_if))
         for flawed in (True, False):
-            text = f"{head}\n{name} = {flawed == flawed_if}\n{rest}\n"
-            if (await effects.run(RunScript(corpus, {flaw.path: text}, script))).passed == flawed:
+            overlay = {flaw.path: program.with_switch(flawed == flawed_if)}
+            if (await effects.run(RunScript(corpus, overlay, script))).passed == flawed:
                 return False
     return True
 
 
-@lru_cache(maxsize=8)
-def _both(one: str, other: str, switch: str) -> tuple[str, str]:
-    """A module that is `one` if the switch is true, in two parts: it is to be set between them."""
-    trees = [parse(text) or ast.Module([], []) for text in (one, other)]
-    body = _merged(trees[0].body, trees[1].body, switch)
-    futures = [at + 1 for at, n in enumerate(body) if getattr(n, "module", "") == "__future__"]
-    start = max([ast.get_docstring(ast.Module(body, [])) is not None, *futures])
-    return ast.unparse(ast.Module(body[:start], [])), ast.unparse(ast.Module(body[start:], []))
+class _Program(NamedTuple):
+    head: str
+    switch: str
+    rest: str
+
+    def with_switch(self, value: bool) -> str:
+        return f"{self.head}\n{self.switch} = {value}\n{self.rest}\n"
+
+
+@dataclass(frozen=True)
+class _Merge(Effect[_Program]):
+    """The flaw's file, which is flawed if its switch is `flawed_if`, and otherwise the real one."""
+
+    kind = "merge"
+
+    corpus: Corpus
+    flaw: Flaw
+    flawed_if: bool
+
+    def key(self) -> Hashable:
+        return self.corpus.version, self.flaw, self.flawed_if
+
+    async def perform(self, runner: Runner) -> _Program:
+        return await runner.compute(self._program)
+
+    def _program(self) -> _Program:
+        real = self.corpus.sources[self.flaw.path]
+        texts = (self.flaw.applied_to(real), real)[:: 1 if self.flawed_if else -1]
+        one, other = ((parse(text) or ast.Module([], [])).body for text in texts)
+        switch = f"_{Key().fold(*self.flaw[:4]).digest.hex()[:8]}"
+        body = _merged(one, other, switch)
+        futures = [at + 1 for at, n in enumerate(body) if getattr(n, "module", "") == "__future__"]
+        start = max([ast.get_docstring(ast.Module(body, [])) is not None, *futures])
+        head, rest = (ast.unparse(ast.Module(part, [])) for part in (body[:start], body[start:]))
+        return _Program(head, switch, rest)
 
 
 def _merged(one: list[ast.stmt], other: list[ast.stmt], switch: str) -> list[ast.stmt]:

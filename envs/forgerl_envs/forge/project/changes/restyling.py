@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo.commits.reading import hunks
 from forgerl_envs.repo.mutations import Edit
-from forgerl_envs.repo.syntax import SourceFile, parse
+from forgerl_envs.repo.syntax import SourceFile
 
 _REWRITTEN, _RENAMED, _PROSE_LEFT_OUT = 0.4, 0.6, 0.5
 _MIRRORED = {ast.Lt: ">", ast.LtE: ">=", ast.Gt: "<", ast.GtE: "<=", ast.Eq: "==", ast.NotEq: "!="}
@@ -24,12 +24,16 @@ _NEW_NAMES = ("{}_", "the_{}", "new_{}", "{}_value", "cur_{}", "this_{}")
 
 
 def restyled(before: str, after: str, key: Key) -> str:
-    text = _without_some_prose(before, after, key)
+    old, file = SourceFile(before), SourceFile(after)
+    file = _if_valid(_without_some_prose(old, file, key), file)
     for edits in (_rewrites, _renamings):
-        file = SourceFile(text)
-        added = {n + 1 for hunk in hunks(before.split("\n"), file.lines) for n in hunk.new}
-        text = _edited(text, edits(file, added, key))
-    return text
+        added = {n + 1 for hunk in hunks(old.lines, file.lines) for n in hunk.new}
+        file = _if_valid(_edited(file.text, edits(file, added, key)), file)
+    return file.text
+
+
+def _if_valid(text: str, otherwise: SourceFile) -> SourceFile:
+    return file if text != otherwise.text and (file := SourceFile(text)).tree.body else otherwise
 
 
 def prose_lines(file: SourceFile) -> set[int]:
@@ -40,8 +44,7 @@ def prose_lines(file: SourceFile) -> set[int]:
     return found | {at for at, line in enumerate(file.lines) if line.strip()[:1] in ("", "#")}
 
 
-def _without_some_prose(before: str, after: str, key: Key) -> str:
-    old, new = SourceFile(before), SourceFile(after)
+def _without_some_prose(old: SourceFile, new: SourceFile, key: Key) -> str:
     was_prose, is_prose, lines = prose_lines(old), prose_lines(new), list(new.lines)
     for gone, come in reversed(hunks(old.lines, new.lines)):
         written = lines[come.start : come.stop]
@@ -50,7 +53,7 @@ def _without_some_prose(before: str, after: str, key: Key) -> str:
                 lines[come.start : come.stop] = old.lines[gone.start : gone.stop]
         elif key.fold("comments").chance(_PROSE_LEFT_OUT):
             lines[come.start : come.stop] = [x for x in written if not x.strip().startswith("# ")]
-    return text if parse(text := "\n".join(lines)) else after
+    return "\n".join(lines)
 
 
 def _edited(text: str, edits: Iterable[Edit]) -> str:
@@ -60,8 +63,7 @@ def _edited(text: str, edits: Iterable[Edit]) -> str:
         if edit.start >= at:
             pieces += [text[at : edit.start], edit.text]
             at = edit.end
-    edited = "".join([*pieces, text[at:]])
-    return edited if not pieces or parse(edited) else text
+    return "".join([*pieces, text[at:]])
 
 
 def _added_nodes(node: ast.AST, added: set[int]) -> Iterator[ast.stmt | ast.expr]:
