@@ -19,6 +19,7 @@ from forgerl_training.model.loading import load_actor
 from forgerl_training.policies import load_policy
 from forgerl_training.run import train
 from forgerl_training.sampling import Completion
+from repo_support import commits_data_dir
 from support import ROOT
 
 DESK = str(ROOT / "examples" / "order_desk.py")
@@ -115,6 +116,18 @@ def test_a_resume_keeps_what_the_run_had_where_the_config_leaves_it_open(configu
     train(configure(steps=1, history="none", context=512))
     resumed = train(configure(steps=2, max_tokens=None), resume=True).config()
     assert (resumed.history, resumed.context, resumed.max_tokens) == ("none", 512, 6)
+
+
+@pytest.mark.slow
+def test_a_small_model_writes_its_replies_on_a_repositorys_commits(configure, capsys):
+    source = {"env": "forge", "params": {"project": "repo/tally", "level": 1}}
+    settings = {"url": None, "data_dir": str(commits_data_dir()), "environments": [source]}
+    settings |= {"steps": 1, "groups": 1, "group_size": 2, "context": 8000}
+    run = train(configure(**settings, max_invalid_replies=1))
+    assert "decoding by generate" in capsys.readouterr().err
+    assert run.config().environments[0].params["view"] == "evidence"
+    assert run.rows()[0]["replies"] == 2
+    assert len(train(configure(**settings, max_invalid_replies=1), resume=True).rows()) == 1
 
 
 def test_a_slow_run_saves_by_elapsed_time(configure):

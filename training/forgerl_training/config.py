@@ -268,7 +268,13 @@ def reply_limit(seen: Observation, reasons: bool = False) -> int:
 
     A reasoning model gets four times as much.
     """
-    return (512 if seen.legal_actions and not seen.tools else 1024) * (4 if reasons else 1)
+    listed = seen.legal_actions and not (seen.tools or takes_scripts(seen))
+    return (512 if listed else 1024) * (4 if reasons else 1)
+
+
+def takes_scripts(seen: Observation) -> bool:
+    """Whether it is Forge on a repository's commits, the one game that counts what is read."""
+    return "tokens_reading" in seen.info
 
 
 def locate_datasets(datasets: Mapping[str, Any] | Sequence[str], base: Path) -> dict[str, str]:

@@ -96,6 +96,7 @@ def train(
         url, saved = broadcast_object_list([url, saved])
         client = stack.enter_context(Client(url, token=token, fields=ALL_FIELDS))
         plan.try_resets(config, client)
+        config = plan.settle_commits(config, client)
         infos = client.envs()
         for info in used_by(config, infos):
             if preview := getattr(info, "preview", None):

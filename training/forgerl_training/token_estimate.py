@@ -110,7 +110,11 @@ async def _start(config: RunConfig, params: dict[str, Any], runner: Runner) -> E
     env, level = registry.get(name), params.pop("tier", None) or params.pop("level", None)
     params = {key: v for key, v in params.items() if key not in ("curriculum", "episode_id")}
     params |= {"level": min(level, env.levels)} if level else {}
-    if config.decoding == "choice" and "compact" in env.views:
+    if (
+        config.decoding == "choice"
+        and "compact" in env.views
+        and params.get("task_kind") != "commit"
+    ):
         params.setdefault("view", "compact")
     return await registry.start(runner, name, **params)
 

@@ -1,11 +1,13 @@
 """What to reset."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 
 from forgerl import Client
 from forgerl_envs.keyed import Key
-from forgerl_training.config import RunConfig, Source
+from forgerl_training.config import RunConfig, Source, takes_scripts
 from forgerl_training.grpo.groups import Assignment
 
 
@@ -40,6 +42,34 @@ def try_resets(config: RunConfig, client: Client) -> None:
         for name in source.vary.keys() - source.params.keys():
             for value in source.vary[name]:
                 client.reset(**{**params, name: value}).close()
+
+
+def settle_commits(config: RunConfig, client: Client) -> RunConfig:
+    """Forge on a repository's commits is won by scripts, so `auto` must let the model write.
+
+    It also pins the view that the server chose, which `settle_views` and an evaluation go by.
+    """
+    on_commits = [_plays_commits(config, source, client) for source in config.environments]
+    if not any(on_commits):
+        return config
+    sources = [source.model_dump() for source in config.environments]
+    for source in compress(sources, on_commits):
+        if "view" not in source["vary"]:
+            source["params"].setdefault("view", "evidence")
+    decoding = "generate" if config.decoding == "auto" else config.decoding
+    return config.with_changes(environments=sources, decoding=decoding)
+
+
+def _plays_commits(config: RunConfig, source: Source, client: Client) -> bool:
+    """With `decoding: choice`, only if the config asks for them."""
+    params = assign(config, source, Key()).params
+    if "project" not in params or (config.decoding == "choice" and "task_kind" not in params):
+        return False
+    for project in [params["project"]] if "project" in source.params else source.vary["project"]:
+        with closing(client.reset(**{**params, "project": project})) as episode:
+            if takes_scripts(episode.observation):
+                return True
+    return False
 
 
 def settle_views(config: RunConfig, client: Client) -> RunConfig:
