@@ -9,11 +9,13 @@ from itertools import pairwise
 import pytest
 
 from forgerl_envs.core.errors import RequestError
+from forgerl_envs.forge.game.files import numbered
 from forgerl_server.episodes.service import EpisodeService
 from forgerl_server.settings import Limits, Settings
 from forgerl_server.web import listing
 from forgerl_server.web.passages import around, passages
 from forgerl_server.web.rendering import render
+from forgerl_server.web.review import page_of
 from forgerl_server.web.saved import read_saved, restore, write_saved
 from forgerl_server.web.scene import Scene
 from forgerl_server.web.solutions import review
@@ -54,6 +56,18 @@ def test_markup_in_a_file_stays_text(path):
     for line in [*listing.whole(text, path), *listing.changes("", text, path)]:
         assert "<script" not in line.html and "</pre" not in line.html
     assert [line.html.striptags() for line in listing.whole(text, path)] == text.splitlines()
+
+
+def test_a_paid_diff_keeps_its_line_numbers_and_may_start_inside_a_docstring():
+    diff = "--- a/m.py\n+++ b/m.py\n@@ -40,4 +40,4 @@\n"
+    diff += f'     for all.\n     """\n \n-if a:\n+{MARKUP}\n'
+    page = page_of(numbered("changes/T1.diff", diff))
+    changes = [line.change for line in page.lines]
+    assert changes == [*["header"] * 3, *["same"] * 3, "removed", "added"]
+    assert [line.number for line in page.lines] == list(range(1, 9))
+    assert "t-k" not in page.lines[3].html and "t-k" in page.lines[6].html  # A keyword.
+    assert "<script" not in page.lines[7].html and page.lines[7].html.striptags() == MARKUP
+    assert page.moves == {3: "inspect m.py:25-59"}
 
 
 def test_prose_code_and_pictures_are_told_apart():
@@ -130,7 +144,8 @@ def test_a_lost_games_fix_is_numbered_as_the_shipped_file():
 def test_markup_from_an_agent_stays_text(local, service):
     trail = played(local, service, seed=1).rewound(5)
     scene = Scene(replace(trail, values=(*trail.values[:5], trail.now._replace(feedback=MARKUP))))
-    vars(scene)["shot"] = replace(scene.shot, test_output=MARKUP, files={MARKUP: MARKUP})
+    vars(scene)["shot"] = replace(scene.shot, test_output=MARKUP)
+    vars(scene)["files"] = {MARKUP: MARKUP}
     file = scene.open_file(MARKUP)
     html = render("play/work", scene=scene, file=file) + render(
         "play/report", scene=scene, fresh=False, jobs=defaultdict(str)

@@ -112,7 +112,8 @@ def test_replies_are_read_once_and_prices_and_fates_are_true(visit, open_server)
 
 def test_the_first_game_is_won_as_the_manual_tells_it(visit, open_server):
     manual = (ROOT / "docs" / "playground.md").read_text()
-    steps = re.findall(r"^\d\. (.*(?:\n   .*)*)", manual.split("## Your first game")[1], re.M)
+    section = manual.split("## Your first game")[1].partition("\n## ")[0]
+    steps = re.findall(r"^\d\. (.*(?:\n   .*)*)", section, re.M)
     opening, (*_, faulty), (note,), closing = (re.findall(r"`(.+?)`", step) for step in steps)
     tab = open_tab(visit(open_server.url), "Play Forge")
     move(tab, *opening)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich import box
 from rich.console import Console
+from rich.padding import Padding
 from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
@@ -17,9 +18,12 @@ from forgerl_cli import options, terminal
 if TYPE_CHECKING:
     from forgerl_envs.core.episode import Episode
     from forgerl_envs.forge import Snapshot
+    from forgerl_envs.forge.game.moves import Order
 
 _WIDTH = 110
 _TERMINAL_PAUSE = 0.3
+_EXHIBIT_INDENT = 20
+"""Under the column that tells what a move caused."""
 _CUE_READERS = ("expert", "heuristic", "thorough", "thrifty")
 
 
@@ -29,7 +33,7 @@ def command(
     policy: Annotated[
         str,
         typer.Option(
-            help="reader:<recall>, blind, keywords, oracle or random. "
+            help="reader:<recall>, blind, keywords, shape, oracle or random. "
             "For the view full: expert, heuristic, thorough or thrifty."
         ),
     ] = "reader:0.9",
@@ -60,6 +64,7 @@ def command(
 
 
 async def _narrate(console: Console, params: dict[str, Any], policy: str, pause: float) -> None:
+    from forgerl_cli import commit_narration
     from forgerl_envs.catalog.registry import start
     from forgerl_envs.core.errors import RequestError, quoted, suggest
     from forgerl_envs.core.runner import Effects, Runner
@@ -76,7 +81,9 @@ async def _narrate(console: Console, params: dict[str, Any], policy: str, pause:
         title = f"Forge, tier {params['level']}, seed {seed}, managed by {policy}"
         opening = Forge.snapshot(episode.state)
         allowance = f"{opening.token_budget:,} tokens, {opening.step_limit} steps"
-        console.print(Panel(Text(opening.brief.strip()), title=title, subtitle=allowance))
+        on_commits = episode.state.rules.needs_proof
+        brief = commit_narration.brief(episode.state) if on_commits else opening.brief.strip()
+        console.print(Panel(Text(brief), title=title, subtitle=allowance))
         choose = Forge.policies.get(policy, episode.env.guess)
         while not episode.done:
             if policy == "oracle":
@@ -85,8 +92,12 @@ async def _narrate(console: Console, params: dict[str, Any], policy: str, pause:
                 move = await reader(episode.state, Key().fold(seed), Effects(runner))
             else:
                 move = choose(episode.observation(), Key().fold(seed, len(episode.steps)))
-            episode = await episode.step(move, runner)
-            console.print(_step(episode))
+            before, episode = episode.state, await episode.step(move, runner)
+            order = before.read(move)
+            console.print(_step(episode, order))
+            if on_commits and order:
+                for exhibit in commit_narration.exhibits(before, order, episode.state):
+                    console.print(Padding(exhibit, (0, 0, 0, _EXHIBIT_INDENT)))
             await asyncio.sleep(pause)
     _print_ending(console, episode, Forge.snapshot(episode.state))
 
@@ -105,7 +116,7 @@ def _named_in_note(episode: "Episode") -> str:
     return next((f"{r.id}. {r.text}" for r in before.project.requirements if r.id == place), "")
 
 
-def _step(episode: "Episode") -> Table:
+def _step(episode: "Episode", order: "Order | None") -> Table:
     """The move, what it caused, and what it paid."""
     from forgerl_envs.forge.views.status import status_of
 
@@ -124,7 +135,8 @@ def _step(episode: "Episode") -> Table:
     row.add_column(ratio=1, overflow="fold")
     row.add_column(width=14, style="magenta")
     row.add_column(width=6, justify="right", style="green" if step.reward > 0 else "dim")
-    row.add_row(str(len(episode.steps)), step.text, story, info["phase"], f"{step.reward:+.2f}")
+    move = step.text.partition("\n")[0] if order and order.script else step.text
+    row.add_row(str(len(episode.steps)), move, story, info["phase"], f"{step.reward:+.2f}")
     return row
 
 
@@ -156,5 +168,7 @@ def _print_ending(console: Console, episode: "Episode", end: "Snapshot") -> None
         f"Return {episode.total_reward:.2f} in {end.steps} steps, "
         f"with {end.tokens_used:,} of {end.token_budget:,} tokens."
     )
+    if "tokens_reading" in info:
+        summary += f" Reading and running took {info['tokens_reading']:,} of them."
     title, colour = ("Success", "green") if episode.success else ("Failure", "red")
     console.print(Panel(Text(summary), title=title, border_style=colour))

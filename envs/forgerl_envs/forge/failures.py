@@ -10,10 +10,13 @@ from typing import NamedTuple
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge import project
+from forgerl_envs.forge.game.proof_rules import changes_of
 from forgerl_envs.forge.game.roles import FAULTS
 from forgerl_envs.forge.game.state import Standing, State
 from forgerl_envs.forge.project import Artefact, Fault, Requirement, Task
 from forgerl_envs.forge.teams.simulated.makers import write
+
+_LINES_AFTER = 10
 
 
 class Cause(NamedTuple):
@@ -24,6 +27,8 @@ class Cause(NamedTuple):
     path: str
     shipped: str
     fixed: str
+    first_line: int = 1
+    """Where the two texts start, if they are a part of a long file."""
 
 
 class FailedTest(NamedTuple):
@@ -45,6 +50,10 @@ async def failed_tests(state: State, effects: Effects) -> list[FailedTest]:
     """Empty until the episode is over. The hidden tests run about once for each fault."""
     if not (state.outcome and state.outcome.report.failures):
         return []
+    if state.rules.needs_proof:
+        return [
+            test for task in state.project.tasks for test in await _on_commit(state, task, effects)
+        ]
     failures, shipment = state.outcome.report.failures, _Shipment(state, effects)
     unshipped = [task for task in state.project.tasks if task.id not in shipment.code]
     doomed = (await shipment.failing(()) if unshipped else None) or set()
@@ -59,6 +68,40 @@ async def failed_tests(state: State, effects: Effects) -> list[FailedTest]:
         blamed = tuple(map(shipment.describe, causes.get(name, ())))
         found.append(FailedTest(name, failure.detail, requirement, blamed, needed))
     return found
+
+
+async def _on_commit(state: State, task: Task, effects: Effects) -> list[FailedTest]:
+    """A commit is tested by itself and has one flaw at most, so its cause needs no trial."""
+    changes, code = changes_of(state), state.code(accepted_only=True)
+    change, alone = changes.changes[task.path], changes.only(task)
+    # New effects, since one set keeps the words of only one failure.
+    report = await alone.run_acceptance(Effects(effects.runner), state.project, code, state.trusted)
+    causes: tuple[Cause, ...] = ()
+    if task.path in code and (flaw := change.flaw_of(faults := state.faults(task.id))):
+        sound = await effects.runner.compute(change.diff, None)
+        shipped, fixed = (change.after(diff)[flaw.path] for diff in (code[task.path], sound))
+        label = FAULTS[next(iter(faults))].label
+        causes = (Cause(label, task.id, flaw.path, *_where_they_differ(shipped, fixed)),)
+    stated = Requirement(task.id, task.title)
+    unshipped = () if task.path in code else (task.id,)
+    return [FailedTest(f.scenario, f.detail, stated, causes, unshipped) for f in report.failures]
+
+
+def _where_they_differ(one: str, other: str) -> tuple[str, str, int]:
+    """Both texts around their differences, from the start of a definition, and that line."""
+    old, new = one.split("\n"), other.split("\n")
+    same, same_at_end = (
+        next((at for at, (a, b) in enumerate(zip(*pair, strict=False)) if a != b), 0)
+        for pair in ((old, new), (old[::-1], new[::-1]))
+    )
+    starts = (at for at in reversed(range(same)) if old[at].lstrip().startswith(("def ", "class ")))
+    start = next(starts, 0)
+    dropped = max(min(same_at_end, len(old) - same, len(new) - same) - _LINES_AFTER, 0)
+    return (
+        "\n".join(old[start : len(old) - dropped]),
+        "\n".join(new[start : len(new) - dropped]),
+        start + 1,
+    )
 
 
 def _needed(state: State, tested: Task | None, unshipped: list[Task]) -> tuple[str, ...]:

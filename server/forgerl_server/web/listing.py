@@ -1,20 +1,25 @@
 """Source files and their changes, as coloured lines."""
 
 import re
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import groupby
 from typing import Literal, NamedTuple
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 # By a file's suffix or a code block's tag. Anything else is plain text.
 _LANGUAGES = {"py", "python", "sh", "md", "js", "javascript", "rs", "rust", "json", "toml", "diff"}
+_QUOTES = '"""'
+_HEADERS = ("--- a/", "+++ b/", "@@ ")
+_SIGNS: Mapping[str, Literal["added", "removed"]] = {"+": "added", "-": "removed"}
 
 
 class Line(NamedTuple):
-    change: Literal["same", "added", "removed", "gap"]
+    change: Literal["same", "added", "removed", "gap", "header"]
     number: int | None
     html: Markup
 
@@ -30,9 +35,34 @@ def whole(text: str, path: str) -> list[Line]:
     return [Line("same", n, html) for n, html in enumerate(_coloured(text, path), 1)]
 
 
-def fix(faulty: str, fixed: str, path: str) -> list[Line]:
-    """The changes that fix a file, numbered as the faulty file is."""
-    return changes(faulty, fixed, path, context=1, number_old=True)
+def fragment(lines: Sequence[str], path: str, first: int = 1) -> list[Line]:
+    """Lines from within a file. They may start inside a docstring, which its end gives away."""
+    quoted = next((at for at, line in enumerate(lines) if _QUOTES in line), None)
+    inside = False
+    if quoted is not None and lines[quoted].count(_QUOTES) == 1 and path.endswith(".py"):
+        above = "".join(lines[:quoted]).rstrip()
+        inside = lines[quoted].rstrip().endswith(_QUOTES) and bool(above) and above[-1] not in ":(="
+    coloured = _coloured("\n".join([_QUOTES * inside, *lines, "_"]), path)[1:-1]
+    return [Line("same", number, html) for number, html in enumerate(coloured, first)]
+
+
+def unified(lines: Sequence[str], first: int = 1) -> list[Line]:
+    """A unified diff of Python files, numbered by its own lines, as a finding names them."""
+    found: list[Line] = []
+    for is_header, group in groupby(lines, lambda line: line.startswith(_HEADERS)):
+        texts, start = list(group), first + len(found)
+        if is_header:
+            found += [Line("header", n, escape(text)) for n, text in enumerate(texts, start)]
+            continue
+        body = zip(texts, fragment([text[1:] for text in texts], ".py", start), strict=False)
+        found += [line._replace(change=_SIGNS.get(text[:1], "same")) for text, line in body]
+    return found
+
+
+def fix(faulty: str, fixed: str, path: str, first: int = 1) -> list[Line]:
+    """The changes that fix a file, numbered as the faulty file is, from its `first` line."""
+    lines = changes(faulty, fixed, path, context=1, number_old=True)
+    return [line._replace(number=line.number and line.number + first - 1) for line in lines]
 
 
 def changes(

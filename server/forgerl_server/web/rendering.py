@@ -10,6 +10,7 @@ from forgerl_envs.core.episode import Episode
 from forgerl_envs.forge.failures import FailedTest
 from forgerl_server.web.listing import fix, highlighted
 from forgerl_server.web.passages import around, passages, with_inline_code
+from forgerl_server.web.review import page_of
 
 
 def _signed(number: float) -> str:
@@ -53,6 +54,7 @@ _TEMPLATES.filters.update(
     highlighted=highlighted,
     passages=passages,
     fix=fix,
+    page_of=page_of,
     posed=_posed,
     by_cause=_by_cause,
     inline_code=with_inline_code,

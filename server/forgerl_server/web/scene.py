@@ -10,6 +10,7 @@ from forgerl_envs.core.episode import Episode
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.failures import FailedTest, failed_tests
 from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
+from forgerl_envs.forge.game.files import documents
 from forgerl_envs.forge.game.legality import subjects
 from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.phases import Phase
@@ -21,9 +22,10 @@ from forgerl_envs.forge.snapshot import Reveal, Snapshot, snapshot
 from forgerl_envs.forge.views.evidence import shown_file
 from forgerl_envs.forge.views.status import Status, status_of
 from forgerl_server.web import listing
+from forgerl_server.web.review import Review
 from forgerl_server.web.trail import Trail
 
-_BRIEF = "BRIEF.md"
+_BRIEF, _PLAN = "BRIEF.md", "PLAN.md"
 _REQUIREMENT = re.compile(r"\bR\d+\b")
 PHASE_GROUPS = [
     (for_each_task, list(phases))
@@ -60,6 +62,15 @@ class Scene:
     @cached_property
     def shot(self) -> Snapshot:
         return snapshot(self.episode.state)
+
+    @cached_property
+    def files(self) -> Mapping[str, str]:
+        return _files_of(self.state)
+
+    def review(self, opened: str | None = None) -> Review:
+        """On commits, the diffs and what else the manager has paid for."""
+        at = self.trail.at
+        return Review(self.state, self.trail.values[at - 1].state if at else None, opened)
 
     @property
     def status(self) -> Status:
@@ -112,6 +123,8 @@ class Scene:
     def _note_on(self, path: str, number: int) -> str | None:
         """The reply that sends a line back to the agent that wrote it. None if no agent did."""
         state = self.state
+        if state.rules.needs_proof and path != _PLAN:
+            return None  # No other document can have a fault.
         if path == _BRIEF:
             named = _REQUIREMENT.search(
                 "".join(state.project.brief.split("\n")[number - 1 : number])
@@ -123,7 +136,7 @@ class Scene:
     def authors(self) -> Mapping[str, str]:
         """The move that has each delivered file written again."""
         state = self.state
-        authors = {"PLAN.md": "planner"}
+        authors = {_PLAN: "planner"}
         for role, artefact in (
             ("intake", state.spec.document if state.spec else None),
             ("architect", state.design),
@@ -141,24 +154,31 @@ class Scene:
 
     def open_file(self, path: str | None = None, diff: bool = True) -> OpenFile:
         """By default the file in the prompt, or the last written. A diff is of its last change."""
-        files = self.shot.files
+        files = self.files
         earlier = self.trail.values[: self.trail.at][::-1]
         if path not in files and self.by_evidence:
             path, diff = _inspected(self.state) or next(iter(self.shot.shown), _BRIEF), False
+        if path not in files and self.state.rules.needs_proof:
+            path = _PLAN if _PLAN in files else _BRIEF
         if path is None or path not in files:
             changed = (
                 name
                 for value in earlier
-                for old in [snapshot(value.state).files]
+                for old in [_files_of(value.state)]
                 for name in files
                 if old.get(name) != files[name]
             )
             path = next(changed, _BRIEF)
-        versions = (snapshot(value.state).files.get(path) for value in earlier)
+        versions = (_files_of(value.state).get(path) for value in earlier)
         before = next((text for text in versions if text not in (None, files[path])), None)
         if before is not None and diff:
             return OpenFile(path, listing.changes(before, files[path], path), True, True)
         return OpenFile(path, listing.whole(files[path], path), before is not None, False)
+
+
+def _files_of(state: State) -> Mapping[str, str]:
+    """On commits only the documents, since code is shown as far as it was paid for."""
+    return documents(state) if state.rules.needs_proof else snapshot(state).files
 
 
 def _inspected(state: State) -> str | None:

@@ -19,7 +19,8 @@ _TAKE_ONE = (Move.RUN, Move.CODER)
 
 def with_script(move: str, script: str) -> str:
     """A reply, as `read_order_with_script` reads it."""
-    return f"{move}\n```python\n{script}\n```"
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", script)), default=0))
+    return f"{move}\n{fence}python\n{script}\n{fence}"
 
 
 def read_order_with_script(text: str) -> Order | None:

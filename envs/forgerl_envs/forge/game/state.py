@@ -127,6 +127,11 @@ class Passage(NamedTuple):
 
     title: str
     text: str
+    """As the prompt has it. The other fields hold its parts, for the playground and the demo."""
+    inspected: str | None = None
+    script: str = ""
+    output: str = ""
+    passed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -60,7 +60,8 @@ def _inspect(state: State, order: Order) -> Look:
     if owner:
         state = state._replace(diffs_read=state.diffs_read | {owner})
     is_delivery = owner is not None and owner == state.current
-    passage = None if is_delivery else Passage(f"Inspected in step {state.steps + 1}", text)
+    title = f"Inspected in step {state.steps + 1}"
+    passage = None if is_delivery else Passage(title, text, inspected)
     return Look(_paid(state, price, passage), f"Inspected {name}, for {price:,} tokens.")
 
 
@@ -76,7 +77,8 @@ async def _run(state: State, order: Order, effects: Effects) -> Look:
     ending = f"It {'passed' if ran.passed else 'failed'} on {task.id}"
     script, printed = (_quoted(text) for text in (_cut(order.script, _SCRIPT_SHOWN), output))
     text = f"{script}\n{ending}{f', and printed:{chr(10)}{printed}' if output else '.'}"
-    passage = Passage(f"Script run in step {state.steps + 1}", text)
+    title = f"Script run in step {state.steps + 1}"
+    passage = Passage(title, text, script=order.script, output=output, passed=ran.passed)
     return Look(_paid(state, price, passage), f"Ran the script, for {price:,} tokens. {ending}.")
 
 

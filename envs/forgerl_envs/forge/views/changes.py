@@ -9,7 +9,7 @@ from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import AGENTS, INSPECT_PRICE, RUN_PRICE
 from forgerl_envs.forge.game.state import State
 
-_JOBS = {
+JOBS = {
     Move.ARCHITECT: "lays out the modules",
     Move.QA: "chooses the task's visible tests",
     Move.CODER: "writes the task's change, as a diff",
@@ -70,7 +70,7 @@ _LIVE = (
 
 @lru_cache(maxsize=32)
 def rules(prices: tuple[tuple[Move, int], ...], live: bool) -> str:
-    agents = "\n".join(f"- {r} ({price:,}): {_JOBS.get(r, AGENTS[r].job)}" for r, price in prices)
+    agents = "\n".join(f"- {r} ({price:,}): {JOBS.get(r, AGENTS[r].job)}" for r, price in prices)
     return _RULES.format(
         agents=agents,
         page=PAID_PAGE,

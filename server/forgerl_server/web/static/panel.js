@@ -100,6 +100,8 @@ watch("value", () =>
     for (const field of element.querySelectorAll("form [name]")) {
       field.value = forgerl.recall(draftKey(field));
     }
+    const bought = element.querySelector("[data-bought]");
+    if (bought) requestAnimationFrame(() => bought.scrollIntoView({ block: "nearest" }));
     // What a reply caused comes into view with the box. If both do not fit, its top does.
     const fresh = element.querySelector("[data-fresh]");
     if (fresh) {

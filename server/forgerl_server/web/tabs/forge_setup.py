@@ -17,12 +17,13 @@ class ForgeSetup:
 
     def __init__(self, tier: int, seed: int | None = None) -> None:
         projects = [_GENERATED, *(name for name in registry.names() if name.startswith("repo/"))]
+        self.has_repositories = len(projects) > 1
         self.tier = gr.Radio(
             list(TIERS), value=tier, label="Tier", min_width=250, elem_classes="segments"
         )
         self.view = gr.Dropdown(["evidence", "full"], label="View", min_width=110)
         self.project = gr.Dropdown(
-            projects, label="Project", min_width=110, visible=len(projects) > 1
+            projects, label="Project", min_width=110, visible=self.has_repositories
         )
         self.seed = seed_box(seed)
         self.fields = [self.seed, self.tier, self.view, self.project]

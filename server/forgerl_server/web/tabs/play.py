@@ -9,7 +9,11 @@ import gradio as gr
 
 from forgerl_envs.core.errors import RequestError
 from forgerl_envs.forge.game.evidence_rules import FIX_PRICE
-from forgerl_envs.forge.game.roles import AGENTS
+from forgerl_envs.forge.game.files import PAID_PAGE
+from forgerl_envs.forge.game.roles import AGENTS, RUN_PRICE
+from forgerl_envs.forge.game.script_moves import with_script
+from forgerl_envs.forge.project.model import LONGEST_SCRIPT
+from forgerl_envs.forge.views.changes import JOBS
 from forgerl_server.web.rendering import render
 from forgerl_server.web.reply_box import ReplyBox
 from forgerl_server.web.scene import PHASE_GROUPS, Scene
@@ -38,7 +42,7 @@ def build(wiring: Wiring) -> None:
     with gr.Row(elem_classes="toolbar"):
         setup = ForgeSetup(tier=1)
         reset = gr.Button("New episode", variant="primary")
-    panel(render("play/setup"))
+    panel(render("play/setup", repositories=setup.has_repositories))
     parts = {"progress": panel()}
     with gr.Row(elem_classes="columns"):
         with gr.Column(scale=2, min_width=340):
@@ -46,8 +50,8 @@ def build(wiring: Wiring) -> None:
             box = gr.Textbox(
                 label="Reply",
                 show_label=False,
-                placeholder="Reply as a model would: “coder T2: line 14 is wrong”",
-                max_lines=1,
+                placeholder="Reply as a model would: “reviewer T2”",
+                max_lines=12,
                 submit_btn="Send",
                 elem_id="forge-reply",
                 elem_classes="reply-box",
@@ -56,6 +60,16 @@ def build(wiring: Wiring) -> None:
             parts["moves"] = panel()
         with gr.Column(scale=3, min_width=340):
             parts["work"] = panel()
+            script = gr.Textbox(
+                label="Script",
+                info="Python that imports the package. A file of test functions is run by pytest.",
+                lines=7,
+                max_lines=30,
+                html_attributes=gr.InputHTMLAttributes(spellcheck=False, autocapitalize="off"),
+                elem_id="forge-script",
+            )
+            wiring.keep_value(script, "script")
+            parts["desk"] = panel()
     parts["ledger"] = panel()
 
     async def show(event: Event, trail: Trail, fresh: bool = False) -> Changes:
@@ -80,12 +94,14 @@ def build(wiring: Wiring) -> None:
 
         return await wiring.resume(event, _PLACE, restored, lambda: start(event, FIRST_SEED, *form))
 
-    async def press(event: Event, text: str | None) -> Changes:
+    async def press(event: Event, text: str | None, code: str | None) -> Changes:
         trail, data = await event.trail(_PLACE), event.data
         old = reply.contents(event, text)
         match data.get("act"):
             case "move":
                 trail = await trail.step(data["text"])
+            case "script":
+                trail = await trail.step(with_script(data["text"], _checked_script(code)))
             case "finish":
                 trail = await trail.finished_by(_adviser(trail))
             case "rewind":
@@ -121,9 +137,24 @@ def build(wiring: Wiring) -> None:
     shown = [*panels, *reply.parts]
     wiring.keep_episodes(_PLACE)
     wiring.on([wiring.page_opened], opened, setup.fields, [*panels, *setup.fields])
-    wiring.on([reset.click, setup.seed.submit], begin, [box, *setup.fields], [*shown, setup.seed])
-    wiring.on([part.click for part in (*panels, reply.aside)], press, [box], shown)
+    wiring.on(
+        [reset.click, setup.seed.submit],
+        begin,
+        [box, *setup.fields],
+        [*shown, setup.seed],
+        waiting=reset,
+    )
+    wiring.on([part.click for part in (*panels, reply.aside)], press, [box, script], shown)
     wiring.on([box.submit], send, [box], shown)
+
+
+def _checked_script(code: str | None) -> str:
+    """The game would refuse these too, but at the cost of a step."""
+    if not (code and code.strip()):
+        raise RequestError("invalid_request", "Write a script in the box first.")
+    if len(code) > LONGEST_SCRIPT:
+        raise RequestError("invalid_request", f"A script may have {LONGEST_SCRIPT:,} characters.")
+    return code
 
 
 def _adviser(trail: Trail) -> str:
@@ -134,20 +165,34 @@ def _adviser(trail: Trail) -> str:
 def draw(scene: Scene, advice: str | None, asked: Mapping[str, str], fresh: bool) -> dict[str, str]:
     """The HTML of each part of the tab. `asked` may name a file, and how to show it.
 
-    `fresh` says that a move has just been made, so the page scrolls to its report.
+    `fresh` says that a move has just been made, so the page scrolls to its report or to what
+    it bought.
     """
     jobs = {name.value: role.job for name, role in AGENTS.items()} | _OWN_MOVES
-    if scene.state.rules.notes_fix_faults:
+    on_commits, review = scene.state.rules.needs_proof, scene.review(asked.get("file"))
+    bought = fresh and on_commits and (review.just_read or review.newest is not None)
+    if on_commits:
+        jobs |= {role.value: job for role, job in JOBS.items()}
+    elif scene.state.rules.notes_fix_faults:
         jobs["reviewer"] = "looks for bugs, weak tests and smells"
     values = {
         "scene": scene,
         "advice": advice,
         "adviser": _adviser(scene.trail),
-        "fresh": fresh,
+        "fresh": fresh and not bought,
+        "bought": bought,
+        "on_commits": on_commits,
+        "review": review,
+        "run_price": RUN_PRICE,
+        "paid_page": PAID_PAGE,
         "jobs": jobs,
         "fix_price": FIX_PRICE,
         "phase_groups": PHASE_GROUPS,
         "file": scene.open_file(asked.get("file"), asked.get("show") != "file"),
     }
-    parts = ("progress", "report", "moves", "work", "ledger")
-    return {part: render(f"play/{part}", **values) for part in parts}
+    templates = {part: part for part in ("progress", "report", "moves", "work", "ledger")}
+    if on_commits:
+        templates |= {"work": "change", "desk": "desk"}
+    return {"desk": ""} | {
+        part: render(f"play/{name}", **values) for part, name in templates.items()
+    }

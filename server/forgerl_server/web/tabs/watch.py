@@ -16,12 +16,13 @@ _SIDES = ("left", "right")
 _SEED = 9
 """At tier 2 the first manager of the evidence view loses this one, and the second wins it."""
 _MANAGERS = {
-    "evidence": ["blind", "reader:0.9", "reader:0.5", "keywords", "oracle", "random"],
+    "evidence": ["blind", "reader:0.9", "reader:0.5", "keywords", "shape", "oracle", "random"],
     "full": ["heuristic", "expert", "thorough", "thrifty", "random"],
 }
 _STYLES = {
     "blind": "Reads nothing, and spends its budget on checkers.",
     "keywords": "As blind, and also suspects code by the words in it.",
+    "shape": "As blind, and on a repository’s commits also suspects a diff by its size.",
     "reader:0.5": "Notices half of the faults, and raises some false alarms.",
     "reader:0.9": "Notices nine faults in ten, and raises some false alarms.",
     "oracle": "Sees every fault.",

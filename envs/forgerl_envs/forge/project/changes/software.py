@@ -46,6 +46,9 @@ class Changes:
     def __init__(self, changes: Mapping[str, Change]) -> None:
         self.changes = changes
 
+    def only(self, task: Task) -> "Changes":
+        return Changes({task.path: self.changes[task.path]})
+
     def given_files(self, project: Project) -> Files:
         return self.package(project.tasks[0], {}, {})
 
