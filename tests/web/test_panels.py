@@ -68,6 +68,7 @@ def test_a_paid_diff_keeps_its_line_numbers_and_may_start_inside_a_docstring():
     assert "t-k" not in page.lines[3].html and "t-k" in page.lines[6].html  # A keyword.
     assert "<script" not in page.lines[7].html and page.lines[7].html.striptags() == MARKUP
     assert page.moves == {3: "inspect m.py:25-59"}
+    assert "t-k" in listing.fragment(['    """', "", "    return 1"], "m.py")[2].html
 
 
 def test_prose_code_and_pictures_are_told_apart():

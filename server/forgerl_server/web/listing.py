@@ -41,7 +41,9 @@ def fragment(lines: Sequence[str], path: str, first: int = 1) -> list[Line]:
     inside = False
     if quoted is not None and lines[quoted].count(_QUOTES) == 1 and path.endswith(".py"):
         above = "".join(lines[:quoted]).rstrip()
-        inside = lines[quoted].rstrip().endswith(_QUOTES) and bool(above) and above[-1] not in ":(="
+        below = "".join(lines[quoted + 1 : quoted + 2]).strip()
+        opens = above[-1] in ":(=" if above else bool(below)
+        inside = lines[quoted].rstrip().endswith(_QUOTES) and not opens
     coloured = _coloured("\n".join([_QUOTES * inside, *lines, "_"]), path)[1:-1]
     return [Line("same", number, html) for number, html in enumerate(coloured, first)]
 
