@@ -9,7 +9,9 @@ have any.
 
 import argparse
 import asyncio
+import sys
 from collections import defaultdict
+from itertools import product
 from statistics import fmean, median
 
 from forgerl_envs.catalog import registry
@@ -48,15 +50,16 @@ async def measure(options: argparse.Namespace) -> None:
     projects = [f"repo/{name}" for name in options.repos.split(",") if name] or ["generated"]
     results, lengths = defaultdict(list), defaultdict(list)
     async with Runner() as runner:
-        for tier in tiers:
-            for seed in range(options.seeds):
-                chosen = {"project": projects[seed % len(projects)], "split": options.split}
-                start = await registry.start(
-                    runner, view="evidence", level=tier, seed=seed, **chosen
-                )
+        # One repository at a time, so that its test runs stay in the cache.
+        for (first, project), tier in product(enumerate(projects), tiers):
+            chosen = {"project": project, "split": options.split, "level": tier}
+            for seed in range(first, options.seeds, len(projects)):
+                start = await registry.start(runner, view="evidence", seed=seed, **chosen)
                 for name in names:
                     end = await play(start, name, runner, lengths[tier])
                     results[name, tier].append((bool(end.success), end.total_reward))
+            wins = {name: sum(won for won, _ in results[name, tier]) for name in names}
+            print(f"After {project}, wins at tier {tier}: {wins}", file=sys.stderr, flush=True)
     print(f"Success in percent [95% interval], and mean return, on {options.seeds} seeds.\n")
     print(
         f"| Policy | {' | '.join(f'Tier {tier}' for tier in tiers)} |\n|{'---|' * (len(tiers) + 1)}"
