@@ -104,13 +104,10 @@ class Changes:
             unrun = (Failure(n, Symptom.MISSING_DEPENDENCY, detail) for n in suite.selected)
             return Report(len(suite.selected), tuple(unrun))
         overlay = change.after(code[task.path])
-        if trusted:
-            run = await change.run(effects, overlay)
-            failures = failures_in(effects, change.corpus, run, change.visible)
-            return Report(len(change.visible), failures)
-        # A model's code could print a hidden test, so no run that holds one is quoted.
         readable = self._readable_tests(task)
-        run = await repo.run_tests(effects, change.corpus, overlay, readable)
+        # A model's code could print a hidden test, so no run of it that holds one is quoted.
+        tests = change.tests if trusted else readable
+        run = await repo.run_tests(effects, change.corpus, overlay, tests)
         failures = failures_in(effects, change.corpus, run, readable)
         if others := [at for at in change.visible if at not in readable]:
             failing = change.failing(await change.run(effects, overlay), others)
