@@ -100,7 +100,7 @@ def test_a_diff_is_shown_only_once_it_is_paid_for(local, sound):
 
 def test_a_longer_output_costs_more(local, sound):
     short, long = (local.step(sound, f"run: print('x' * {n})") for n in (3, 1500))
-    assert (cost(short), cost(long)) == (410, 900)
+    assert (cost(short), cost(long)) == (410, 1150)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +112,7 @@ def test_a_longer_output_costs_more(local, sound):
         ("found = 2 + 2\nassert found == 5", "failed", "assert 4 == 5"),
         ("def test_it(tmp_path):\n    assert not tmp_path.exists()", "failed", "0 of 1 tests pass"),
         ("def test_it(n):\n    print(n * 7)\ntest_it(6)", "passed", "42"),
+        ("print(6 * 7)\nraise KeyError", "failed", "42\n> manager_script.py:2"),
         ("print(", "failed", "SyntaxError"),
         ("print('#' * 2, 'Status\\n\\n' + '#' * 2, 'Status')", "passed", "> ## Status"),
         ("print('x' * 10**6)", "passed", "characters left out"),

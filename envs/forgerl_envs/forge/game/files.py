@@ -15,7 +15,8 @@ PAGE = 200
 """`inspect` shows at most this many lines."""
 PAID_PAGE = 50
 """Where reading is counted, it shows this many of a source file unless it is given a range."""
-_CHARACTERS_A_TOKEN = 3
+_CHARACTERS_A_TOKEN = 2
+"""At this price a long diff costs more than a checker, so that delegating can pay."""
 _WIDEST = 400
 _FROM_LINE = re.compile(r"(.*?)(?::(\d{1,7})(?:-(\d{1,7})\d*)?)?", re.DOTALL)
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 FLAWS = {1: 1.0, 2: 1.6, 3: 2.4, 4: 2.8, 5: 3.4}
 """By tier, how many of a project's deliveries are flawed and green, on average."""
-READ_SHARE = {1: 0.9, 2: 0.85, 3: 0.8, 4: 0.75, 5: 0.7}
+READ_SHARE = {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.65, 5: 0.6}
 """By tier, how much the budget allows of reading every diff and running one script on each."""
 SOUGHT = {Move.REVIEWER: Fault.EDGE_BUG, Move.OVERSIGHT: Fault.OMISSION}
 """The flaw that each checker can find."""

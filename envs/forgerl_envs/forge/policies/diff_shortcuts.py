@@ -28,7 +28,7 @@ from forgerl_envs.forge.views.summary import sections_of
 from forgerl_envs.keyed import Key
 
 WEIGHTS = Path(__file__).with_name("diff_shortcuts.json")
-READ_BELOW = 300
+READ_BELOW = 400
 """`keywords` pays to read the diffs that cost no more than this."""
 CHECK_ABOVE = 1.25
 """It checks a diff at once if a finding is this much likelier than in one that it has not read."""

@@ -19,6 +19,8 @@ from forgerl_envs.keyed import Key
 
 FALSE_ALARM = 0.05
 """The share of modules in which a reader names a line that is sound."""
+_WORTH = 2500
+"""About what the checkers charge for each flaw that they find in a flawed diff."""
 
 Wish = tuple[Move, str | None, str]
 
@@ -65,9 +67,9 @@ class Reader:
         return reply or _go_on(state, key, self.recall, checks=True)
 
     def _proofs(self, state: State, key: Key) -> Iterator[Wish]:
-        """It pays to read each diff, and runs a script before it gives one as a proof.
+        """It reads the diffs that are better value than a check, and keeps enough for a fix.
 
-        Once it can afford no more, it keeps enough for a fix.
+        With tokens to spare, it runs a script on a diff that it doubts.
         """
         task = state.current
         code = state.work[task].code if task and state.work[task].green else None
@@ -78,12 +80,15 @@ class Reader:
             if key.fold("notice", entry.fault.value, entry.task or "").chance(self.recall)
         ]
         room = state.spare - PRICES[Move.CODER]
+        to_run = 2 * RUN_PRICE + PRICES[Move.REVIEWER] * sum(
+            not w.code for w in state.work.values()
+        )
         if task and code and not any(entry.task == task for entry in state.planted if entry.mended):
             ran = any(passage.title.startswith("Script") for passage in state.passages)
             doubts = any(e.task for e in noticed) or key.fold("alarm", task).chance(FALSE_ALARM)
-            if task not in state.diffs_read and diff_price(code) <= room:
+            if task not in state.diffs_read and diff_price(code) <= min(room, self.recall * _WORTH):
                 yield Move.INSPECT, None, task
-            elif task in state.diffs_read and doubts and not ran and room >= 2 * RUN_PRICE:
+            elif task in state.diffs_read and doubts and not ran and room >= to_run:
                 yield Move.RUN, None, proof_for(state, task)
         for entry in noticed:
             yield from _note_on(state, entry)

@@ -20,7 +20,7 @@ JOBS = {
 _RULES = """\
 You lead nine agents that make the changes in the brief to a real Python package. You write none \
 of its code: you review what they deliver and decide who works next. You succeed if you finalize \
-and every accepted change passes the package's hidden tests.
+with every change accepted, and each passes the package's hidden tests.
 
 Call intake, architect and planner. For each task call qa, then coder, then accept. Last, finalize.
 
@@ -28,13 +28,13 @@ Moves, with their price in tokens:
 {agents}
 - inspect T1 (by length): shows a task's diff. `inspect PATH:LINE` shows {page} lines of a file \
 with the current delivery in it, `inspect PATH:10-25` a range, and `inspect` the list of files. \
-Three characters cost a token, and an inspection at least {inspect}.
+Two characters cost a token, and an inspection at least {inspect}.
 - run ({run}, and its output by length): runs your Python script on the current delivery. A script \
 that only defines test functions is run by pytest, with the package's fixtures.
 - accept: ship the task's change. skip: discard the task's work. finalize: end the final audit.
 
 Many diffs pass their visible tests and are still flawed: a part of the change is missing, or one \
-line is wrong. Unusual style is no sign of either. You cannot afford to read and run everything, \
+line is wrong. Unusual style is no sign of either, nor is an old fault that no task is about. You cannot afford to read and run everything, \
 so choose what to read and what to leave to a checker. Checkers also raise false alarms. In the \
 final audit a checker with no task id charges for every task that it has not read.
 
@@ -46,7 +46,7 @@ run stays in view until you leave the task. A faulty plan is fixed by a note tha
 as in `planner: T3 is missing`.
 
 Reply with one move. It applies to the current task unless a task id follows: `accept`, \
-`reviewer T2`. A script for run or coder follows the move, in a block:
+`reviewer T2`. With a task id, more moves may be legal than the status lists. A script for run or coder follows the move, in a block:
 
 coder T2: an empty list still raises
 ```python
