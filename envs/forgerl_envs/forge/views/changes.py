@@ -22,31 +22,33 @@ You lead nine agents that make the changes in the brief to a real Python package
 of its code: you review what they deliver and decide who works next. You succeed if you finalize \
 with every change accepted, and each passes the package's hidden tests.
 
-Call intake, architect and planner. For each task call qa, then coder, then accept. Last, finalize.
+Call intake, architect and planner. For each task call qa, then coder, then accept. Last, \
+finalize.
 
 Moves, with their price in tokens:
 {agents}
 - inspect T1 (by length): shows a task's diff. `inspect PATH:LINE` shows {page} lines of a file \
 with the current delivery in it, `inspect PATH:10-25` a range, and `inspect` the list of files. \
 Two characters cost a token, and an inspection at least {inspect}.
-- run ({run}, and its output by length): runs your Python script on the current delivery. A script \
-that only defines test functions is run by pytest, with the package's fixtures.
+- run ({run}, and its output by length): runs your Python script on the current delivery. A \
+script that only defines test functions is run by pytest, with the package's fixtures.
 - accept: ship the task's change. skip: discard the task's work. finalize: end the final audit.
 
 Many diffs pass their visible tests and are still flawed: a part of the change is missing, or one \
-line is wrong. Unusual style is no sign of either, nor is an old fault that no task is about. You cannot afford to read and run everything, \
+line is wrong. Unusual style is no sign of either. You cannot afford to read and run everything, \
 so choose what to read and what to leave to a checker. Checkers also raise false alarms. In the \
 final audit a checker with no task id charges for every task that it has not read.
 
 {fixing}
 
-A move is legal only while its full price is left, so keep {coder:,} tokens for a fix. Accepted \
-work can be fixed until you finalize, and ships only if you accept it again. What you inspect or \
-run stays in view until you leave the task. A faulty plan is fixed by a note that names the task, \
-as in `planner: T3 is missing`.
+A move is legal only while its full price is left, so keep {coder:,} tokens for a fix, or twice \
+that to outlast a rejected proof. Accepted work can be fixed until you finalize, and ships only \
+if you accept it again. What you inspect or run stays in view until you leave the task. A faulty \
+plan is fixed by a note that names the task, as in `planner: T3 is missing`.
 
-Reply with one move. It applies to the current task unless a task id follows: `accept`, \
-`reviewer T2`. With a task id, more moves may be legal than the status lists. A script for run or coder follows the move, in a block:
+Reply with one move. It applies to the current task unless a task id follows: `accept`, `reviewer \
+T2`. With a task id, more moves may be legal than the status lists. A script for run or coder \
+follows the move, in a block:
 
 coder T2: an empty list still raises
 ```python
@@ -59,7 +61,8 @@ If you reason first, start the move's line with `Move:`.
 _SIMULATED = (
     "To have a flaw fixed, call coder with a proof: a script that fails on the delivered code, "
     f"and passes once the change is right. A real fix costs {FIX_PRICE}. Any other note costs the "
-    "full price and changes nothing, so assert only what the task asks for or what worked before. "
+    "full price and changes nothing, so assert as little as shows the flaw: an old commit may "
+    "also fail today in ways that no task is about. "
     "The coder needs no proof to act on a checker's open finding."
 )
 _LIVE = (
