@@ -23,11 +23,11 @@ from forgerl_training.model.moves import MoveTree
 from forgerl_training.model.packing import PackedReader, has_only_full_attention
 from forgerl_training.model.reader import PaddedReader, Query, Reader, longest_extensions
 from forgerl_training.model.reply_only import ReplyReader
+from forgerl_training.model.reply_sampler import ReplySampler
 from forgerl_training.model.sections import without_sections
 from forgerl_training.model.trie import TrieReader
 from forgerl_training.sampling import Completion, Request, Sampler
 from forgerl_training.sampling.local import LocalSampler
-from forgerl_training.sampling.reply_only import ReplySampler
 from forgerl_training.sampling.unsloth import UnslothSampler
 from forgerl_training.sampling.vllm import VllmSampler
 
