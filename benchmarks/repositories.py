@@ -4,9 +4,9 @@
 
 For each task: `oracle` must win, as must the original code with a comment added, and submitting at
 once must lose. Plain pytest must agree on both exported workspaces, and `git apply` must take the
-patches. The task's visible tests are then timed
-in the sandbox and in a new pytest process, in CPU time with every process counted. Each timed run
-has a new edit, so no result is cached, and both sides keep the bytecode of the other files.
+patches. The task's visible tests are then timed in the sandbox and in a new pytest process, in CPU
+time with every process counted. Each timed run has a new edit, so no result is cached, and both
+sides keep the bytecode of the other files.
 """
 
 import asyncio
@@ -14,6 +14,7 @@ import os
 import statistics
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import time
 from collections import Counter
@@ -31,7 +32,7 @@ from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import Corpus, run_tests
 from forgerl_envs.repo.grading import grade
-from forgerl_envs.repo.suite import PYTEST_OPTIONS
+from forgerl_envs.repo.suite import shell_options
 
 TARGET_RATIO, TARGET_RESET_MS = 4, 50
 CONFINED_RUNS = 3
@@ -51,12 +52,14 @@ def write(folder: Path, files: Mapping[str, bytes]) -> None:
 
 def plain_pytest(folder: Path, corpus: Corpus, cases: Sequence[str], *options: str) -> int:
     (folder / "cases.txt").write_text("\n".join(cases))
-    roots = os.pathsep.join([*corpus.index.setup.roots, *map(str, corpus.packages)])
+    # As when they are installed, a backport such as enum34 comes after the standard library.
+    folders = *corpus.index.setup.roots, sysconfig.get_path("stdlib"), *map(str, corpus.packages)
+    roots = os.pathsep.join(folders)
     variables = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": roots}
+    variables["PYTEST_ADDOPTS"] = shell_options(corpus)
     variables.pop("PYTHONDONTWRITEBYTECODE", None)
     python = corpus.index.setup.python or sys.executable
-    command = [python, "-m", "pytest", "-q", "--tb=short", *PYTEST_OPTIONS, "@cases.txt"]
-    command += corpus.index.setup.options
+    command = [python, "-m", "pytest", "-q", "--tb=short", "@cases.txt"]
     done = subprocess.run([*command, *options], cwd=folder, env=variables, capture_output=True)
     return done.returncode
 

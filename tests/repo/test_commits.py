@@ -13,14 +13,18 @@ import pytest
 from forgerl.actions import tool_call
 from forgerl_envs.audit.checks import begin
 from forgerl_envs.catalog import registry
-from forgerl_envs.core.errors import RequestError
+from forgerl_envs.core.errors import Outage, RequestError
+from forgerl_envs.core.runner import Effects
 from forgerl_envs.records.replay import read_record, replay
 from forgerl_envs.repo import Repository
 from forgerl_envs.repo.cheats import CHEATS, play_cheat
 from forgerl_envs.repo.commits import selection
 from forgerl_envs.repo.commits.instances import check_rows
 from forgerl_envs.repo.commits.statement import cleaned
+from forgerl_envs.repo.grading import grade
 from forgerl_envs.repo.harbor import export_tasks
+from forgerl_envs.repo.survey import with_index
+from forgerl_envs.repo.tasks import TaskTests
 from repo.histories import CORE, FIRST, TESTS, Project, case, tally
 from support import FORGERL, run_forgerl, wait_until
 
@@ -118,6 +122,21 @@ def test_a_distant_test_counts_if_the_real_change_passes_it(local, tmp_path, mon
     local.run(export_tasks(env, [env.stored.tasks.find(project.ids["fix"])], tmp_path / "harbor"))
     runs = json.loads(next(tmp_path.glob("harbor/*/*/tests/task.json")).read_text())["runs"]
     assert "tests/test_distant.py::test_initials" in runs[-1]["cases"]
+
+
+def test_a_case_whose_id_held_the_day_is_excused_unless_it_is_the_tasks_own(local, pose):
+    state = pose("newest").state
+    corpus, (hidden,) = state.workspace.corpus, state.tests.hidden
+
+    def graded(at):
+        tests, stale = list(corpus.tests), f"{corpus.tests[at].name}[2020-01-01]"
+        tests[at] = tests[at].model_copy(update={"cases": (*tests[at].cases, stale)})
+        aged = with_index(corpus, tests=tuple(tests), order=(*corpus.index.order, stale))
+        return local.run(grade(Effects(local.runner), aged, {}, TaskTests((), (hidden,))))
+
+    assert graded(state.tests.visible[0]).solved
+    with pytest.raises(Outage, match="fail here with the original code"):
+        graded(hidden)
 
 
 def test_the_statement_has_the_message_the_changelog_and_what_the_hidden_test_demands(local, pose):

@@ -175,9 +175,10 @@ def test_a_commit_gets_a_pytest_that_starts_also_in_the_shell(local, tmp_path, i
 
 
 @pytest.mark.usefixtures("corpus")
-def test_a_name_that_python_removed_is_back_in_grading_and_in_the_shell(local, tmp_path):
+def test_what_python_and_pytest_removed_stops_neither_grading_nor_the_shell(local, tmp_path):
     module = f"from collections import (\n    OrderedDict,\n    Mapping,\n)\n{HALF}"
-    add(local, tmp_path, {"halves.py": module, "test_halves.py": HALF_TESTS})
+    files = {"halves.py": module, "test_halves.py": HALF_TESTS, "setup.cfg": "[pytest]\n"}
+    add(local, tmp_path, files)
     posed = start(local, tmp_path)
     assert local.finish(posed).success
     command = "python -c 'import halves; print(halves.Mapping)'; pytest -W error --co -q"

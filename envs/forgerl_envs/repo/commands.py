@@ -35,7 +35,7 @@ async def bash(
         command.LIMITS,
         workspace.room,
         checkout.lookup,
-        {"PYTEST_ADDOPTS": shell_options(checkout.corpus.index.setup)},
+        {"PYTEST_ADDOPTS": shell_options(checkout.corpus)},
         stdin,
     )
     run = await effects.run(job)

@@ -45,7 +45,7 @@ class RunSuite(Suite, Confined[SuiteRun]):
         # A later attempt follows one whose control has passed, and can only clear its failures.
         if self.grading and (run.tampering or not (run.all_passed or self.attempt)):
             control = await _passing_control(runner, self.original)
-            run = replace(run, tampering=run.tampering - control.tampering)
+            run = replace(run, cases=control.cases, tampering=run.tampering - control.tampering)
         return replace(run, seconds={}, delayed=frozenset())
 
 
@@ -79,6 +79,10 @@ async def _run_despite_load(runner: Runner, suite: Suite) -> SuiteRun:
 async def _passing_control(runner: Runner, original: Suite) -> SuiteRun:
     """Never from the cache: it has to show how the machine is now."""
     control = await _run_despite_load(runner, original)
+    if original.tests is None and control.passed and not control.failures:
+        # A case whose id held the day or the time is gone. A task's own cases are never excused.
+        found = [case for case in control.cases if case in control.passed or "[" not in case]
+        control = replace(control, cases=found)
     if not control.all_passed:
         # A test may depend on a worker's address layout, as by the order of a set.
         await runner.resource(Pool).renew(runtime_for(original.corpus))

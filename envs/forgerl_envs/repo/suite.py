@@ -57,9 +57,13 @@ def arguments(setup: Setup, named: Iterable[str]) -> list[str]:
     return [*options, *setup.options, *files]
 
 
-def shell_options(setup: Setup) -> str:
-    """`PYTEST_ADDOPTS`, so that pytest in a shell loads the same plugins."""
-    return shlex.join(("-pno:cacheprovider", *PYTEST_OPTIONS, *setup.options))
+def shell_options(corpus: Corpus) -> str:
+    """`PYTEST_ADDOPTS`, so that pytest in a shell starts, and loads the same plugins."""
+    setup, settings = corpus.index.setup, corpus.tree / "setup.cfg"
+    options = ["-pno:cacheprovider", *PYTEST_OPTIONS, *setup.options]
+    if settings.is_file() and b"[pytest]" in settings.read_bytes():  # Refused since pytest 4.
+        options += ["-c", setup.config or os.devnull, "--rootdir=.", "--confcutdir=."]
+    return shlex.join(options)
 
 
 def _on_disk(corpus: Corpus, sources: Edits) -> Changes:

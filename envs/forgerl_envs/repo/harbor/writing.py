@@ -91,7 +91,7 @@ def _shared_files(corpus: Corpus, whole: Corpus) -> dict[str, str | bytes]:
     needed = interpreter.closure(setup.distributions).values()
     pins = {each.name: each.version for each in needed if each.modules.isdisjoint(setup.modules)}
     pins |= dict(pin.split("==") for pin in setup.packages)
-    options = json.dumps(suite.shell_options(setup), ensure_ascii=False).replace("$", r"\$")
+    options = json.dumps(suite.shell_options(corpus), ensure_ascii=False).replace("$", r"\$")
     without_tests = as_files(corpus, suite.only_tests(corpus, ()))
     source = Path(verifier.__file__).parents[3]
     ours = (Path(str(module.__file__)) for module in _CARRIED)
