@@ -219,8 +219,12 @@ def test_a_changed_snapshot_is_refused_and_an_unused_one_leaves_the_disk(local, 
     task = mined[1].stored.tasks.entries[-1].task
     folder = local.run(Repository(copy).stored.corpus_of(task)).folder
     local.run(asyncio.sleep(0))  # The loop holds its last result.
-    gc.collect()
-    assert not folder.exists()
+
+    def is_gone():  # So does the thread that unpacked it, until it next gets a core.
+        gc.collect()
+        return not folder.exists()
+
+    wait_until(is_gone)
     with zipfile.ZipFile(copy / "snapshots.zip") as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
     with zipfile.ZipFile(copy / "snapshots.zip", "w") as archive:
