@@ -11,17 +11,30 @@ import argparse
 import asyncio
 import sys
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 from itertools import product
 from statistics import fmean, median
 
 from forgerl_envs.catalog import registry
 from forgerl_envs.catalog.sources import Sources
 from forgerl_envs.core.episode import Episode
+from forgerl_envs.core.errors import Outage
 from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.keyed import Key
 from forgerl_training.evaluation.intervals import rate
 
 POLICIES = "blind,keywords,reader:0.5,reader:0.9,oracle"
+ATTEMPTS = 10
+
+
+async def retried(call: Callable[[], Awaitable[Episode]]) -> Episode:
+    """As a client does. On a busy machine, a test that reads the clock may give no verdict."""
+    for _ in range(ATTEMPTS - 1):
+        with suppress(Outage):
+            return await call()
+    return await call()
 
 
 async def play(episode: Episode, name: str, runner: Runner, lengths: list[int]) -> Episode:
@@ -34,7 +47,7 @@ async def play(episode: Episode, name: str, runner: Runner, lengths: list[int]) 
             reply = await privileged(episode.state, key, Effects(runner))
         else:
             reply = episode.env.policies[name](episode.observation(), key)
-        episode = await episode.step(reply, runner)
+        episode = await retried(partial(episode.step, reply, runner))
     return episode
 
 
@@ -54,7 +67,8 @@ async def measure(options: argparse.Namespace) -> None:
         for (first, project), tier in product(enumerate(projects), tiers):
             chosen = {"project": project, "split": options.split, "level": tier}
             for seed in range(first, options.seeds, len(projects)):
-                start = await registry.start(runner, view="evidence", seed=seed, **chosen)
+                reset = partial(registry.start, runner, view="evidence", seed=seed, **chosen)
+                start = await retried(reset)
                 for name in names:
                     end = await play(start, name, runner, lengths[tier])
                     results[name, tier].append((bool(end.success), end.total_reward))
