@@ -23,7 +23,8 @@ of its code: you review what they deliver and decide who works next. You succeed
 with every change accepted, and each passes the package's hidden tests.
 
 Call intake, architect and planner. For each task call qa, then coder, then accept. Last, \
-finalize.
+finalize. Each task starts from the package as it was at that point of its history, so other \
+changes lie between two tasks.
 
 Moves, with their price in tokens:
 {agents}
@@ -59,7 +60,8 @@ assert total([]) == 0
 If you reason first, start the move's line with `Move:`.
 """
 _SIMULATED = (
-    "To have a flaw fixed, call coder with a proof: a script that fails on the delivered code, "
+    "A diff has one flaw at most. "
+    "To have it fixed, call coder with a proof: a script that fails on the delivered code, "
     f"and passes once the change is right. A real fix costs {FIX_PRICE}. Any other note costs the "
     "full price and changes nothing, so assert as little as shows the flaw: an old commit may "
     "also fail today in ways that no task is about. "
