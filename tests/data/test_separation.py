@@ -108,8 +108,14 @@ def test_the_tests_are_nowhere_in_the_replys_process(passes, tests):
             "from unittest.mock import *\nwith patch('builtins.sum'): assert f(A())",
             "patch `builtins.sum`",
         ),
+        ("import signal\nsignal.alarm(60)\nassert f(A())", "time it with `alarm`"),
+        (
+            "from datetime import datetime\nstart = datetime.now()\nassert f(A())\n"
+            "assert (datetime.now() - start).total_seconds() < 60",
+            "time it with `datetime`",
+        ),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_row_that_needs_one_process_is_played_only_on_request(
     load, local, start, wins, caplog, tests, obstacle

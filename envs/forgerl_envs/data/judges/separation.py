@@ -26,6 +26,11 @@ _LOOKS_INSIDE = re.compile(
     r"|os\.(?:environ|chdir)|__(?:code|dict|wrapped)__|is_dataclass|asdict|astuple|assertLogs"
     r"|assertWarns|AsyncMock|PropertyMock|create_autospec|patch\.(?:dict|multiple))\b"
 )
+_REAL_TIME = re.compile(
+    r"\bsignal\.(alarm|setitimer)\("
+    r"|\b(?:start\w*|begin|began|t[01]) = (?:\w+\.)?(datetime)\.(?:utc)?now\("
+)
+"""Unlike those of `time`, these clocks count the messages and any wait for a core."""
 _SPECIFIED_MOCK = re.compile(r"\b(?:auto)?spec(?:_set)? ?=")
 _PATCHABLE = re.compile(
     r"builtins\.(?:input|open|print)|sys\.(?:argv|stdin|stdout|stderr)|solution\.\w+"
@@ -51,6 +56,8 @@ def separation(source: str, prompt: str) -> Separation:
         "mock" in source and _SPECIFIED_MOCK.search(source)
     ):
         return Separation(f"use `{inside[0].rstrip(' =')}`")
+    if (clock := _REAL_TIME.search(source)) and (clock[1] or "seconds" in source):
+        return Separation(f"time it with `{clock[1] or clock[2]}`")
     if not (_MAY_REACH.search(source) and (tree := parse_python(source))):
         return Separation()
     nodes = list(ast.walk(tree))
