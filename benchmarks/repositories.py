@@ -32,7 +32,7 @@ from forgerl_envs.core.runner import Effects, Runner, RunnerSettings
 from forgerl_envs.keyed import Key
 from forgerl_envs.repo import Corpus, run_tests
 from forgerl_envs.repo.grading import grade
-from forgerl_envs.repo.suite import shell_options
+from forgerl_envs.repo.suite import Suite, shell_options
 
 TARGET_RATIO, TARGET_RESET_MS = 4, 50
 CONFINED_RUNS = 3
@@ -101,7 +101,7 @@ async def grade_twice(start: Episode, runner: Runner) -> tuple[bool, list[float]
 async def check(start: Episode, folder: Path, runner: Runner) -> dict[str, bool]:
     """It leaves the task in `folder`, as posed."""
     corpus, tests = start.state.workspace.corpus, start.state.tests
-    cases = [case for test in (*tests.visible, *tests.hidden) for case in corpus.tests[test].cases]
+    cases = Suite(corpus, {}, (*tests.visible, *tests.hidden)).cases  # In pytest's own order.
     won = (await play(start, oracle, runner))[-1]
     lost = await start.step(tool_call("submit"), runner)
     write(folder, won.env.workspace(won.state))  # type: ignore[attr-defined]
