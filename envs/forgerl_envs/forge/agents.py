@@ -66,8 +66,6 @@ class Delivery:
     """With a plan: the project's tasks, where the planner had to make them up."""
     tests: Suite | None = None
     code: Artefact | None = None
-    voids_checks: bool = False
-    """With code: it was written anew, so that no checker has read it."""
     issues: tuple[Issue, ...] = ()
     refer: str | None = None
     """From recovery: another task that must be taken up first."""
@@ -83,6 +81,8 @@ class Delivery:
     """Entries for `State.observed`."""
     note: Note | None = None
     """What the agent made of the manager's note, where it looked for a place in it."""
+    voids_checks: bool = False
+    """With code: it was written anew, so that no checker has read it."""
 
 
 class Agent(Protocol):

@@ -28,7 +28,9 @@ _SOURCE_SUFFIXES = frozenset(
     {".css", ".html", ".jinja", ".js", ".lark", ".md", ".po", ".pot", ".py", ".svg", ".typed"}
 )
 """Only these leave a package's folder, so that no stray run data or key file does."""
-_DATA_FILES = frozenset({"keywords_generated.json", "keywords_repo.json", "starter.txt"})
+_DATA_FILES = frozenset(
+    {"diff_shortcuts.json", "keywords_generated.json", "keywords_repo.json", "starter.txt"}
+)
 """By name, since a key file may have either suffix."""
 
 
