@@ -1,28 +1,31 @@
-# SmolLM2-135M learns to read tier-1 deliveries on a CPU, from `tutor` and then by GRPO. It takes hours.
+# SmolLM2-135M learns to read tier-1 deliveries on one core, from `tutor` and then by GRPO.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   environments:
     - env: forge
       params: {level: 1, view: evidence, single_decision: true}
-  decoding: generate
-  max_tokens: 160
+  # The model is shown the brief, the requirements, the delivery, findings, notes and the status.
+  omit_sections: [preamble, Board, Tests, Inspected, Latest report]
+  lora: {tokens: reply, layers: 20}
+  prompts_in_8bit: true
+  cache_gib: 5
+  max_tokens: 128
   context: 4096
   batch_tokens: 2048
-  lora: {rank: 32, alpha: 64, layers: 20}
   warmup:
     policy: tutor
-    rounds: 5
-    episodes: 512
-    steps: 60
+    rounds: 1
+    episodes: 220
+    steps: 160
     batch_size: 4
-    learning_rate: 0.001
-    random_moves: 0.1
+    learning_rate: 0.0015
+    random_moves: 0
     label_smoothing: 0
-  steps: 30
+  steps: 8
   groups: 4
   group_size: 6
   temperature: 0.8
-  learning_rate: 0.00005
+  learning_rate: 0.0001
   entropy: 0
   save_minutes: 5
   output: runs/forge-reading
