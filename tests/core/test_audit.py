@@ -50,5 +50,5 @@ def test_our_arenas_pass(local, env):
 @pytest.mark.slow
 @pytest.mark.parametrize("env", ["forge", "code_puzzle"])
 def test_the_environments_that_run_code_pass_the_common_checks(local, monkeypatch, env):
-    monkeypatch.setattr(registry.get(env), "audit_checks", {}, raising=False)
+    monkeypatch.setattr(type(registry.get(env)), "audit_checks", {}, raising=False)
     assert failed_checks(local, env, AuditScope(seeds=2, levels=(1, 3))) == {}

@@ -83,7 +83,7 @@ def test_train_poses_no_function_of_another_split(start):
     [
         ({"project": "repo/sampel"}, "repo/sample"),
         ({"project": "sample"}, "repo/<name>"),
-        ({"agents": "live"}, "Live agents"),
+        ({"agents": "live"}, "live agents need task_kind=commit"),
     ],
 )
 def test_a_project_that_cannot_be_played_is_refused(start, params, advice):
