@@ -269,8 +269,9 @@ def test_a_tables_first_letter_outside_ascii_may_come_late(load, start, question
         ("Сколько будет два плюс два?", "cp1251"),
         ("Ile jabłek zostało w koszyku jeśli zjedzono pięć?", "cp1250"),
         ("りんごが三つあります。全部でいくつですか。", "cp932"),
+        ("Ile było?", "cp1250"),
     ],
-    ids=range(3),
+    ids=range(4),
 )
 def test_a_table_in_another_encoding_is_refused_until_it_is_named(load, start, question, encoding):
     content = f"question,answer\n{question},4\n".encode(encoding)
