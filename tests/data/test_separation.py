@@ -10,6 +10,7 @@ import pytest
 
 from forgerl_envs.core.errors import Outage, RequestError
 from forgerl_envs.core.runner import Effects
+from forgerl_envs.data.judges import jobs
 from forgerl_envs.sandbox.pool import Pool
 
 TWICE = "def check(f):\n    assert f(21) == 42\n    assert abs(f(0.25) - 0.5) < 1e-9\n"
@@ -349,6 +350,33 @@ def test_a_name_that_the_starter_does_not_use_needs_its_import(passes):
 def test_the_replys_draws_are_the_same_in_every_run(passes):
     tests = "import random\nassert f() == random.Random(0).random()"
     assert passes(tests, "import random\nf = random.random")
+
+
+@pytest.mark.parametrize(
+    ("tests", "right", "wrong"),
+    [
+        (
+            "assert sum(f(500_000)) == 500_000",
+            "f = lambda n: (1 for _ in range(n))",
+            "f = lambda n: (1 for _ in range(2 * n))",
+        ),
+        (
+            "assert f('a' * 60_000_000) == 60_000_000",
+            "f = len",
+            "f = lambda text: len(text * 10)",
+        ),
+    ],
+    ids=["time", "memory"],
+)
+def test_a_limit_that_messages_use_up_is_an_outage_and_no_score(
+    passes, monkeypatch, tests, right, wrong
+):
+    monkeypatch.setattr(jobs, "_MESSAGE_MS", 0)
+    limits = {"cpu_seconds": 1, "memory_mb": 160}
+    with pytest.raises(Outage, match="shared_process: always"):
+        passes(tests, right, **limits)
+    assert not passes(tests, wrong, **limits)
+    assert passes(tests, right, **limits, shared_process="always")
 
 
 def test_a_reply_killed_from_outside_is_an_outage_and_no_score(local, load, start):

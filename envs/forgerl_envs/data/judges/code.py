@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from forgerl_envs.answers import without_thinking
 from forgerl_envs.answers.code_blocks import PYTHON_SYNTAX, code_blocks, extract
 from forgerl_envs.answers.literals import parse_python
-from forgerl_envs.core.errors import quoted
+from forgerl_envs.core.errors import Outage, quoted
 from forgerl_envs.core.runner import Effects, Runner
 from forgerl_envs.data.description import Description
 from forgerl_envs.data.judges.harness.meter import HEAVY, TIMEOUT
@@ -102,11 +102,30 @@ class CodeJudge(Judge):
     async def _assert(self, problem: Problem, code: str, effects: Effects) -> Judgement:
         limits = self._limits(code, 0)
         job, receipt = tests_job(problem, code, limits, self.settings)
-        if (run := await effects.run(job)).value == HEAVY:
+        run = await effects.run(job)
+        if heavy := run.value == HEAVY:
             run = await effects.run(tests_job(problem, code, limits, self.settings, heavy=True)[0])
+        if job.withheld and (run.status == "memory" or (heavy and run.status == "timeout")):
+            await self._require_own_fault(problem, code, limits, effects)
         if run.value == TIMEOUT:
             run = job.cut_short("timeout")
         return _PASSED if run.status == "ok" and run.value == receipt else _failed(run)
+
+    async def _require_own_fault(
+        self, problem: Problem, code: str, limits: Limits, effects: Effects
+    ) -> None:
+        """Messages may have used up the limit, so a reply fails only if it does so without them.
+
+        A pass in one process can be forged, so it is no score either.
+        """
+        shared = self.settings.model_copy(update={"shared_process": "always"})
+        job, receipt = tests_job(problem, code, limits, shared)
+        if (await effects.run(job)).value == receipt:
+            message = (
+                f"The tests of {quoted(problem.prompt)} pass too many values to the reply's code "
+                "to run apart from it. Remove the row, or set `shared_process: always`."
+            )
+            raise Outage("tests_too_heavy", message, 500)
 
     def _limits(self, code: str, size: int) -> Limits:
         return Limits(
