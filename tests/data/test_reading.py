@@ -284,8 +284,14 @@ def test_a_table_in_another_encoding_is_refused_until_it_is_named(load, start, q
 @pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
 def test_a_table_in_two_encodings_is_refused(load, encodings):
     lines = map(str.encode, ("question,answer\nCafé?,4\n", "Crêpe?,5\n"), encodings)
-    with pytest.raises(RequestError, match="UTF-8, and other lines are not"):
+    with pytest.raises(RequestError, match=r"UTF-8, and other lines are not|in two encodings"):
         load(b"".join(lines), "a.csv")
+
+
+def test_utf_8_far_down_a_western_table_is_refused(load):
+    western = "".join(f"Größe {n}?,4\n" for n in range(300))
+    with pytest.raises(RequestError, match="line 302: this is UTF-8, and other lines are not"):
+        load(f"question,answer\n{western}".encode("cp1252") + "Café?,5\n".encode(), "a.csv")
 
 
 def test_a_description_names_the_encoding(load, start):

@@ -37,7 +37,7 @@ def _is_western(path: Path) -> bool:
         return False
     likely = name in _LATIN or found["confidence"] >= _LIKELY
     if likely and sample.decode(name, "replace") != sample.decode("cp1252", "replace"):
-        raise refuse(f"{path} seems to be in {name}. {_ADVICE}")
+        raise refuse(f"{path} seems to be in {name}, or in two encodings. {_ADVICE}")
     return True
 
 
