@@ -183,7 +183,7 @@ def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
         save_minutes=1e-9,
         keep_checkpoints=config.steps + 1,
     )
-    return {
+    common: dict[str, Callable[[], Figures]] = {
         "log_probs": partial(compare_log_probs, config),
         "shared_prompt": partial(compare_shared_prompt, config),
         "single_decisions": partial(run_recipe, decisions),
@@ -194,6 +194,10 @@ def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
         "resume": partial(update, conversation.with_changes(steps=config.steps + 1), resume=True),
         "evaluation": partial(evaluate_adapter, conversation),
     }
+    if config.backend == "unsloth":
+        return common
+    replies = named("replies", lora={"tokens": "reply"}, warmup=lesson, learning_rate=3e-4)
+    return common | {"reply_adapter": partial(learn, replies)}
 
 
 def work(config: RunConfig, results: Path) -> None:
