@@ -81,7 +81,7 @@ def test_the_gpu_check_reports_every_check_whether_or_not_it_passes(flag, status
     command = [sys.executable, ROOT / "benchmarks" / "gpu_check.py", "--device=cpu", flag]
     done = subprocess.run([*command, "--seconds=3000"], capture_output=True, text=True)
     rows = [json.loads(line) for line in done.stdout.splitlines()]
-    assert [row["status"] for row in rows] == [status] * 9, done.stderr
+    assert [row["status"] for row in rows] == [status] * 10, done.stderr
     assert done.returncode == (status == "failed")
 
 
