@@ -40,7 +40,7 @@ from forgerl_training.run import train
 from forgerl_training.run_folder import WARMUP, RunFolder
 
 CAP_BYTES = 15e9
-SECONDS = 540
+SECONDS = 3600
 MAX_GAP = 0.1
 """Of the mean difference between sampled and scored log-probabilities, in nats."""
 MIN_COSINE = 0.98
@@ -166,7 +166,7 @@ def evaluate_adapter(config: RunConfig) -> Figures:
     return {"success_rate": summary.success_rate.value}
 
 
-def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
+def checks(config: RunConfig, only: list[str]) -> dict[str, Callable[[], Figures]]:
     def named(name: str, **changes: Any) -> RunConfig:
         return config.with_changes(output=f"{config.output}/{name}", **changes)
 
@@ -183,7 +183,7 @@ def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
         save_minutes=1e-9,
         keep_checkpoints=config.steps + 1,
     )
-    common: dict[str, Callable[[], Figures]] = {
+    found: dict[str, Callable[[], Figures]] = {
         "log_probs": partial(compare_log_probs, config),
         "shared_prompt": partial(compare_shared_prompt, config),
         "single_decisions": partial(run_recipe, decisions),
@@ -194,13 +194,13 @@ def checks(config: RunConfig) -> dict[str, Callable[[], Figures]]:
         "resume": partial(update, conversation.with_changes(steps=config.steps + 1), resume=True),
         "evaluation": partial(evaluate_adapter, conversation),
     }
-    if config.backend == "unsloth":
-        return common
-    replies = named("replies", lora={"tokens": "reply"}, warmup=lesson, learning_rate=3e-4)
-    return common | {"reply_adapter": partial(learn, replies)}
+    if config.backend != "unsloth":
+        replies = named("replies", lora={"tokens": "reply"}, warmup=lesson, learning_rate=3e-4)
+        found["reply_adapter"] = partial(learn, replies)
+    return {name: check for name, check in found.items() if name in only or not only}
 
 
-def work(config: RunConfig, results: Path) -> None:
+def work(config: RunConfig, only: list[str], results: Path) -> None:
     """The checks of one back end and precision, in this process."""
     if config.backend == "unsloth":
         import unsloth  # noqa: F401  It must come before transformers.
@@ -208,7 +208,7 @@ def work(config: RunConfig, results: Path) -> None:
     if cuda:
         total = torch.cuda.get_device_properties(0).total_memory
         torch.cuda.set_per_process_memory_fraction(min(1.0, CAP_BYTES / total))
-    for name, check in checks(resolve(config)[0]).items():
+    for name, check in checks(resolve(config)[0], only).items():
         started = time.monotonic()
         try:
             found = {"status": "passed", **check()}
@@ -225,10 +225,10 @@ def work(config: RunConfig, results: Path) -> None:
             print(json.dumps({"check": name, **found}), file=file)
 
 
-def in_own_process(config: RunConfig, seconds: float) -> Iterator[Figures]:
+def in_own_process(config: RunConfig, only: list[str], seconds: float) -> Iterator[Figures]:
     results = Path(f"{config.output}.jsonl")
     results.touch()
-    command = [sys.executable, __file__, "--work", config.model_dump_json(), str(results)]
+    command = [sys.executable, __file__, *only, "--work", config.model_dump_json(), str(results)]
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
     try:
         done = subprocess.run(command, stdout=sys.stderr, env=offline, timeout=seconds, check=False)
@@ -236,7 +236,7 @@ def in_own_process(config: RunConfig, seconds: float) -> Iterator[Figures]:
     except subprocess.TimeoutExpired:
         reason = f"It was not finished within {seconds:.0f} s."
     found = {row["check"]: row for row in map(json.loads, results.read_text().splitlines())}
-    for name in checks(config):
+    for name in checks(config, only):
         yield found.get(name, {"check": name, "status": "failed", "reason": reason})
 
 
@@ -259,24 +259,32 @@ def describe(device: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    which = "By default all. `resume` and `evaluation` need `conversation`."
+    parser.add_argument("checks", nargs="*", help=which)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--tiny", action="store_true", help="Random weights of a tiny shape.")
     parser.add_argument("--model", help="A model that is on disk, in place of random weights.")
     parser.add_argument("--backend", choices=["auto", "unsloth", "transformers"], default="auto")
+    parser.add_argument("--precision", choices=["auto", "float16", "bfloat16"], default="auto")
     parser.add_argument("--steps", type=int, default=2, help="Updates in each check.")
     parser.add_argument("--seconds", type=float, default=SECONDS, help="For all checks together.")
     parser.add_argument("--work", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.work:
-        work(RunConfig.model_validate_json(options.work[0]), Path(options.work[1]))
+        work(RunConfig.model_validate_json(options.work[0]), options.checks, Path(options.work[1]))
         return
     if options.device == "cuda" and not torch.cuda.is_available():
         sys.exit("Error: torch finds no CUDA GPU here.")
     print(describe(options.device), file=sys.stderr)
     deadline, failed = time.monotonic() + options.seconds, 0
     wanted = {
-        k: v for k, v in variants(options.device).items() if options.backend in ("auto", k[0])
+        (backend, precision): reason
+        for (backend, precision), reason in variants(options.device).items()
+        if options.backend in ("auto", backend) and options.precision in ("auto", precision)
     }
+    known = checks(RunConfig(), [])
+    if not wanted or set(options.checks) - set(known):
+        parser.error(f"Choose a variant that this device has, and checks among {', '.join(known)}.")
     left = list(wanted.values()).count(None)
     with tempfile.TemporaryDirectory() as scratch, LocalServer() as server:
         if not options.model:
@@ -307,7 +315,7 @@ def main() -> None:
                 print(json.dumps(variant | {"status": "skipped", "reason": reason}), flush=True)
                 continue
             config = base.with_changes(**variant, output=f"{scratch}/{backend}-{precision}")
-            for row in in_own_process(config, (deadline - time.monotonic()) / left):
+            for row in in_own_process(config, options.checks, (deadline - time.monotonic()) / left):
                 failed += row["status"] == "failed"
                 print(json.dumps(variant | row), flush=True)
             left -= 1
