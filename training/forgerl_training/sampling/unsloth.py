@@ -49,6 +49,7 @@ class UnslothSampler:
             max_new_tokens=min(
                 max(draft.max_tokens for draft in drafts), (self._config.context or 0) - ids.size(1)
             ),
+            max_length=None,  # Unsloth sets one, and transformers would warn of it at each call.
             eos_token_id=sorted(self._ends),
             use_cache=True,
         )
