@@ -1,27 +1,29 @@
-# SmolLM2-135M learns to read tier-1 deliveries on one core, from `tutor` and then by GRPO.
+# SmolLM2-135M learns to read deliveries on one core, from `tutor` and then by GRPO.
 training:
   model: HuggingFaceTB/SmolLM2-135M-Instruct
   environments:
     - env: forge
-      params: {level: 1, view: evidence, single_decision: true}
+      params: {view: evidence, single_decision: true}
+      # Tier 1 has so few modules that a model would learn them by heart.
+      vary: {level: [1, 2]}
   # The model is shown the brief, the requirements, the delivery, findings, notes and the status.
   omit_sections: [preamble, Board, Tests, Inspected, Latest report]
   lora: {tokens: reply, layers: 20}
   prompts_in_8bit: true
-  cache_gib: 5
+  cache_gib: 6
   max_tokens: 128
   context: 4096
   batch_tokens: 2048
   warmup:
     policy: tutor
     rounds: 1
-    episodes: 220
-    steps: 160
+    episodes: 300
+    steps: 250
     batch_size: 4
     learning_rate: 0.0015
     random_moves: 0
     label_smoothing: 0
-  steps: 8
+  steps: 16
   groups: 4
   group_size: 6
   temperature: 0.8

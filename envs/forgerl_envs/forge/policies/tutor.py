@@ -120,10 +120,13 @@ async def _read_code(
 
 
 def _read_specification(state: State) -> list[str]:
-    """The brief's requirements that it has, as far as the first that it lacks."""
+    """The brief's requirements that it has, as far as the first that it lacks.
+
+    They are given as a range: a model that is taught to list them counts on without end.
+    """
     requirements = state.project.requirements
     kept = [each.id for each in takewhile(lambda r: r.id not in state.dropped, requirements)]
-    has = f"It has {' '.join(kept) or 'others'}"
+    has = f"It has {' to '.join(kept[:1] + kept[1:][-1:]) or 'others'}"
     if len(kept) == len(requirements):
         return [f"{has}."] if kept else []
     return [f"{has} but not this:", _clause(requirements[len(kept)])]
