@@ -175,6 +175,14 @@ def test_the_tutor_wins_whole_episodes_and_names_no_fault_that_is_out_of_sight(l
     assert demonstrate(local, missed) == "Move: qa"
 
 
+def test_the_tutors_reply_to_a_long_specification_is_short(local):
+    for seed in range(4):
+        episode = local.step(local.reset("forge", seed=seed, level=3, view="evidence"), "intake")
+        assert len(episode.state.project.requirements) > 20
+        assert len(demonstrate(local, episode)) < 150
+        assert demonstrate(local, episode).count(" R") <= 4
+
+
 @pytest.mark.parametrize(
     ("params", "advice"),
     [

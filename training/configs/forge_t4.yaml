@@ -1,5 +1,5 @@
 # Meant for one session on a 16 GB T4, with 4-bit QLoRA. The model reads one delivery, reasons, and moves.
-# It has not run on a GPU. `python benchmarks/gpu_check.py` checks the trainer on yours, and
+# It has not run on a T4. `python benchmarks/gpu_check.py` checks the trainer on yours, and
 # `python benchmarks/recipe_tokens.py` estimates the hours.
 training:
   model: Qwen/Qwen2.5-Coder-3B-Instruct
