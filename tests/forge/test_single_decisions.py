@@ -163,6 +163,36 @@ def test_a_demonstration_quotes_only_its_prompt_and_sets_a_fault_beside_its_requ
             assert move == f"Move: coder: {place}"
 
 
+def test_the_tutor_quotes_the_same_requirements_whether_or_not_the_code_is_faulty(local, posed):
+    """Or a model could tell the verdict from what it has chosen to quote."""
+    verdicts = Counter()
+    for start in posed:
+        if start.state.decision.situation == "faulty code" and all(
+            n.right for n in start.state.notes
+        ):
+            params = start.params.to_record() | {"single_decision": False}
+            faulty = local.step(local.reset(**params), *start.state.decision.script)
+            before = demonstrate(local, faulty)
+            after = demonstrate(local, local.step(faulty, before))
+            quoted = [re.findall(r"^- (R\d+)", reply, re.MULTILINE) for reply in (before, after)]
+            if after.endswith("accept"):
+                assert set(quoted[0][:-1]) <= set(quoted[1])
+            verdicts.update(re.findall(r"^(?:Right|Wrong)", f"{before}\n{after}", re.MULTILINE))
+    assert verdicts["Right"] > verdicts["Wrong"] > 0
+
+
+def test_the_tutor_recalls_a_wrong_note_and_leaves_its_requirement_alone(local, posed):
+    start = first(posed, "sound code")
+    params = start.params.to_record() | {"single_decision": False}
+    sound = local.step(local.reset(**params), *start.state.decision.script)
+    checked = re.search(r"- (R\d+)", demonstrate(local, sound))[1]
+    reply = demonstrate(local, local.step(sound, f"coder: {checked}"))
+    assert reply.startswith(f"Already tried: {checked}.\n") and reply.endswith("Move: accept")
+    assert f"- {checked}." not in reply
+    notes = [note for each in posed for note in each.state.notes if not note.right]
+    assert {note.place[0] for note in notes} == {"R", "l"}
+
+
 def test_the_tutor_wins_whole_episodes_and_names_no_fault_that_is_out_of_sight(local, meet):
     for seed in range(6):
         episode = local.reset("forge", seed=seed, view="evidence")

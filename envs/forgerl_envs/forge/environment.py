@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 class Forge(Environment[ForgeParams, State]):
     name = "forge"
     description = "Manage nine fallible agents that build real, really tested software."
-    version = "1.2"
+    version = "1.3"
     category = "forge"
     levels = len(TIERS)
     params_type = ForgeParams

@@ -14,7 +14,7 @@ more easily than it finds a line's number.
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.game.legality import legal_moves
@@ -23,7 +23,8 @@ from forgerl_envs.forge.game.roles import FAULTS, MADE_BY
 from forgerl_envs.forge.game.state import Planted, State
 from forgerl_envs.forge.policies.reader import place_of, read_and_prove, require_notes
 from forgerl_envs.forge.policies.scripted import FORWARD
-from forgerl_envs.forge.project import Artefact, Requirement, Task
+from forgerl_envs.forge.project import Artefact, Fault, Requirement, Task
+from forgerl_envs.forge.teams.evidence.draws import reference_of
 from forgerl_envs.forge.views.evidence import shown_file
 from forgerl_envs.forge.views.status import Stage, status_of
 from forgerl_envs.keyed import Key
@@ -44,6 +45,7 @@ _CLAUSE_END = re.compile(r"[,.;:](?:\s+|$)")
 _ORDERING = re.compile(r" [<>]=? ")
 _WIDEST_LINE, _WIDEST_CLAUSE = 120, 60
 _MOST_SOUND_CHECKS = 2
+_MOST_TRIALS = 6
 _GAPS = {0: "same", 1: "adjacent"}
 
 
@@ -98,25 +100,60 @@ async def tutor(state: State, key: Key, effects: Effects) -> str:
 async def _read_code(
     state: State, code: Artefact, fault: Planted | None, effects: Effects
 ) -> tuple[list[str], str | None]:
-    """Each limit beside its line, up to a broken requirement, and its id if a note can name it."""
+    """Requirements beside their lines, up to a broken one, and its id if a note can name it."""
     assert state.current is not None
     task = state.project.task(state.current)
-    failing = await _failing_requirements(state, task, fault, effects) if fault else []
-    broken = max(failing or task.requirements, key=lambda each: bool(_numbers(each.text)))
-    by_line = len(task.requirements) == 1 or bool(fault and not failing)
+    failing = await _failing(state, task, fault.fault, fault.key, effects) if fault else []
+    broken = _plainest(failing or task.requirements) if fault else None
+    wrong = (n for n in state.notes if n.role is Move.CODER and n.task == task.id and not n.right)
+    tried = list(dict.fromkeys(note.place for note in wrong))
+    by_line = len(task.requirements) == 1 or bool(broken and (not failing or broken.id in tried))
     faulty = {
         line for mark in code.marks if fault and mark.fault is fault.fault for line in mark.lines
     }
-    checks: list[str] = []
-    for requirement in task.requirements:
-        if fault and requirement == broken:
-            line = _faulty_line(state, fault)
-            checks.append(_check(requirement, code, line, _verdict_on(state, fault, line), by_line))
-            return checks, None if by_line else requirement.id
-        line = next((each for each in _lines_with_limit(requirement, code)), 0)
-        if line and line not in faulty and len(checks) < _MOST_SOUND_CHECKS:
+    usual = await _usual_lines(state, task, effects)
+    checks = [f"Already tried: {', '.join(tried)}."] if tried else []
+    for requirement in takewhile(lambda each: each != broken, task.requirements):
+        lines = enumerate(code.text.splitlines(), 1)
+        line = next((n for n, text in lines if text == usual.get(requirement.id)), 0)
+        if line and line not in faulty and requirement.id not in tried:
             checks.append(_check(requirement, code, line, "right", by_line))
-    return checks, None
+    if not (fault and broken):
+        return checks, None
+    line = _faulty_line(state, fault)
+    checks.append(_check(broken, code, line, _verdict_on(state, fault, line), by_line))
+    return checks, None if by_line else broken.id
+
+
+async def _usual_lines(state: State, task: Task, effects: Effects) -> dict[str, str]:
+    """A line of sound code for a few requirements: its limit, or one that a fault might change.
+
+    Without the second kind, a requirement with no limit would be quoted only when it is broken, and
+    a model would learn to accuse whatever it quotes. For the same reason they ignore the delivery.
+    """
+    sound = state.rules.write_code(state, task, {})
+    lines = sound.text.splitlines()
+    limits = ((each.id, next(_lines_with_limit(each, sound), 0)) for each in task.requirements)
+    found = dict([(name, lines[line - 1]) for name, line in limits if line][:_MOST_SOUND_CHECKS])
+    for fault, key in _possible_faults(state, task):
+        if len(found) == min(_MOST_SOUND_CHECKS, len(task.requirements)):
+            break
+        flawed = state.rules.write_code(state, task, {fault: key}).text.splitlines()
+        changed = next((text for text in lines if text not in flawed), None)
+        if not changed or changed in found.values():
+            continue
+        if failing := await _failing(state, task, fault, key, effects):
+            found.setdefault(_plainest(failing).id, changed)
+    return found
+
+
+def _possible_faults(state: State, task: Task) -> Iterator[tuple[Fault, Key]]:
+    reference, key = reference_of(state), state.key.fold("tutor", task.id)
+    if reference.can_have(task, Fault.VULNERABILITY):
+        yield Fault.VULNERABILITY, key
+    if reference.can_have(task, Fault.EDGE_BUG):
+        for bug in islice(reference.bugs(task, Fault.EDGE_BUG, key), _MOST_TRIALS):
+            yield Fault.EDGE_BUG, bug
 
 
 def _read_specification(state: State) -> list[str]:
@@ -150,14 +187,17 @@ def _read_document(state: State, document: Artefact, fault: Planted) -> list[str
     return [_quoted(document, line), "Its first argument comes last."]
 
 
-async def _failing_requirements(
-    state: State, task: Task, fault: Planted, effects: Effects
+async def _failing(
+    state: State, task: Task, fault: Fault, key: Key, effects: Effects
 ) -> list[Requirement]:
-    """Those whose hidden tests the fault fails."""
-    reference = state.project.reference
-    assert reference is not None
-    verdict = await reference.try_fault(effects, state.project, task, fault.fault, fault.key)
+    """The requirements whose hidden tests the fault fails."""
+    verdict = await reference_of(state).try_fault(effects, state.project, task, fault, key)
     return [each for each in task.requirements if each.id in verdict.broken]
+
+
+def _plainest(requirements: Sequence[Requirement]) -> Requirement:
+    """The first that states a limit, or else the first."""
+    return max(requirements, key=lambda each: bool(_numbers(each.text)))
 
 
 def _marked_lines(state: State, fault: Planted) -> tuple[list[int], list[int]]:

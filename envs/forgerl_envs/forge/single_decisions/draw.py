@@ -31,7 +31,7 @@ OTHERS: Mapping[Situation, float] = {
     Situation.TRUE_FINDING: 2,
 }
 """The weights of the situations that a seed has."""
-DETOUR = 0.12
+DETOUR = 0.2
 """The share of green code, faulty or sound, that is posed after a move that came to nothing."""
 
 Step = Callable[[State, str, Effects], Awaitable[Transition[State]]]
@@ -140,10 +140,16 @@ class _Script:
         assert code is not None
         marked = {line for mark in code.marks for line in mark.lines}
         sound = [n for n, text in enumerate(code.text.splitlines(), 1) if text and n not in marked]
-        notes = [f"{Move.CODER}: line {key.fold('line').choice(sound)}"] if sound else []
-        reply = key.choice([*notes, *notes, key.fold("checker").choice(CHECKERS), Move.INSPECT])
+        assert position.state.current is not None
+        requirement = key.fold("requirement").choice(
+            position.state.project.task(position.state.current).requirements
+        )
+        places = [requirement.id] * 2 + [f"line {key.fold('line').choice(sound or [1])}"]
+        notes = [f"{Move.CODER}: {place}" for place in places]
+        reply = key.choice([*notes, key.fold("checker").choice(CHECKERS), Move.INSPECT])
         after = await self._play(position, reply)
-        return after if _has_room(after.state) and not after.state.issues else position
+        same = after.state.planted == position.state.planted and not after.state.issues
+        return after if same and _has_room(after.state) else position
 
     async def _after_overlooking(self, position: _Position) -> AsyncIterator[_Position]:
         """The red tests that a faulty design, plan or test leads to, and what recovery says."""
