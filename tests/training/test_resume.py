@@ -66,6 +66,13 @@ def test_an_interrupted_run_resumes_to_the_same_end(configure, weights, at):
     torch.testing.assert_close(weights(resumed), weights(whole), atol=1e-3, rtol=0)
 
 
+def test_a_resume_learns_at_its_new_rate(configure, weights):
+    before = weights(train(configure(steps=1, learning_rate=0.01)))
+    resumed = train(configure(steps=3, learning_rate=1e-9), resume=True)
+    assert [row["learning_rate"] for row in resumed.rows()] == pytest.approx([0.01, 1e-9, 1e-9])
+    torch.testing.assert_close(weights(resumed), before)
+
+
 def test_a_checkpoint_and_a_row_that_were_cut_short_are_discarded(configure):
     run = train(configure())
     (run.checkpoints / "checkpoint-3").mkdir()

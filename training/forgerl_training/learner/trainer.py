@@ -142,6 +142,11 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         super()._load_optimizer_and_scheduler(checkpoint)
         if checkpoint is not None:
             self._updates.reference = torch.load(f"{checkpoint}/{_REFERENCE}", self.args.device)
+            # The saved rates are the old config's, whose `learning_rate` or `steps` may differ.
+            scheduler = self.lr_scheduler
+            scheduler.base_lrs = [self.args.learning_rate] * len(scheduler.base_lrs)
+            scheduler.last_epoch -= 1
+            scheduler.step()
 
 
 class _Events(TrainerCallback):  # type: ignore[misc]
@@ -149,11 +154,7 @@ class _Events(TrainerCallback):  # type: ignore[misc]
         self._trainer = trainer
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-        trainer = self._trainer
-        # A resumed optimizer holds the rate of the old schedule, which `steps` may have lengthened.
-        for group in trainer.optimizer.param_groups:
-            group["lr"] = args.learning_rate * trainer._timeline.rate_factor(state.global_step)
-        trainer._monitor.start(state.global_step)
+        self._trainer._monitor.start(state.global_step)
 
     def on_pre_optimizer_step(self, *_: Any, **__: Any) -> None:
         """Skip a step that would spoil the weights. Under fp16, the loss scaler does that."""
