@@ -10,24 +10,25 @@ training:
   omit_sections: [preamble, Board, Tests, Inspected, Latest report]
   lora: {tokens: reply, layers: 20}
   prompts_in_8bit: true
-  cache_gib: 6
+  cache_gib: 10
   max_tokens: 128
   context: 4096
   batch_tokens: 2048
   warmup:
     policy: tutor
     rounds: 1
-    episodes: 300
-    steps: 250
+    episodes: 500
+    steps: 375
     batch_size: 4
     learning_rate: 0.0015
     random_moves: 0
     label_smoothing: 0
-  steps: 16
-  groups: 4
+  steps: 48
+  groups: 8
   group_size: 6
   temperature: 0.8
-  learning_rate: 0.0001
+  # At 0.0001, a few updates unlearn the comparison of numbers.
+  learning_rate: 0.00003
   entropy: 0
   save_minutes: 5
   output: runs/forge-reading
