@@ -15,7 +15,6 @@ from forgerl_envs.forge.game.tiers import TIERS
 from forgerl_envs.forge.policies import oracle, reader
 from forgerl_envs.forge.project import Artefact, Fault, Files, Task
 from forgerl_envs.forge.teams.evidence import EVIDENCE_TEAM, PROOF_TEAM
-from forgerl_envs.forge.teams.evidence.draws import reference_of
 from forgerl_envs.forge.teams.live import mixed_team
 from forgerl_envs.forge.teams.simulated import SIMULATED
 from forgerl_envs.forge.turn import cues
@@ -60,7 +59,7 @@ class RewriteRules:
 
     def silent_rate(self, state: State, fault: Fault) -> float:
         tasks, tier = state.project.tasks, state.params.level
-        candidates = sum(reference_of(state).can_have(task, fault) for task in tasks)
+        candidates = sum(state.reference.can_have(task, fault) for task in tasks)
         return evidence_rules.silent_rate(fault, tier, candidates, state.project.generated)
 
     def team(self, state: State) -> Team:
@@ -96,7 +95,7 @@ class NoteRules(RewriteRules):
         return reader.best_reply(state)
 
     def write_code(self, state: State, task: Task, faults: Mapping[Fault, Key]) -> Artefact:
-        return reference_of(state).write_code(task, faults, state.dropped)
+        return state.reference.write_code(task, faults, state.dropped)
 
     def keeps_checks(self, state: State, role: Move, task: str | None) -> bool:
         if not state.called(role, task):

@@ -19,6 +19,7 @@ from forgerl_envs.forge.project import (
     Finding,
     Plan,
     Project,
+    Reference,
     Report,
     Requirement,
     Suite,
@@ -283,6 +284,12 @@ class State(NamedTuple):
     @property
     def left(self) -> int:
         return self.budget - self.spent
+
+    @property
+    def reference(self) -> Reference:
+        """For the games that need the project to have one."""
+        assert self.project.reference is not None
+        return self.project.reference
 
     @property
     def order(self) -> tuple[str, ...]:

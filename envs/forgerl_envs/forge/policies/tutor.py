@@ -24,7 +24,6 @@ from forgerl_envs.forge.game.state import Planted, State
 from forgerl_envs.forge.policies.reader import place_of, read_and_prove, require_notes
 from forgerl_envs.forge.policies.scripted import FORWARD
 from forgerl_envs.forge.project import Artefact, Fault, Requirement, Task
-from forgerl_envs.forge.teams.evidence.draws import reference_of
 from forgerl_envs.forge.views.evidence import shown_file
 from forgerl_envs.forge.views.status import Stage, status_of
 from forgerl_envs.keyed import Key
@@ -148,7 +147,7 @@ async def _usual_lines(state: State, task: Task, effects: Effects) -> dict[str, 
 
 
 def _possible_faults(state: State, task: Task) -> Iterator[tuple[Fault, Key]]:
-    reference, key = reference_of(state), state.key.fold("tutor", task.id)
+    reference, key = state.reference, state.key.fold("tutor", task.id)
     if reference.can_have(task, Fault.VULNERABILITY):
         yield Fault.VULNERABILITY, key
     if reference.can_have(task, Fault.EDGE_BUG):
@@ -191,7 +190,7 @@ async def _failing(
     state: State, task: Task, fault: Fault, key: Key, effects: Effects
 ) -> list[Requirement]:
     """The requirements whose hidden tests the fault fails."""
-    verdict = await reference_of(state).try_fault(effects, state.project, task, fault, key)
+    verdict = await state.reference.try_fault(effects, state.project, task, fault, key)
     return [each for each in task.requirements if each.id in verdict.broken]
 
 

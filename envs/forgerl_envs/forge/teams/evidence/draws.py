@@ -6,16 +6,10 @@ from forgerl_envs.core.runner import Effects
 from forgerl_envs.forge.agents import Job
 from forgerl_envs.forge.game.evidence_rules import RATES
 from forgerl_envs.forge.game.roles import BUGS, FAULTS, MADE_BY
-from forgerl_envs.forge.game.state import State
-from forgerl_envs.forge.project import Fault, Reference
+from forgerl_envs.forge.project import Fault
 from forgerl_envs.keyed import Key
 
 _TRIES = 8
-
-
-def reference_of(state: State) -> Reference:
-    assert state.project.reference is not None
-    return state.project.reference
 
 
 async def draw_faults(job: Job, effects: Effects) -> dict[Fault, Key]:
@@ -37,7 +31,7 @@ async def draw_faults(job: Job, effects: Effects) -> dict[Fault, Key]:
 
 
 def _rate(job: Job, fault: Fault) -> float:
-    project, reference = job.state.project, reference_of(job.state)
+    project, reference = job.state.project, job.state.reference
     tasks = [job.task] if job.task else project.tasks
     if not any(reference.can_have(task, fault) for task in tasks):
         return 0.0
@@ -51,7 +45,7 @@ async def _variant(job: Job, fault: Fault, key: Key, effects: Effects) -> Key | 
     if fault not in BUGS:
         return key
     assert job.task is not None
-    reference = reference_of(job.state)
+    reference = job.state.reference
     for variant in islice(reference.bugs(job.task, fault, key), _TRIES):
         verdict = await reference.try_fault(effects, job.state.project, job.task, fault, variant)
         if verdict.broken and verdict.seen == (fault is Fault.BUG):

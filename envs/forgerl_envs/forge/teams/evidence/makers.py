@@ -13,7 +13,7 @@ from forgerl_envs.forge.game.moves import Move
 from forgerl_envs.forge.game.roles import AGENTS, FAULTS, MADE_BY
 from forgerl_envs.forge.game.state import Issue, Note, Spec
 from forgerl_envs.forge.project import Artefact, Fault, Finding
-from forgerl_envs.forge.teams.evidence.draws import draw_faults, reference_of
+from forgerl_envs.forge.teams.evidence.draws import draw_faults
 from forgerl_envs.forge.teams.evidence.places import Kind, Place, first_place
 from forgerl_envs.forge.teams.simulated.checkers import spec_gap
 from forgerl_envs.forge.teams.simulated.makers import mismatched, write
@@ -52,7 +52,7 @@ async def architect(job: Job, effects: Effects) -> Delivery:
             reading = reading._replace(found=[Fault.INTERFACE_MISMATCH])
     faults = await _faults(job, reading, effects)
     after = mismatched(state, faults)
-    design = reference_of(state).architecture(state.project, after)
+    design = state.reference.architecture(state.project, after)
     delivery = _delivery(job, state.design, design, faults, reading)
     return replace(delivery, design=design, obsolete=(before,) if before and not after else ())
 
@@ -96,7 +96,7 @@ async def qa(job: Job, effects: Effects) -> Delivery:
     faults = await _faults(job, reading, effects)
     asked = {note.place for note in state.notes if (note.role, note.task) == (Move.QA, job.task.id)}
     asked |= {reading.place.name} if reading.place else set()
-    tests = reference_of(state).write_tests(job.task, faults, state.dropped, frozenset(asked))
+    tests = state.reference.write_tests(job.task, faults, state.dropped, frozenset(asked))
     return replace(_delivery(job, before, project.suite_file(tests), faults, reading), tests=tests)
 
 
@@ -137,7 +137,7 @@ async def _breaking(job: Job, requirement: str, effects: Effects) -> list[Fault]
         return [Fault.DROPPED_REQUIREMENT]
     for fault, key in state.faults(job.task.id).items():
         if fault in MADE_BY[Move.CODER] and fault is not Fault.SMELL:
-            trial = reference_of(state).try_fault(effects, state.project, job.task, fault, key)
+            trial = state.reference.try_fault(effects, state.project, job.task, fault, key)
             found += [fault] if requirement in (await trial).broken else []
     return found
 
