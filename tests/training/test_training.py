@@ -178,5 +178,18 @@ def test_a_missing_model_gets_one_clear_error(configure):
 def test_learning_rate_schedules_span_the_updates_after_the_warm_up(configure, schedule, expected):
     warmup = {"rounds": 1, "steps": 5}
     config = configure(steps=10, epochs=2, warmup=warmup, learning_rate_schedule=schedule)
-    factors = [Timeline(config).rate_factor(5 + taken) for taken in (0, 2, 10, 11)]
+    factors = [Timeline(config).rate(5 + taken) / config.learning_rate for taken in (0, 2, 10, 11)]
     assert factors == pytest.approx(expected, abs=1e-4)
+
+
+def test_steps_that_the_loss_scaler_skips_do_not_delay_the_schedule(
+    configure, weights, monkeypatch
+):
+    warmup = {"rounds": 1, "episodes": 2, "steps": 2, "learning_rate": 0.01}
+    config = configure(warmup=warmup, learning_rate=0.001, learning_rate_schedule="linear")
+    plain = train(config)
+    # Only a GPU has a loss scaler. Here each step is taken, and reported as skipped.
+    monkeypatch.setattr("accelerate.Accelerator.optimizer_step_was_skipped", True)
+    skipped = train(config.with_changes(output=f"{config.output}-skipped"))
+    assert [row["learning_rate"] for row in skipped.rows()] == pytest.approx([0.001, 0.0005])
+    torch.testing.assert_close(weights(skipped), weights(plain))

@@ -42,11 +42,12 @@ class Timeline:
         """The updates finished, and the epochs finished of the next."""
         return divmod(max(0, taken - self.supervised), self.config.epochs)
 
-    def rate_factor(self, taken: int) -> float:
-        """What `learning_rate` is multiplied by."""
+    def rate(self, taken: int) -> float:
+        """The learning rate of the next step."""
         config = self.config
         if taken < self.supervised:
             shape = _SHAPES["cosine_warmup"](taken / self.supervised, 1 / self.supervised)
-            return shape * config.warmup.learning_rate / config.learning_rate
+            return shape * config.warmup.learning_rate
         steps = max(1, self.total - self.supervised)
-        return _SHAPES[config.learning_rate_schedule]((taken - self.supervised) / steps, 1 / steps)
+        shape = _SHAPES[config.learning_rate_schedule]((taken - self.supervised) / steps, 1 / steps)
+        return shape * config.learning_rate

@@ -54,16 +54,13 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
     def get_train_dataloader(self) -> Any:
         return torch.utils.data.DataLoader([{}] * self._timeline.total, batch_size=None)
 
-    def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> Any:
-        self.lr_scheduler = torch.optim.lr_scheduler.LambdaLR(
-            optimizer or self.optimizer, lambda taken: self._timeline.rate_factor(taken)
-        )
-        return self.lr_scheduler
-
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Any:
         """Leave the gradient of one optimizer step, summed over all processes, in the weights."""
         self.model.train()
         taken = self.state.global_step
+        # A scheduler would miss the steps that fp16's loss scaler skips, and resume at old rates.
+        for group in self.optimizer.param_groups:
+            group["lr"] = self._timeline.rate(taken)
         if taken < self._timeline.supervised:
             losses = self._warmup.losses(taken)
         else:
@@ -104,6 +101,7 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         if "loss" not in logs:
             return
         taken, experience = self.state.global_step, self._updates.experience
+        logs["learning_rate"] = self._timeline.rate(taken - 1)
         if experience is not None:
             logs |= {name: v for name, v in experience.row.items() if isinstance(v, int | float)}
         super().log(logs, start_time)
@@ -142,11 +140,6 @@ class ForgeTrainer(GRPOTrainer):  # type: ignore[misc]
         super()._load_optimizer_and_scheduler(checkpoint)
         if checkpoint is not None:
             self._updates.reference = torch.load(f"{checkpoint}/{_REFERENCE}", self.args.device)
-            # The saved rates are the old config's, whose `learning_rate` or `steps` may differ.
-            scheduler = self.lr_scheduler
-            scheduler.base_lrs = [self.args.learning_rate] * len(scheduler.base_lrs)
-            scheduler.last_epoch -= 1
-            scheduler.step()
 
 
 class _Events(TrainerCallback):  # type: ignore[misc]
@@ -190,6 +183,7 @@ def _arguments(session: Session, timeline: Timeline) -> Any:
         auto_find_batch_size=False,
         optim="adamw_torch",
         learning_rate=config.learning_rate,
+        lr_scheduler_type="constant",
         adam_beta1=0.9,
         adam_beta2=0.99,
         weight_decay=0.0,
