@@ -69,7 +69,7 @@ def test_a_server_that_is_not_there_is_named():
         client.reset()
 
 
-@pytest.mark.parametrize("env", ["forge", "logic_maze"])
+@pytest.mark.parametrize("env", [pytest.param("forge", marks=pytest.mark.slow), "logic_maze"])
 def test_64_episodes_at_once_equal_the_same_alone_under_another_hash_seed(env):
     policy = registry.get(env).policies.get("heuristic", registry.get(env).guess)
 
